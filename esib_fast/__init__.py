@@ -1,0 +1,3 @@
+"""Math word problem solvers on a native, batched tree decoder."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from esib_fast.cli import main
+
+main()

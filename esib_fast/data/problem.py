@@ -1,0 +1,34 @@
+"""A word problem, as every reader yields it."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from esib_fast.algebra.expression import Equation
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """A number in a text: `text[start:end]` spells `value`."""
+
+    value: Fraction
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One record. A faulty one is kept, with the cause in `error`, so that it can be counted and reported."""
+
+    id: str
+    text: str
+    quantities: tuple[Quantity, ...] = ()
+    equations: tuple[Equation, ...] = ()
+    answers: tuple[Fraction, ...] = ()
+    source: str = ""
+    line: int = 0
+    error: str | None = None
+
+    @property
+    def values(self) -> tuple[Fraction, ...]:
+        """What each slot stands for."""
+        return tuple(quantity.value for quantity in self.quantities)

@@ -1,0 +1,5 @@
+"""The error that a user can mend."""
+
+
+class InputError(ValueError):
+    """Bad input: a file, a text, a recipe or an option. The command line prints the message and exits with 2."""
