@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -41,3 +42,56 @@ Expression = Number | Slot | Unknown | Operation
 class Equation:
     left: Expression
     right: Expression
+
+
+Leaf = Number | Slot | Unknown
+
+
+def leaves(expression: Expression) -> Iterator[Leaf]:
+    """The leaves in reading order."""
+    pending = [expression]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Operation):
+            pending += node.right, node.left
+        else:
+            yield node
+
+
+def depth(expression: Expression) -> int:
+    """The number of operations on the longest path from the root to a leaf."""
+    level, count = [expression], 0
+    while level := [child for node in level if isinstance(node, Operation) for child in (node.left, node.right)]:
+        count += 1
+    return count
+
+
+def has_unknown(expression: Expression) -> bool:
+    return any(isinstance(leaf, Unknown) for leaf in leaves(expression))
+
+
+def unknowns(equations: Iterable[Equation]) -> tuple[str, ...]:
+    """The names of the unknowns, in order of first appearance."""
+    sides = (side for equation in equations for side in (equation.left, equation.right))
+    return tuple(dict.fromkeys(leaf.name for side in sides for leaf in leaves(side) if isinstance(leaf, Unknown)))
+
+
+def replace_leaves(equation: Equation, replacement: Callable[[Leaf], Expression]) -> Equation:
+    def visit(node: Expression) -> Expression:
+        if isinstance(node, Operation):
+            return Operation(node.operator, visit(node.left), visit(node.right))
+        return replacement(node)
+
+    return Equation(visit(equation.left), visit(equation.right))
+
+
+def explicit_expression(equations: Sequence[Equation]) -> Expression | None:
+    """The e of a single `x = e` or `e = x` with no unknown in e, else None."""
+    if len(equations) != 1:
+        return None
+    left, right = equations[0].left, equations[0].right
+    if isinstance(left, Unknown) and not has_unknown(right):
+        return right
+    if isinstance(right, Unknown) and not has_unknown(left):
+        return left
+    return None

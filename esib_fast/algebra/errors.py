@@ -1,0 +1,18 @@
+"""What can be wrong with an equation."""
+
+from esib_fast.errors import InputError
+
+
+class ParseError(InputError):
+    """A text that is no equation or number, is ambiguous, or lies past a limit."""
+
+    @classmethod
+    def at(cls, text: str, position: int, reason: str) -> "ParseError":
+        start, end = max(0, position - 30), position + 30
+        excerpt = ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")
+        where = f"character {position + 1}" if position < len(text) else "the end"
+        return cls(f"{reason} (at {where} of {excerpt!r})")
+
+
+class EvaluationError(InputError):
+    """An expression without a value: a division by zero, a non-real or oversized result, or an unfilled leaf."""

@@ -1,0 +1,16 @@
+"""Bounds that keep every equation cheap to read and evaluate. All lie far above the public data sets."""
+
+MAX_EQUATION_LENGTH = 10_000
+"""Characters in an equation or system."""
+
+MAX_DEPTH = 200
+"""Nested brackets, and levels of a tree. A chain such as 1+1+1 adds a level with each operator."""
+
+MAX_DIGITS = 1_000
+"""Digits of a literal, counting those that an exponent such as e50 stands for."""
+
+MAX_BITS = 4_096
+"""Size of the numerator and the denominator of a power or any other intermediate result: 1,233 digits."""
+
+PRECISION = 60
+"""Significant digits of a power or root that has no exact value within `MAX_BITS`."""

@@ -1,0 +1,129 @@
+"""Infix text to trees, by operator precedence with explicit stacks. No text is ever run as a program."""
+
+from fractions import Fraction
+from itertools import pairwise
+
+from esib_fast.algebra.arithmetic import evaluate
+from esib_fast.algebra.errors import EvaluationError, ParseError
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, depth, leaves
+from esib_fast.algebra.limits import MAX_DEPTH
+from esib_fast.algebra.names import resolve_names
+from esib_fast.algebra.tokens import BRACKETS, Token, tokenize
+
+_X = Unknown("x")
+_ZERO, _HUNDRED = Number(Fraction(0)), Number(Fraction(100))
+_NEGATE = "negate"
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "÷": 2, _NEGATE: 3, "^": 4}
+
+
+def parse_equations(text: str) -> tuple[Equation, ...]:
+    """Read equations joined by `;`. A bare expression e is `x = e`, and `a = b = c` is `a = b; b = c`."""
+    statements = _statements(text)
+    equations: list[Equation] = []
+    for sides in statements:
+        if len(sides) > 1:
+            equations += [Equation(left, right) for left, right in pairwise(sides)]
+        elif len(statements) > 1 or _X in leaves(sides[0]):
+            raise ParseError.at(text, len(text), "an equation lacks its '='")
+        else:
+            equations.append(Equation(_X, sides[0]))
+    return tuple(equations)
+
+
+def parse_number(text: str) -> Fraction:
+    """Read a stated answer: any expression without unknowns, such as `-3`, `25%`, `1e-05` or `7((2)/(3))`."""
+    statements = _statements(text)
+    if len(statements) > 1 or len(statements[0]) > 1:
+        raise ParseError.at(text, 0, "expected one number")
+    try:
+        return evaluate(statements[0][0])
+    except EvaluationError as error:
+        raise ParseError.at(text, 0, f"not a number: {error}") from None
+
+
+def _statements(text: str) -> list[list[Expression]]:
+    """For each part between semicolons, its expressions between equals signs."""
+    tokens = resolve_names(text, tokenize(text))
+    tokens.append((";", len(text)))
+    statements: list[list[Expression]] = []
+    index = 0
+    while index < len(tokens):
+        if tokens[index][0] != ";":
+            sides: list[Expression] = []
+            while not sides or tokens[index][0] == "=":
+                side, index = _expression(text, tokens, index + bool(sides))
+                sides.append(side)
+            statements.append(sides)
+        index += 1
+    if not statements:
+        raise ParseError("expected an equation or a number, found nothing")
+    return statements
+
+
+def _expression(text: str, tokens: list[Token], start: int) -> tuple[Expression, int]:
+    """The expression that begins at `tokens[start]`, and the index of the `=` or `;` that ends it."""
+    operands: list[Expression] = []
+    operators: list[str] = []
+    opened: list[Token] = []
+    wants_operand = True
+    for index in range(start, len(tokens)):
+        token, position = tokens[index]
+        if not wants_operand and (not isinstance(token, str) or token in BRACKETS):
+            before = tokens[index - 1][0]
+            if isinstance(token, Number) or (isinstance(token, Unknown) and isinstance(before, Unknown)):
+                raise ParseError.at(text, position, "an operator is missing")
+            _push("*", operators, operands)
+            wants_operand = True
+        if not isinstance(token, str):
+            operands.append(token)
+            wants_operand = False
+        elif wants_operand:
+            if token in BRACKETS:
+                operators.append(token)
+                opened.append(tokens[index])
+                if len(opened) > MAX_DEPTH:
+                    raise ParseError.at(text, position, f"brackets are nested more than {MAX_DEPTH} deep")
+            elif token == "-":
+                operators.append(_NEGATE)
+            elif token != "+":
+                raise ParseError.at(text, position, "expected a number, an unknown or a bracket")
+        elif token in _PRECEDENCE:
+            _push(token, operators, operands)
+            wants_operand = True
+        elif token == "%":
+            last = operands.pop()
+            operands.append(Number(last.value / 100) if isinstance(last, Number) else Operation("/", last, _HUNDRED))
+        elif token in "=;":
+            break
+        else:
+            _reduce(1, operators, operands)
+            if not operators or BRACKETS[operators.pop()] != token:
+                raise ParseError.at(text, position, f"{token!r} has no matching opening bracket")
+            opened.pop()
+    if opened:
+        if token == "=":
+            raise ParseError.at(text, position, "'=' stands inside brackets")
+        raise ParseError.at(text, opened[-1][1], f"{opened[-1][0]!r} is never closed")
+    _reduce(1, operators, operands)
+    if index - start > MAX_DEPTH and depth(operands[0]) > MAX_DEPTH:
+        raise ParseError.at(text, tokens[start][1], f"operations are chained or nested more than {MAX_DEPTH} deep")
+    return operands[0], index
+
+
+def _push(operator: str, operators: list[str], operands: list[Expression]) -> None:
+    # ^ groups to the right, and a fraction after ÷ or : is the whole divisor: 12 ÷ 3/4 = 16.
+    if operators and operator != "^":
+        _reduce(3, operators, operands)
+        if not (operator == "/" and operators and operators[-1] == "÷"):
+            _reduce(_PRECEDENCE[operator], operators, operands)
+    operators.append(operator)
+
+
+def _reduce(precedence: int, operators: list[str], operands: list[Expression]) -> None:
+    """Apply the waiting operators that bind at least as tightly as `precedence`, back to the nearest bracket."""
+    while operators and _PRECEDENCE.get(operators[-1], 0) >= precedence:
+        operator, right = operators.pop(), operands.pop()
+        if operator == _NEGATE:
+            operands.append(Number(-right.value) if isinstance(right, Number) else Operation("-", _ZERO, right))
+        else:
+            operands[-1] = Operation("/" if operator == "÷" else operator, operands[-1], right)
