@@ -1,4 +1,21 @@
-"""Expressions and equations: parsing, printing and exact evaluation. Nothing here imports torch."""
+"""Equations: parsing, exact evaluation, solving and scoring. Nothing here imports torch or sympy.
+
+`values[i]` always fills `Slot(i)`, and numbers are `Fraction`s.
+
+    parse_equations(text) -> tuple[Equation, ...]       raises ParseError
+    parse_number(text) -> Fraction                      raises ParseError
+    evaluate(expression, values) -> Fraction            raises EvaluationError
+    explicit_expression(equations) -> Expression | None the e of a single x = e
+    to_infix(item, values), format_number(value), json_number(value)
+
+    solve_equations(equations, values, time_limit) -> Result
+        .status     Status.SOLVED, NO_SOLUTION, INFINITE, TIMEOUT or INVALID (cannot be evaluated)
+        .unknowns   names, in order of first appearance
+        .solutions  a tuple of values for each real solution; .answers lists them flat
+        .error      None if solved, else the status and its cause in words
+    score_answers(result, answers, gold_equations) -> Score(lenient, strict)
+    gold_agrees(equations, values, answers) -> bool     whether a label gives its stated answers within 1e-4
+"""
 
 from esib_fast.algebra.arithmetic import evaluate
 from esib_fast.algebra.errors import EvaluationError, ParseError
@@ -16,6 +33,9 @@ from esib_fast.algebra.expression import (
 )
 from esib_fast.algebra.parser import parse_equations, parse_number
 from esib_fast.algebra.printing import format_number, json_number, to_infix
+from esib_fast.algebra.result import Result, Status
+from esib_fast.algebra.scoring import Score, gold_agrees, score_answers
+from esib_fast.algebra.solving import solve_equations
 
 __all__ = [
     "OPERATORS",
@@ -25,15 +45,21 @@ __all__ = [
     "Number",
     "Operation",
     "ParseError",
+    "Result",
+    "Score",
     "Slot",
+    "Status",
     "Unknown",
     "evaluate",
     "explicit_expression",
     "format_number",
+    "gold_agrees",
     "json_number",
     "leaves",
     "parse_equations",
     "parse_number",
+    "score_answers",
+    "solve_equations",
     "to_infix",
     "unknowns",
 ]

@@ -10,7 +10,7 @@ from esib_fast.algebra.expression import Expression, Number, Operation, Slot
 from esib_fast.algebra.limits import MAX_BITS, PRECISION
 
 _MAX_RESULT_DIGITS = int(MAX_BITS * math.log10(2))
-_TOO_LARGE = f"a result needs more than {_MAX_RESULT_DIGITS:,} digits"
+TOO_LARGE = f"a result needs more than {_MAX_RESULT_DIGITS:,} digits"
 
 
 def evaluate(expression: Expression, values: Sequence[Fraction] = ()) -> Fraction:
@@ -32,6 +32,20 @@ def _evaluate(node: Expression, values: Sequence[Fraction]) -> Fraction:
     if isinstance(node, Slot):
         return slot_value(node, values)
     raise EvaluationError(f"{node.name[:40]!r} has no value")
+
+
+def fold(node: Expression, values: Sequence[Fraction]) -> Expression:
+    """The same expression with each largest subtree without unknowns replaced by its value."""
+    if isinstance(node, Slot):
+        return Number(slot_value(node, values))
+    if not isinstance(node, Operation):
+        return node
+    left, right = fold(node.left, values), fold(node.right, values)
+    if isinstance(left, Number) and isinstance(right, Number):
+        return Number(apply(node.operator, left.value, right.value))
+    if node.operator == "/" and right == Number(Fraction(0)):
+        raise EvaluationError("division by zero")
+    return Operation(node.operator, left, right)
 
 
 def slot_value(slot: Slot, values: Sequence[Fraction]) -> Fraction:
@@ -59,7 +73,7 @@ def apply(operator: str, left: Fraction, right: Fraction) -> Fraction:
 
 def bounded(value: Fraction) -> Fraction:
     if _bits(value) > MAX_BITS:
-        raise EvaluationError(_TOO_LARGE)
+        raise EvaluationError(TOO_LARGE)
     return value
 
 
@@ -91,7 +105,7 @@ def power(base: Fraction, exponent: Fraction) -> Fraction:
 def _rounded_power(base: Fraction, exponent: Fraction) -> Fraction:
     # The exponent multiplies the base's rounding error, so its size must be covered by the guard digits.
     if abs(exponent) > 10**20:
-        raise EvaluationError(_TOO_LARGE)
+        raise EvaluationError(TOO_LARGE)
     traps: list[type[decimal.DecimalException]] = [decimal.Overflow, decimal.Subnormal]
     working = decimal.Context(prec=PRECISION + 30, traps=traps)
     final = decimal.Context(prec=PRECISION, Emax=_MAX_RESULT_DIGITS, Emin=-_MAX_RESULT_DIGITS, traps=traps)
@@ -99,7 +113,12 @@ def _rounded_power(base: Fraction, exponent: Fraction) -> Fraction:
         result = working.power(working.divide(*base.as_integer_ratio()), working.divide(*exponent.as_integer_ratio()))
         return Fraction(final.plus(result))
     except decimal.DecimalException:
-        raise EvaluationError(_TOO_LARGE) from None
+        raise EvaluationError(TOO_LARGE) from None
+
+
+def rounded(value: Fraction) -> Fraction:
+    """`value` to `PRECISION` significant digits."""
+    return bounded(Fraction(decimal.Context(prec=PRECISION).divide(*value.as_integer_ratio())))
 
 
 def exact_root(value: Fraction, degree: int) -> Fraction | None:
