@@ -1,4 +1,4 @@
-"""Equations: parsing, exact evaluation, solving and scoring. Nothing here imports torch or sympy.
+"""Equations: parsing, exact evaluation, solving, scoring and rewriting. Nothing here imports torch or sympy.
 
 `values[i]` always fills `Slot(i)`, and numbers are `Fraction`s.
 
@@ -15,9 +15,16 @@
         .error      None if solved, else the status and its cause in words
     score_answers(result, answers, gold_equations) -> Score(lenient, strict)
     gold_agrees(equations, values, answers) -> bool     whether a label gives its stated answers within 1e-4
+
+    bind_slots(equations, values, percents) -> equations    literals become the slots of equal value
+    apply_rule(rule, equations, values, max_steps) -> equations
+        rule 1 to 5 of RULES; the equations themselves where it does not apply. Number the unknowns of the result
+        by `unknowns(equations)` of the original: numbering them afresh would undo rule 2.
+    label_length(equations) -> int                      unknowns + operations + equations
 """
 
 from esib_fast.algebra.arithmetic import evaluate
+from esib_fast.algebra.binding import bind_slots
 from esib_fast.algebra.errors import EvaluationError, ParseError
 from esib_fast.algebra.expression import (
     OPERATORS,
@@ -34,11 +41,13 @@ from esib_fast.algebra.expression import (
 from esib_fast.algebra.parser import parse_equations, parse_number
 from esib_fast.algebra.printing import format_number, json_number, to_infix
 from esib_fast.algebra.result import Result, Status
+from esib_fast.algebra.rules import RULES, apply_rule, label_length
 from esib_fast.algebra.scoring import Score, gold_agrees, score_answers
 from esib_fast.algebra.solving import solve_equations
 
 __all__ = [
     "OPERATORS",
+    "RULES",
     "Equation",
     "EvaluationError",
     "Expression",
@@ -50,11 +59,14 @@ __all__ = [
     "Slot",
     "Status",
     "Unknown",
+    "apply_rule",
+    "bind_slots",
     "evaluate",
     "explicit_expression",
     "format_number",
     "gold_agrees",
     "json_number",
+    "label_length",
     "leaves",
     "parse_equations",
     "parse_number",

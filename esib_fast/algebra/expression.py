@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -76,11 +76,13 @@ def unknowns(equations: Iterable[Equation]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(leaf.name for side in sides for leaf in leaves(side) if isinstance(leaf, Unknown)))
 
 
-def replace_leaves(equation: Equation, replacement: Callable[[Leaf], Expression]) -> Equation:
+def substitute(equation: Equation, replacements: Mapping[str, Expression]) -> Equation:
+    """Replace the named unknowns, all at once."""
+
     def visit(node: Expression) -> Expression:
         if isinstance(node, Operation):
             return Operation(node.operator, visit(node.left), visit(node.right))
-        return replacement(node)
+        return replacements.get(node.name, node) if isinstance(node, Unknown) else node
 
     return Equation(visit(equation.left), visit(equation.right))
 

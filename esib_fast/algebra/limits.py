@@ -17,3 +17,9 @@ PRECISION = 60
 
 MAX_SOLVER_MEMORY = 2**30
 """Bytes of address space for the process that runs sympy, where the system can enforce that."""
+
+MAX_LABEL_LENGTH = 63
+"""Steps that a rewritten label may take to write: see `rules.label_length`."""
+
+MAX_CRAMER_UNKNOWNS = 6
+"""Unknowns for rules 4 and 5, whose determinants have a factorial number of products."""

@@ -31,7 +31,7 @@ def resolve_names(text: str, tokens: list[Token]) -> list[Token]:
             continue
         if name == "pi" or "π" in name:
             raise ParseError.at(text, position, "write π as a number, such as 3.14")
-        if len(name) > 1 and text[position + len(name) :].startswith(("(", "（")):
+        if len(name) > 1 and text.startswith(("(", "（"), position + len(name)):
             reason = f"functions such as {name!r} are not supported; write a root with '^' and a product with '*'"
             raise ParseError.at(text, position, reason)
         if surplus and index and isinstance(tokens[index - 1][0], Number):

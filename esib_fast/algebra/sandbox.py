@@ -24,8 +24,9 @@ _LONGEST_WAIT = 1e6  # timers overflow on an infinite limit
 
 class _Worker:
     def __init__(self) -> None:
-        # An editable install may be found through an import hook, and a script's own folder could shadow a module.
-        path = [str(Path(__file__).parents[2]), *sys.path[1:]]
+        # The caller's import path, less its script's folder, which could shadow a module, unless this package is there.
+        root = str(Path(__file__).parents[2])
+        path = sys.path[1:] if root in sys.path[1:] else [root, *sys.path[1:]]
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "esib_fast.algebra.worker"],
             stdin=subprocess.PIPE,

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from esib_fast.algebra.expression import Equation, unknowns
-from esib_fast.algebra.result import Result
+from esib_fast.algebra.expression import Equation, Number, substitute, unknowns
+from esib_fast.algebra.result import Result, Status
 from esib_fast.algebra.solving import solve_equations
 
 _Close = Callable[[Fraction, Fraction], bool]
+_ARBITRARY = Number(Fraction(101, 103)), Number(Fraction(100_003, 7))
+_TRIED_UNKNOWNS = 4
 
 
 class Score(NamedTuple):
@@ -35,8 +37,22 @@ def score_answers(result: Result, answers: Sequence[Fraction], gold_equations: S
 
 
 def gold_agrees(equations: Sequence[Equation], values: Sequence[Fraction], answers: Sequence[Fraction]) -> bool:
-    """Whether a label gives its stated answers: the strict matching, with a difference below 0.0001."""
-    return bool(answers) and _covers(solve_equations(equations, values), answers, _within_ten_thousandth)
+    """Whether a label gives its stated answers: the strict matching, with a difference below 0.0001.
+
+    A label may hold an unknown that cancels, like the price y in y(1 + x)^2 = 1.21y. It agrees if it gives the answers
+    at two arbitrary values of that unknown.
+    """
+
+    def agrees(result: Result) -> bool:
+        return _covers(result, answers, _within_ten_thousandth)
+
+    def agrees_at(name: str, value: Number) -> bool:
+        return agrees(solve_equations([substitute(equation, {name: value}) for equation in equations], values))
+
+    result = solve_equations(equations, values)
+    if result.status is Status.INFINITE and len(result.unknowns) == len(equations) + 1:
+        return any(all(agrees_at(name, value) for value in _ARBITRARY) for name in result.unknowns[:_TRIED_UNKNOWNS])
+    return agrees(result)
 
 
 def _covers(result: Result, answers: Sequence[Fraction], close: _Close) -> bool:

@@ -14,6 +14,7 @@ _DIMENSIONS = {
     "time": "s|sec|秒|秒钟 min|minute|分钟|分 h|hr|hour|小时|时 day|天|日 week|周 month|月|个月 year|年|岁",
     "money": "元|yuan 角 cent dollar euro",
 }
+_POWERS = {"平方": "area", "立方": "volume"}
 _COUNTED = "个 只 本 人 名 棵 件 张 页 次 辆 台 箱 袋 块 条 支 枝 朵 头 瓶 盒 根 份 套 度 degree"
 _UNITS = {
     spelling: (dimension, unit)
@@ -49,7 +50,7 @@ def drop_units(text: str, tokens: list[Token]) -> list[Token]:
 
 
 def _unit(name: str) -> tuple[str, str] | None:
-    name = name.lower().removeprefix("平方").removeprefix("立方")
+    name = name[2:] if name[:2] in _POWERS else name.lower()
     return _UNITS.get(name) or (_UNITS.get(name.removesuffix("s")) if len(name) > 2 else None)
 
 
@@ -84,7 +85,9 @@ def _refuse_mixed_units(text: str, units: dict[str, int]) -> None:
     """Dropping the units of `1km + 500m` would give 501."""
     first: dict[str, str] = {}
     for name, position in units.items():
-        if unit := _unit(name):
-            other = first.setdefault(unit[0], name)
+        unit = _unit(name)
+        assert unit is not None
+        for dimension in unit[0], _POWERS.get(name[:2], unit[0]):
+            other = first.setdefault(dimension, name)
             if _unit(other) != unit:
                 raise ParseError.at(text, position, f"{other!r} and {name!r} are different units; convert one of them")

@@ -1,0 +1,38 @@
+"""Tying the literals of a label to the quantities of its text."""
+
+from collections.abc import Collection, Sequence
+from fractions import Fraction
+
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot
+
+_ZERO, _HUNDREDTH = Number(Fraction(0)), Number(Fraction(1, 100))
+
+
+def bind_slots(
+    equations: Sequence[Equation], values: Sequence[Fraction], percents: Collection[int] = ()
+) -> tuple[Equation, ...]:
+    """Replace each literal by the first slot of equal value; literals that match none stay, as constants.
+
+    `percents` lists the slots that hold a percentage as written (25 for 25%): its ratio becomes `0.01 * slot`.
+    A quotient such as 2/5 becomes the slot that holds its value, unless both of its parts are slots themselves.
+    The 0 of `0 - e` spells a minus sign and stays a constant.
+    """
+    bound: dict[Fraction, Expression] = {}
+    for index, value in enumerate(values):
+        bound.setdefault(value, Slot(index))
+    for index in sorted(percents):
+        bound.setdefault(values[index] / 100, Operation("*", _HUNDREDTH, Slot(index)))
+
+    def visit(node: Expression) -> Expression:
+        if isinstance(node, Number):
+            return bound.get(node.value, node)
+        if not isinstance(node, Operation):
+            return node
+        left, right = node.left, node.right
+        if node.operator == "/" and isinstance(left, Number) and isinstance(right, Number) and right.value:
+            quotient = left.value / right.value
+            if quotient.denominator > 1 and quotient in bound and not (left.value in bound and right.value in bound):
+                return bound[quotient]
+        return Operation(node.operator, left if node.operator == "-" and left == _ZERO else visit(left), visit(right))
+
+    return tuple(Equation(visit(equation.left), visit(equation.right)) for equation in equations)
