@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, leaves
 
 _ZERO, _HUNDREDTH = Number(Fraction(0)), Number(Fraction(1, 100))
 
@@ -15,8 +15,12 @@ def bind_slots(
 
     `percents` lists the slots that hold a percentage as written (25 for 25%): its ratio becomes `0.01 * slot`.
     A quotient such as 2/5 becomes the slot that holds its value, unless both of its parts are slots themselves.
-    The 0 of `0 - e` spells a minus sign and stays a constant.
+    The 0 of `0 - e` spells a minus sign and stays a constant. A label that already has slots is left as it is:
+    its source has said which numbers are constants.
     """
+    sides = (side for equation in equations for side in (equation.left, equation.right))
+    if any(isinstance(leaf, Slot) for side in sides for leaf in leaves(side)):
+        return tuple(equations)
     bound: dict[Fraction, Expression] = {}
     for index, value in enumerate(values):
         bound.setdefault(value, Slot(index))

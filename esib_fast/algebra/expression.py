@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -76,15 +76,18 @@ def unknowns(equations: Iterable[Equation]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(leaf.name for side in sides for leaf in leaves(side) if isinstance(leaf, Unknown)))
 
 
-def substitute(equation: Equation, replacements: Mapping[str, Expression]) -> Equation:
-    """Replace the named unknowns, all at once."""
-
+def replace_leaves(equation: Equation, replacement: Callable[[Leaf], Expression]) -> Equation:
     def visit(node: Expression) -> Expression:
         if isinstance(node, Operation):
             return Operation(node.operator, visit(node.left), visit(node.right))
-        return replacements.get(node.name, node) if isinstance(node, Unknown) else node
+        return replacement(node)
 
     return Equation(visit(equation.left), visit(equation.right))
+
+
+def substitute(equation: Equation, by: Mapping[str, Expression]) -> Equation:
+    """Replace the named unknowns, all at once."""
+    return replace_leaves(equation, lambda leaf: by.get(leaf.name, leaf) if isinstance(leaf, Unknown) else leaf)
 
 
 def explicit_expression(equations: Sequence[Equation]) -> Expression | None:

@@ -98,6 +98,11 @@ def test_binding(label, values, percents, expected):
     assert printed(bind_slots(parse_equations(label), [F(value) for value in values.split()], percents)) == expected
 
 
+def test_a_bound_label_keeps_its_constants():
+    label = bind_slots(parse_equations("x=7+1"), [F(7)])
+    assert bind_slots(label, [F(7), F(1)]) == label
+
+
 # The literals 11 to 14 stand for four slots.
 PLACEHOLDERS = [F(11), F(12), F(13), F(14)]
 KNOWN = st.sampled_from(["11", "12", "13", "14", "1", "2", "(11-12)", "(13*2)"])
