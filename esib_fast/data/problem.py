@@ -17,7 +17,11 @@ class Quantity:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One record. A faulty one is kept, with the cause in `error`, so that it can be counted and reported."""
+    """One record. A faulty one is kept, with the cause in `error`, so that it can be counted and reported.
+
+    `text_error` is set too when the fault is in the text. While it is None the problem can be solved, whatever is
+    wrong with its equations or answers.
+    """
 
     id: str
     text: str
@@ -27,6 +31,7 @@ class Problem:
     source: str = ""
     line: int = 0
     error: str | None = None
+    text_error: str | None = None
 
     @property
     def values(self) -> tuple[Fraction, ...]:

@@ -1,0 +1,36 @@
+"""Word problems from texts, files and public data sets. Nothing here imports torch.
+
+- `find_quantities(text, words)` is the one path from a text to its numbers. A percentage's value is its ratio.
+- `make_problem(text, equation, answer)` builds one `Problem`; `iter_problems(path)` streams those of a file and
+  `read_problems(path)` lists them. A faulty record is never dropped: `error` holds the cause, and `text_error` is None
+  if the problem can still be solved. A fault of the file itself raises `InputError`.
+- `load_dataset(name)` gives `Splits` with lazy `.train`, `.valid` and `.test`, for any of `DATASET_NAMES` or a folder
+  of splits. Missing files are fetched into `data_folder()`; `fetch_dataset(name)` also verifies those present.
+- `canonical_record(problem)` is the JSON form that `data convert` writes.
+
+An equation holds `Number`s as they were written (`(2/5)` is a division), except where the file points at the text's
+numbers (MAWPS, SVAMP, DRAW-1K): there it holds `Slot`s, which index `Problem.quantities`.
+"""
+
+from esib_fast.data.catalogue import DATASET_NAMES
+from esib_fast.data.datasets import Splits, fetch_dataset, load_dataset
+from esib_fast.data.files import iter_problems, read_problems
+from esib_fast.data.problem import Problem, Quantity
+from esib_fast.data.quantities import find_quantities
+from esib_fast.data.records import canonical_record, make_problem
+from esib_fast.data.sources import data_folder
+
+__all__ = [
+    "DATASET_NAMES",
+    "Problem",
+    "Quantity",
+    "Splits",
+    "canonical_record",
+    "data_folder",
+    "fetch_dataset",
+    "find_quantities",
+    "iter_problems",
+    "load_dataset",
+    "make_problem",
+    "read_problems",
+]

@@ -1,0 +1,70 @@
+"""Records as files hold them, and which of their fields are the text, the equation, the answer and the id."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from esib_fast.errors import InputError
+
+# For each role its usual names, the preferred first. Case, spaces and punctuation do not count.
+_NAMES = {
+    "text": "originaltext text squestion question problem problemtext questiontext wordproblem mathproblem"
+    " segmentedtext 题目 问题 题干 应用题",
+    "equation": "equation equations lequations formula formulas expression 方程 方程式 算式 列式 公式 表达式",
+    "answer": "ans answer answers lsolutions finalanswer result solutions solution 答案 结果",
+    "id": "id iindex problemid questionid qid uid index no 编号 序号 题号",
+    "body": "body story context",
+    "numbers": "numbers",
+}
+ROLES = ("text", "equation", "answer", "id")
+
+
+@dataclass(slots=True)
+class Record:
+    """A row or an object by role, or else the `fault` that kept it from being read."""
+
+    line: int
+    values: dict[str, Any] = field(default_factory=dict)
+    fault: str | None = None
+    sheet: str = ""
+
+
+def check_fields(fields: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
+    for role in fields or {}:
+        if role not in ROLES:
+            raise InputError(f"unknown field {role!r}: the fields are {', '.join(ROLES)}")
+    return tuple((fields or {}).items())
+
+
+def _simplify(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+@lru_cache(maxsize=64)
+def match_fields(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> dict[str, int]:
+    """For each role that `names` fill, the index of its name. The `chosen` names replace the usual ones."""
+    simple = [_simplify(name) for name in names]
+    roles: dict[str, int] = {}
+    for role, name in chosen:
+        if name in names:
+            roles[role] = names.index(name)
+        elif _simplify(name) and _simplify(name) in simple:
+            roles[role] = simple.index(_simplify(name))
+    for role, usual in _NAMES.items():
+        free = (simple.index(name) for name in usual.split() if name in simple)
+        index = next((index for index in free if index not in roles.values()), None)
+        if role not in dict(chosen) and index is not None:
+            roles[role] = index
+    # Only a question has its story in another field.
+    if "body" in roles and "text" in roles and (simple[roles["text"]] != "question" or "text" in dict(chosen)):
+        del roles["body"]
+    return roles
+
+
+def describe_missing(role: str, names: Iterable[str], chosen: tuple[tuple[str, str], ...]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in list(names)[:12]) or "none"
+    if role in dict(chosen):
+        return f"there is no field {dict(chosen)[role]!r} for the {role}; the fields are {shown}"
+    return f"no field holds the {role} (the fields are {shown}); name it with --field {role}=NAME"

@@ -1,0 +1,206 @@
+"""Labels that point at numbers instead of writing them: `* number0 number1` (SVAMP) and `N_0 X_0 * N_1 =` (EPT).
+
+Their indices follow another program's reading of the text, so each is tied to our quantities by its span.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from esib_fast.algebra import (
+    OPERATORS,
+    Equation,
+    EvaluationError,
+    Expression,
+    Number,
+    Operation,
+    Slot,
+    Unknown,
+    evaluate,
+    format_number,
+    leaves,
+    parse_equations,
+    parse_number,
+    unknowns,
+)
+from esib_fast.algebra.expression import substitute
+from esib_fast.algebra.limits import MAX_DEPTH
+from esib_fast.data.limits import MAX_QUANTITIES, MAX_TEXT_LENGTH
+from esib_fast.data.problem import Quantity
+from esib_fast.errors import InputError
+
+PLACEHOLDER = re.compile(r"\bnumber(\d{1,3})\b")
+
+
+def fill_text(text: str, numbers: str) -> tuple[str, dict[int, Quantity]]:
+    """The text with its numbers put back, and where each placeholder's number now stands."""
+    spellings = numbers.split()
+    if len(spellings) > MAX_QUANTITIES or len(text) > MAX_TEXT_LENGTH:
+        raise InputError(f"the text is past the limit of {MAX_TEXT_LENGTH:,} characters or {MAX_QUANTITIES} numbers")
+    values = [parse_number(spelling) for spelling in spellings]
+    marks: dict[int, Quantity] = {}
+    filled, position = "", 0
+    for match in PLACEHOLDER.finditer(text):
+        index = int(match[1])
+        if index >= len(values):
+            raise InputError(f"the text has {match[0]}, but only {len(values)} numbers are listed")
+        filled += text[position : match.start()]
+        spelling = format_number(values[index])
+        marks.setdefault(index, Quantity(values[index], len(filled), len(filled) + len(spelling)))
+        filled, position = filled + spelling, match.end()
+    return filled + text[position:], marks
+
+
+def read_prefix(label: str, marks: dict[int, Quantity], quantities: Sequence[Quantity]) -> tuple[Equation, ...]:
+    """A label over `number0`, `number1`, ..., in prefix notation or else in infix."""
+    tokens = label.split()
+    if len(tokens) == 1 or tokens[0] not in OPERATORS:
+        equations = parse_equations(label)
+    else:
+        stack: list[Expression] = []
+        for token in reversed(_bounded(tokens)):
+            if token in OPERATORS:
+                stack.append(Operation(token, *_pop_two(stack, label)[::-1]))
+            else:
+                stack.append(Unknown(token) if PLACEHOLDER.fullmatch(token) else Number(parse_number(token)))
+        if len(stack) != 1:
+            raise InputError(f"an operator is missing in {label[:80]!r}")
+        equations = (Equation(Unknown("x"), stack[0]),)
+    slots = {name: Slot(int(match[1])) for name in unknowns(equations) if (match := PLACEHOLDER.fullmatch(name))}
+    return _Binder(marks, quantities).bind([substitute(equation, slots) for equation in equations])
+
+
+def read_postfix(expr: Any, numbers: Any, text: str, quantities: Sequence[Quantity]) -> tuple[Equation, ...]:
+    """EPT's `expr`, whose `N_i` is `numbers[i]`, located by the indices of its words in `text`."""
+    words = [match.span() for match in re.finditer(r"[^\s⌒]+", text)]
+    try:
+        marks = {
+            index: Quantity(parse_number(number["value"]), words[number["token"][0]][0], words[number["token"][-1]][1])
+            for index, number in enumerate(_with_int_tokens(numbers))
+        }
+        labels = [label for kind, label in expr if kind == "0"]
+        return _Binder(marks, quantities).bind([_postfix_equation(label) for label in labels])
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise InputError("`expr` and `numbers` are not in the form that EPT writes") from None
+
+
+def _with_int_tokens(numbers: Any) -> Iterator[dict[str, Any]]:
+    return ({"value": number["value"], "token": [int(token) for token in number["token"]]} for number in numbers)
+
+
+def _postfix_equation(label: str) -> Equation:
+    *tokens, last = _bounded(label.split())
+    stack: list[Expression] = []
+    for token in tokens:
+        kind, _, rest = token.partition("_")
+        if token in OPERATORS:
+            stack.append(Operation(token, *_pop_two(stack, label)))
+        elif kind == "C":
+            value = parse_number(rest.removesuffix("_NEG").replace("_", "."))
+            stack.append(Number(-value if rest.endswith("_NEG") else value))
+        elif kind == "X":
+            stack.append(Unknown("xyzuvw"[int(rest)]))
+        else:
+            stack.append(Slot(int(token.removeprefix("N_"))))
+    if last != "=" or len(stack) != 2:
+        raise InputError(f"{label[:80]!r} is not one equation in postfix notation")
+    return Equation(*stack)
+
+
+def _bounded(tokens: list[str]) -> list[str]:
+    if len(tokens) > 2 * MAX_DEPTH:
+        raise InputError(f"the label has {len(tokens):,} symbols; the limit is {2 * MAX_DEPTH}")
+    return tokens
+
+
+def _pop_two(stack: list[Expression], label: str) -> tuple[Expression, Expression]:
+    if len(stack) < 2:
+        raise InputError(f"an operand is missing in {label[:80]!r}")
+    top = stack.pop()
+    return stack.pop(), top
+
+
+@dataclass(slots=True)
+class _Binder:
+    """Rewrites slots that index `marks` as slots that index `quantities`, keeping every value."""
+
+    marks: dict[int, Quantity]
+    quantities: Sequence[Quantity]
+
+    def bind(self, equations: Sequence[Equation]) -> tuple[Equation, ...]:
+        return tuple(Equation(self.visit(equation.left), self.visit(equation.right)) for equation in equations)
+
+    def owner(self, slot: Slot) -> int | None:
+        if slot.index not in self.marks:
+            raise InputError(f"the label uses number {slot.index}, which is not in the text")
+        mark = self.marks[slot.index]
+        spans = enumerate(self.quantities)
+        return next((index for index, own in spans if own.start < mark.end and mark.start < own.end), None)
+
+    def visit(self, node: Expression) -> Expression:
+        if (whole := self.whole_quantity(node)) is not None:
+            return whole
+        factors = _factors(node, "*")
+        if any(self.scale(factor) for _, factor in factors):
+            return self.rescaled(factors)
+        if isinstance(node, Operation):
+            return Operation(node.operator, self.visit(node.left), self.visit(node.right))
+        return Number(self.marks[node.index].value) if isinstance(node, Slot) else node
+
+    def whole_quantity(self, node: Expression) -> Slot | None:
+        """The slot that `node` spells out: a lone mark, or `N_0 * N_1 + N_2` for "two hundred six"."""
+        parts = list(leaves(node))
+        owners = {self.owner(part) if isinstance(part, Slot) else None for part in parts}
+        if len(owners) > 1 or len(set(parts)) < len(parts) or (owner := owners.pop()) is None:
+            return None
+        values = [
+            self.marks[index].value if index in self.marks else Fraction(0) for index in range(max(self.marks) + 1)
+        ]
+        try:
+            value = evaluate(node, values)
+        except EvaluationError:
+            return None
+        # The other program may have stored 1/3 as 0.333...
+        return Slot(owner) if abs(value - self.quantities[owner].value) <= abs(value) / 10**9 else None
+
+    def scale(self, node: Expression) -> tuple[Slot, Fraction] | None:
+        """Our slot and its ratio to the mark, where we read `5 %` or `3 dozen` and the mark is only the 5 or the 3."""
+        if isinstance(node, Slot) and (owner := self.owner(node)) is not None and self.marks[node.index].value:
+            ratio = self.quantities[owner].value / self.marks[node.index].value
+            if ratio in (Fraction(1, 100), 12, 100, 1000, 10**6, 10**9):
+                return Slot(owner), ratio
+        return None
+
+    def rescaled(self, factors: list[tuple[str, Expression]]) -> Expression:
+        """The product over our slots. The label's own 0.01 cancels against a percentage."""
+        bound: list[tuple[str, Expression]] = []
+        owed: list[Fraction] = []
+        for operator, factor in factors:
+            if scale := self.scale(factor):
+                owed.append(1 / scale[1] if operator == "*" else scale[1])
+            bound.append((operator, scale[0] if scale else self.visit(factor)))
+        for ratio in owed:
+            if ("*", Number(1 / ratio)) in bound:
+                bound.remove(("*", Number(1 / ratio)))
+            elif ("/", Number(ratio)) in bound:
+                bound.remove(("/", Number(ratio)))
+            else:
+                bound.append(("*", Number(ratio)) if ratio > 1 else ("/", Number(1 / ratio)))
+        first = next((item for item in bound if item[0] == "*"), None)
+        if first:
+            bound.remove(first)
+        product = first[1] if first else Number(Fraction(1))
+        for operator, factor in bound:
+            product = Operation(operator, product, factor)
+        return product
+
+
+def _factors(node: Expression, operator: str) -> list[tuple[str, Expression]]:
+    """A product taken apart: each factor with the operator, `*` or `/`, that applies it."""
+    if not isinstance(node, Operation) or node.operator not in "*/":
+        return [(operator, node)]
+    return _factors(node.left, operator) + _factors(node.right, "*" if node.operator == operator else "/")
