@@ -1,0 +1,18 @@
+#include <pybind11/stl.h>
+
+#include "bindings/call.h"
+#include "cpu.h"
+
+PYBIND11_MODULE(_native, module) {
+  module.doc() = "The kernels of esib_fast. Use them through esib_fast.ops.";
+  esib::bind_nn(module);
+  esib::bind_tree(module);
+  module.def("supported_cpu_kernels", esib::cpu::supported_kernels);
+  module.def("cpu_kernels", esib::cpu::current_kernels);
+  module.def("use_cpu_kernels", esib::cpu::use_kernels);
+#ifdef _OPENMP
+  module.attr("THREADED") = true;
+#else
+  module.attr("THREADED") = false;
+#endif
+}

@@ -1,0 +1,25 @@
+// The CPU back end: one set of kernels for each SIMD width, chosen at run time.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operations.h"
+
+namespace esib::cpu {
+
+// Defined by cpu_kernels.cpp, which is compiled once for each width.
+template <int Width>
+void run_with(const Operation& operation);
+
+void run(const Operation& operation);
+
+// The names of the kernel sets that this processor can run, widest last.
+std::vector<std::string> supported_kernels();
+
+std::string current_kernels();
+
+// Throws std::invalid_argument for a set that is not supported.
+void use_kernels(const std::string& name);
+
+}  // namespace esib::cpu

@@ -1,0 +1,129 @@
+// W floats in a register, on the compiler's vector extensions, so that one source serves every processor.
+#pragma once
+
+#include "platform/random.h"
+#include "platform/view.h"
+
+namespace esib {
+
+template <class T, int W>
+struct Register {
+  typedef T Type __attribute__((vector_size(W * sizeof(T))));
+};
+
+template <int W>
+struct Simd {
+  static constexpr int kWidth = W;
+  using Floats = typename Register<float, W>::Type;
+  using Words = typename Register<uint32_t, W>::Type;
+  using Shorts = typename Register<uint16_t, W>::Type;
+
+  Floats v;
+
+  static ESIB_HD Simd splat(float x) { return {x - Floats{}}; }
+
+  // Lanes from n on are 0.
+  static ESIB_HD Simd load(const float* p, int n) { return {read<Floats>(p, n)}; }
+
+  static ESIB_HD Simd load(const BFloat16* p, int n) {
+    return {(Floats)(__builtin_convertvector(read<Shorts>(p, n), Words) << 16)};
+  }
+
+  static ESIB_HD Simd load(const Float16* p, int n) {
+    const Words half = __builtin_convertvector(read<Shorts>(p, n), Words);
+    const Words shifted = (half & 0x7fffu) << 13;
+    const Words finite = (Words)((Floats)shifted * 0x1p112f);  // Moves the exponent's bias; right for subnormals too.
+    return {(Floats)(((half & 0x7c00u) == 0x7c00u ? shifted | 0x7f800000u : finite) | (half & 0x8000u) << 16)};
+  }
+
+  ESIB_HD void store(float* p, int n) const { write(p, v, n); }
+
+  // Both narrow types round to the nearest, ties to even.
+  ESIB_HD void store(BFloat16* p, int n) const {
+    const Words bits = (Words)v;
+    const Words rounded = (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
+    write(p, __builtin_convertvector(v != v ? Words{} + 0x7fc0u : rounded, Shorts), n);
+  }
+
+  ESIB_HD void store(Float16* p, int n) const {
+    const Words size = (Words)v & 0x7fffffffu;
+    const Words normal = (size - 0x38000000u + 0xfffu + (size >> 13 & 1u)) >> 13;
+    const Words subnormal = (Words)((Floats)size + 0.5f) - 0x3f000000u;
+    const Words overflow = v != v ? Words{} + 0x7e00u : Words{} + 0x7c00u;
+    const Words half = size >= 0x47800000u ? overflow : size < 0x38800000u ? subnormal : normal;
+    write(p, __builtin_convertvector(half | ((Words)v >> 16 & 0x8000u), Shorts), n);
+  }
+
+  ESIB_HD void add_to(float* p, int n) const { (load(p, n) + *this).store(p, n); }
+
+  static ESIB_HD Simd mask(const RowMask& row, int64_t column) {
+    Words columns;
+    for (int i = 0; i < W; ++i) columns[i] = i;
+    return {row.draw(columns + static_cast<uint32_t>(column)) >= row.threshold ? splat(row.scale).v : Floats{}};
+  }
+
+  ESIB_HD float sum() const {
+    float lanes[W];
+    __builtin_memcpy(lanes, &v, sizeof v);
+#pragma GCC unroll 4
+    for (int half = W / 2; half > 0; half /= 2) {
+      for (int i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+    }
+    return lanes[0];
+  }
+
+  friend ESIB_HD Simd operator+(Simd a, Simd b) { return {a.v + b.v}; }
+  friend ESIB_HD Simd operator-(Simd a, Simd b) { return {a.v - b.v}; }
+  friend ESIB_HD Simd operator*(Simd a, Simd b) { return {a.v * b.v}; }
+
+  friend ESIB_HD Simd tanh(Simd x) {
+    const Floats e = expm1(x.v + x.v);
+    return {e / (e + 2.0f)};
+  }
+
+  friend ESIB_HD Simd sigmoid(Simd x) { return {1.0f / (expm1(-x.v) + 2.0f)}; }
+
+ private:
+  // e^x - 1 = 2^k (e^r - 1) + (2^k - 1), with x = k ln 2 + r and a Taylor series in r. NaN passes through.
+  static ESIB_HD Floats expm1(Floats x) {
+    x = x > 40.0f ? splat(40.0f).v : x;
+    x = x < -40.0f ? splat(-40.0f).v : x;
+    constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
+    const Floats shifted = x * 1.44269504f + kRounder;
+    const Floats k = shifted - kRounder;
+    const Floats r = (x - k * 0.693359375f) + k * 2.12194440e-4f;  // ln 2 in two parts; the first product is exact.
+    Floats series = r * (1.0f / 5040) + 1.0f / 720;
+    series = series * r + 1.0f / 120;
+    series = series * r + 1.0f / 24;
+    series = series * r + 1.0f / 6;
+    series = series * r + 0.5f;
+    const Floats power = (Floats)(((Words)shifted + 127u) << 23);
+    return power * (series * r * r + r) + (power - 1.0f);
+  }
+
+  template <class R, class T>
+  static ESIB_HD R read(const T* p, int n) {
+    R whole;
+    if (__builtin_expect(n == W, 1)) {
+      __builtin_memcpy(&whole, p, sizeof whole);
+    } else {
+      T part[W] = {};
+      for (int i = 0; i < n; ++i) part[i] = p[i];
+      __builtin_memcpy(&whole, part, sizeof whole);
+    }
+    return whole;
+  }
+
+  template <class R, class T>
+  static ESIB_HD void write(T* p, R whole, int n) {
+    if (__builtin_expect(n == W, 1)) {
+      __builtin_memcpy(p, &whole, sizeof whole);
+    } else {
+      T part[W];
+      __builtin_memcpy(part, &whole, sizeof whole);
+      for (int i = 0; i < n; ++i) p[i] = part[i];
+    }
+  }
+};
+
+}  // namespace esib

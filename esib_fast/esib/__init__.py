@@ -1,0 +1,1 @@
+"""ESIB: the GTS tree decoder, the variational bottleneck, and two networks that learn from each other."""

@@ -1,0 +1,125 @@
+"""Beam search over trees, for all problems at once. The same driver serves every device."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from esib_fast.esib.inputs import Encoded, Weights
+from esib_fast.ops import attention, kernels
+from esib_fast.ops.arena import Arena, Hypothesis, Round, grown
+from esib_fast.ops.products import linear
+from esib_fast.ops.rows import Masks, Part
+from esib_fast.ops.transfer import upload
+
+# A round with fewer rows than this costs little less: a CPU waits for the weights to arrive, a GPU for launches.
+# Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
+FREE_ROWS = {"cpu": 32, "cuda": 8192}
+
+_USUAL_ROWS = 12  # For a problem; the arena grows when that is too few.
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    hypotheses: list[list[Hypothesis]]
+    rows: int
+    """How many hypotheses were expanded."""
+    rounds: int
+
+
+def _joined(parts: list[Part]) -> Tensor:
+    table, index = parts[0]
+    out = table.new_empty(len(table if index is None else index), sum(part.shape[1] for part, _ in parts))
+    return Masks().gather(out, parts)
+
+
+class _Network:
+    """The float side of a search. Whatever does not depend on a hypothesis is computed once, here.
+
+    Nothing outlives the search, so a change of the weights cannot leave anything stale.
+    """
+
+    def __init__(self, w: Weights, encoded: Encoded, capacity: int) -> None:
+        self.w, self.encoded = w, encoded
+        self.d = d = encoded.root.shape[1]
+        operators, e = w.operators.shape
+        self.keys = linear(encoded.tokens, w.attention_key, w.attention_bias)
+
+        self.leaf_offsets, rows, places = upload(encoded.leaf_layout(len(w.constants)), encoded.root.device)
+        leaves = torch.cat([w.constants, encoded.numbers])
+        self.leaves, self.leaf_keys = leaves.index_select(0, rows), linear(leaves, w.leaf_key).index_select(0, rows)
+        mask = pad(encoded.number_mask, (len(w.constants), 0), value=True)
+        self.leaf_mask, self.most_leaves = mask.flatten().index_select(0, places), mask.shape[1]
+
+        shares = linear(w.operators, w.child_goals[:, 2 * d :], w.child_goals_bias)
+        self.child_shares = shares.view(operators, 2, 2 * d).transpose(0, 1).reshape(-1, 2 * d)
+        self.child_gates = w.child_goals[:, : 2 * d].chunk(2)
+        self.merge_shares, self.merge = linear(w.operators, w.merge[:, :e], w.merge_bias), w.merge[:, e:]
+
+        self.states = encoded.root.new_empty(capacity, 2 * d)  # [goal; context] of each row
+        self.siblings = encoded.root.new_empty(capacity, d)  # A right child's left sibling.
+
+    def root_goals(self) -> None:
+        root = self.encoded.root
+        kernels.gate(
+            self.states[: len(root), : self.d], linear(root, self.w.left_goal, self.w.left_goal_bias), None, None
+        )
+
+    def child_goals(self, new: Round) -> None:
+        w, d, rows, lefts = self.w, self.d, new.rows, new.lefts
+        self.states, self.siblings = (grown(x, rows.start, rows.stop) for x in (self.states, self.siblings))
+        parents = _joined([(self.states, new.parents)])
+        halves, raw = torch.empty_like(parents), parents.new_empty(len(parents), d)
+        linear(parents[:lefts], self.child_gates[0], out=halves[:lefts])
+        linear(parents[lefts:], self.child_gates[1], out=halves[lefts:])
+        kernels.gate(raw, halves, self.child_shares, new.child_gates)
+
+        siblings = Masks().gather(self.siblings[rows][lefts:], [(self.leaves, new.leaves)])
+        for operands, operators in new.merges:
+            merged = siblings[: len(operands)]
+            pairs = _joined([(self.siblings, operands), (merged, None)])
+            kernels.gate(merged, linear(pairs, self.merge), self.merge_shares, operators)
+
+        linear(raw[:lefts], w.left_goal, w.left_goal_bias, out=halves[:lefts])
+        linear(_joined([(siblings, None), (raw[lefts:], None)]), w.right_goal, w.right_goal_bias, out=halves[lefts:])
+        kernels.gate(self.states[rows, :d], halves, None, None)
+
+    def logits(self, rows: slice, problems: Tensor) -> tuple[Tensor, Tensor]:
+        """Of the operators and of the leaves, at rows whose goals are known."""
+        w, encoded, states = self.w, self.encoded, self.states[rows]
+        groups = problems, encoded.token_offsets
+        queries = linear(states[:, : self.d], w.attention_query)
+        scores = attention.scores(queries, self.keys, w.attention_score, *groups, encoded.longest)
+        kernels.pool(states[:, self.d :], torch.empty_like(scores), scores, encoded.tokens, *groups)
+        queries = linear(states, w.leaf_query, w.leaf_bias)
+        leaves = attention.scores(queries, self.leaf_keys, w.leaf_score, problems, self.leaf_offsets, self.most_leaves)
+        return linear(states, w.operator_head, w.operator_bias).float(), leaves
+
+
+def search(w: Weights, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult:
+    problems = len(encoded.root)
+    if not problems:
+        return SearchResult([], 0, 0)
+    capacity = _USUAL_ROWS * problems
+    network = _Network(w, encoded, capacity)
+    arena = Arena(
+        network.leaf_offsets,
+        network.leaf_mask,
+        operators=len(w.operators),
+        leaves=network.most_leaves,
+        beam_size=beam_size,
+        n_best=n_best,
+        max_length=max_length,
+        capacity=capacity,
+    )
+    network.root_goals()
+    rows, rounds = slice(0, problems), 1
+    while True:
+        arena.offer(rows, *network.logits(rows, arena.problems[rows]))
+        width = max(n_best, min(beam_size, FREE_ROWS[encoded.root.device.type] // arena.open_problems))
+        new = arena.next_round(width)
+        if new is None:
+            return SearchResult(arena.results(), arena.rows, rounds)
+        network.child_goals(new)
+        rows, rounds = new.rows, rounds + 1

@@ -1,0 +1,1 @@
+"""The native operations. This package is the only importer of the extension."""

@@ -1,0 +1,30 @@
+"""Loads the compiled extension, or says how to get it."""
+
+import importlib
+import os
+from pathlib import Path
+from types import ModuleType
+
+import torch  # noqa: F401  First, so that the extension shares torch's OpenMP runtime and its thread count.
+
+from esib_fast.errors import InputError, MissingExtensionError
+
+
+def _load() -> ModuleType:
+    try:
+        module = importlib.import_module("esib_fast._native")
+    except ImportError as error:
+        raise MissingExtensionError(
+            f"the compiled extension of esib_fast cannot be loaded from {Path(__file__).parents[1]} ({error}). "
+            "If that is a source checkout, run `pip install .` in it and start Python from another folder, "
+            "or build it in place with `pip install -e .`"
+        ) from error
+    if choice := os.environ.get("ESIB_FAST_CPU_KERNELS"):
+        try:
+            module.use_cpu_kernels(choice)
+        except ValueError as error:
+            raise InputError(f"ESIB_FAST_CPU_KERNELS: {error}") from None
+    return module
+
+
+native = _load()

@@ -1,0 +1,76 @@
+"""The extension's entry points as `torch.ops.esib_fast` operators.
+
+Each writes into tensors that the caller allocated, which come first. The headers in `csrc/nn` and `csrc/tree` define
+the arguments. An operator's shape rule is its own entry point, called without a stream: it checks and launches nothing.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from esib_fast.ops import extension
+
+_library = torch.library.Library("esib_fast", "DEF")
+
+
+def _current_stream(first: torch.Tensor | list[torch.Tensor]) -> int:
+    tensor = first[0] if isinstance(first, list) else first
+    # What torch.cuda.current_stream(device).cuda_stream returns, without building a Stream for every launch.
+    return torch._C._cuda_getCurrentRawStream(tensor.get_device()) if tensor.is_cuda else 0
+
+
+def _define(name: str, arguments: str) -> Callable[..., None]:
+    def on_cpu(*args: Any) -> None:
+        getattr(extension.native, name)(0, *args)
+
+    def on_cuda(*args: Any) -> None:
+        getattr(extension.native, name)(_current_stream(args[0]), *args)
+
+    def check(*args: Any) -> None:
+        getattr(extension.native, name)(None, *args)
+
+    _library.define(f"{name}({arguments}) -> ()")
+    _library.impl(name, on_cpu, "CPU")
+    _library.impl(name, on_cuda, "CUDA")
+    torch.library.register_fake(f"esib_fast::{name}", check, lib=_library)
+    return getattr(torch.ops.esib_fast, name).default
+
+
+_DROPOUT = "Tensor? seed, float p, int site, int first_row"
+_SCORED = "Tensor queries, Tensor keys, Tensor weight"
+_GROUPS = "Tensor groups, Tensor key_offsets"
+_READERS = "Tensor key_offsets, Tensor row_offsets, Tensor group_rows"
+
+gather = _define("gather", f"Tensor(a!) out, Tensor[] tables, Tensor?[] indices, {_DROPOUT}")
+scatter = _define("scatter", f"Tensor(a!)[] tables, Tensor grad, Tensor?[] indices, {_DROPOUT}")
+gate = _define("gate", "Tensor(a!) out, Tensor halves, Tensor? table, Tensor? index")
+gate_backward = _define("gate_backward", "Tensor(a!) grad_halves, Tensor grad, Tensor halves")
+scores = _define("scores", f"Tensor(a!) out, {_SCORED}, {_GROUPS}")
+scores_query_backward = _define(
+    "scores_query_backward",
+    f"Tensor(a!) grad_queries, Tensor(b!) grad_weight, Tensor grad_scores, {_SCORED}, {_GROUPS}",
+)
+scores_key_backward = _define("scores_key_backward", f"Tensor(a!) grad_keys, Tensor grad_scores, {_SCORED}, {_READERS}")
+pool = _define("pool", f"Tensor(a!) context, Tensor(b!) weights, Tensor scores, Tensor values, {_GROUPS}")
+pool_scores_backward = _define(
+    "pool_scores_backward", f"Tensor(a!) grad_scores, Tensor grad_context, Tensor weights, Tensor values, {_GROUPS}"
+)
+pool_values_backward = _define(
+    "pool_values_backward", f"Tensor(a!) grad_values, Tensor grad_context, Tensor weights, {_READERS}"
+)
+tree_offers = _define(
+    "tree_offers",
+    "Tensor(a!)[] arena, Tensor operator_logits, Tensor leaf_logits, Tensor leaf_offsets, Tensor leaf_mask, "
+    "int first_row, int max_length",
+)
+tree_select = _define(
+    "tree_select",
+    "Tensor(a!) status, Tensor(b!) scratch, Tensor(c!) chosen, Tensor(d!) tickets, Tensor(e!) counts, "
+    "Tensor(f!) result_symbols, Tensor(g!) result_scores, Tensor[] arena, int operators, int max_length",
+)
+tree_append = _define(
+    "tree_append",
+    "Tensor(a!)[] arena, Tensor(b!) plan, Tensor chosen, Tensor tickets, Tensor counts, Tensor leaf_offsets, "
+    "int first_row, int operators, int max_length",
+)

@@ -1,0 +1,61 @@
+"""Building the input rows of a matrix product: gather, concatenate and drop out in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from esib_fast.ops import kernels
+
+Part = tuple[Tensor, Tensor | None]
+"""A table and the int32 rows to take from it; None takes all in order."""
+
+
+@dataclass(frozen=True)
+class Masks:
+    """All the dropout masks of one forward pass. A mask is a function of the seed, a site and a row's number there."""
+
+    seed: Tensor | None = None
+    p: float = 0.0
+
+    @staticmethod
+    def draw(p: float, device: torch.device) -> Masks:
+        """Takes the seed from torch's generator for that device."""
+        return Masks(torch.randint(2**62, (1,), device=device), p) if p > 0 else Masks()
+
+    def gather(self, out: Tensor, parts: Sequence[Part], site: int = 0, first_row: int = 0) -> Tensor:
+        """out = dropout([table[rows] for each part, side by side])."""
+        tables, indices = zip(*parts, strict=True)
+        kernels.gather(out, tables, indices, self.seed, self.p, site, first_row)
+        return out
+
+    def scatter(self, grad: Tensor, parts: Sequence[Part], site: int = 0, first_row: int = 0) -> None:
+        """The gradient of `gather`, added to the parts' tables, which are float32."""
+        tables, indices = zip(*parts, strict=True)
+        kernels.scatter(tables, grad, indices, self.seed, self.p, site, first_row)
+
+
+class _DropRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, index: Tensor | None, masks: Masks, site: int) -> Tensor:
+        ctx.arguments = table.shape, index, masks, site
+        rows = len(table if index is None else index)
+        return masks.gather(table.new_empty(rows, table.shape[1]), [(table, index)], site)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        shape, index, masks, site = ctx.arguments
+        total = grad.new_zeros(shape, dtype=torch.float32)
+        masks.scatter(grad.contiguous(), [(total, index)], site)
+        return total, None, None, None
+
+
+def drop_rows(table: Tensor, index: Tensor | None, masks: Masks, site: int) -> Tensor:
+    """dropout(table[index]), with gradient."""
+    return _DropRows.apply(table, index, masks, site)

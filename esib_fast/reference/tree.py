@@ -1,0 +1,117 @@
+"""The GTS decoder as a stack machine, for one problem."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+Symbol = int | tuple[int, ...]
+
+Drop = Callable[[str, int, Tensor], Tensor]
+"""drop(site, step, x): dropout on x at the node of that step. A merge belongs to its operator's step."""
+
+
+def keep_all(site: str, step: int, x: Tensor) -> Tensor:
+    return x
+
+
+def gate(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+    a, b = (weight @ x + bias).chunk(2)
+    return torch.tanh(a) * torch.sigmoid(b)
+
+
+@dataclass(frozen=True)
+class Pending:
+    """An operator on the tree stack whose subtrees are not both finished. A finished subtree is its embedding."""
+
+    operator: int
+    step: int
+
+
+@dataclass(frozen=True)
+class State:
+    goals: tuple[Tensor, ...]
+    trees: tuple[Pending | Tensor, ...] = ()
+    symbols: tuple[Symbol, ...] = ()
+    score: float = 0.0
+
+
+class Machine:
+    """`weights` are named as in `TreeDecoder`. `root` is [d], `tokens` [m, d] and `numbers` [n, d], all real."""
+
+    def __init__(
+        self, weights: Mapping[str, Tensor], root: Tensor, tokens: Tensor, numbers: Tensor, drop: Drop = keep_all
+    ) -> None:
+        self.w, self.tokens, self.drop = weights, tokens, drop
+        self.leaves = torch.cat([weights["constants"], numbers])
+        self.operators = len(weights["operators"])
+        self.start = State(goals=(root,))
+
+    def predict(self, state: State) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits of the next symbol, and that node's goal and context."""
+        w, step, raw = self.w, len(state.symbols), state.goals[-1]
+        if state.trees and isinstance(sibling := state.trees[-1], Tensor):
+            goal = gate(w["right_goal"], w["right_goal_bias"], self.drop("goal", step, torch.cat([sibling, raw])))
+        else:
+            goal = gate(w["left_goal"], w["left_goal_bias"], self.drop("goal", step, raw))
+
+        def additive(name: str, query: Tensor, keys: Tensor) -> Tensor:
+            matrix = torch.cat([w[f"{name}_query"], w[f"{name}_key"]], 1)
+            pairs = torch.cat([query.expand(len(keys), -1), keys], 1)
+            return torch.tanh(pairs @ matrix.T + w[f"{name}_bias"]) @ w[f"{name}_score"]
+
+        context = additive("attention", self.drop("query", step, goal), self.tokens).softmax(0) @ self.tokens
+        u = self.drop("heads", step, torch.cat([goal, context]))
+        leaf_logits = additive("leaf", u, self.drop("leaves", step, self.leaves))
+        return torch.cat([w["operator_head"] @ u + w["operator_bias"], leaf_logits]), goal, context
+
+    def take(self, state: State, symbol: Symbol, goal: Tensor, context: Tensor, score: float = 0.0) -> State:
+        w, step = self.w, len(state.symbols)
+        goals, trees = list(state.goals[:-1]), list(state.trees)
+        if isinstance(symbol, int) and symbol < self.operators:
+            x = self.drop("children", step, torch.cat([goal, context, w["operators"][symbol]]))
+            (w_left, w_right), (b_left, b_right) = w["child_goals"].chunk(2), w["child_goals_bias"].chunk(2)
+            goals += [gate(w_right, b_right, x), gate(w_left, b_left, x)]
+            trees.append(Pending(symbol, step))
+        else:
+            candidates = symbol if isinstance(symbol, tuple) else (symbol,)
+            tree = torch.stack([self.leaves[k - self.operators] for k in candidates]).mean(0)
+            while trees and isinstance(left := trees[-1], Tensor):
+                pending = trees[-2]
+                assert isinstance(pending, Pending)
+                del trees[-2:]
+                x = self.drop("merge", pending.step, torch.cat([w["operators"][pending.operator], left, tree]))
+                tree = gate(w["merge"], w["merge_bias"], x)
+            trees.append(tree)
+        return State(tuple(goals), tuple(trees), (*state.symbols, symbol), score)
+
+    def teacher_force(self, target: Sequence[Symbol]) -> tuple[Tensor, Tensor]:
+        """The logits [T, O + C + n] and the goals [T, d]."""
+        state, all_logits, all_goals = self.start, [], []
+        for symbol in target:
+            logits, goal, context = self.predict(state)
+            state = self.take(state, symbol, goal, context)
+            all_logits.append(logits)
+            all_goals.append(goal)
+        return torch.stack(all_logits), torch.stack(all_goals)
+
+    def beam_search(self, beam_size: int, max_length: int) -> list[State]:
+        """The final beam, best first. Ties go to the better parent, then to the lower symbol."""
+        beam = [self.start]
+        while any(state.goals for state in beam):
+            offers = []
+            for state in beam:
+                if not state.goals:
+                    offers.append(state)
+                    continue
+                logits, goal, context = self.predict(state)
+                scores = (state.score + logits.log_softmax(0)).tolist()
+                operator_fits = len(state.symbols) + len(state.goals) + 2 <= max_length
+                allowed = range(0 if operator_fits else self.operators, len(scores))
+                for symbol in sorted(allowed, key=lambda symbol: -scores[symbol])[:beam_size]:
+                    offers.append(self.take(state, symbol, goal, context, scores[symbol]))
+            beam = sorted(offers, key=lambda state: -state.score)[:beam_size]
+        return beam

@@ -1,0 +1,30 @@
+"""Builds the extension with CMake and Ninja. Everything else about the package is in pyproject.toml."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pybind11
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+
+class CMakeBuild(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        output = Path(self.get_ext_fullpath(ext.name)).resolve().parent
+        configure = [
+            "cmake",
+            "--fresh",  # A cached configuration would point into the last build's temporary environment.
+            f"-S{Path(__file__).resolve().parent}",
+            f"-B{self.build_temp}",
+            "-GNinja",
+            "-DCMAKE_BUILD_TYPE=Release",
+            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output}",
+            f"-DPython_EXECUTABLE={sys.executable}",
+            f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
+        ]
+        subprocess.run(configure, check=True)
+        subprocess.run(["cmake", "--build", self.build_temp], check=True)
+
+
+setup(ext_modules=[Extension("esib_fast._native", sources=[])], cmdclass={"build_ext": CMakeBuild})
