@@ -10,7 +10,18 @@ import pytest
 import sympy
 
 import esib_fast
-from esib_fast.algebra import Status, bind_slots, parse_equations, sandbox, solve_equations, solving, unknowns
+from esib_fast.algebra import (
+    Number,
+    Status,
+    bind_slots,
+    evaluate,
+    parse_equations,
+    sandbox,
+    solve_equations,
+    solving,
+    unknowns,
+)
+from esib_fast.algebra.expression import substitute
 from esib_fast.algebra.symbolic import solve_symbolic
 from esib_fast.errors import InputError
 
@@ -180,3 +191,26 @@ def test_an_unguarded_script_runs_once_and_leaves_nothing(tmp_path):
     assert (printed, done.stderr) == (["2", "False", "False"], "")
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid), 0)
+
+
+def test_fuzz_solutions_satisfy_their_equations():
+    rng = random.Random(0)
+
+    def tree(depth):
+        if not depth or rng.random() < 0.25:
+            return rng.choice("xxy0123")
+        if rng.random() < 0.1:
+            return f"({tree(depth - 1)})^{rng.choice(['2', '-1', '0'])}"
+        return f"({tree(depth - 1)}{rng.choice('+-*/')}{tree(depth - 1)})"
+
+    solved = 0
+    for _ in range(400):
+        equations = parse_equations(f"{tree(2)}={tree(2)}; {tree(2)}={tree(1)}")
+        result = solve_equations(equations, time_limit=60)
+        assert "sympy" not in result.reason, equations
+        for solution in result.solutions:
+            solved += 1
+            point = {name: Number(value) for name, value in zip(result.unknowns, solution, strict=True)}
+            for equation in (substitute(equation, point) for equation in equations):
+                assert abs(evaluate(equation.left) - evaluate(equation.right)) < F(1, 10**50)
+    assert solved > 100
