@@ -1,22 +1,42 @@
 """The `esib-fast` command. Commands import torch only when they run."""
 
+import logging
 import sys
 
 import typer
 
-from esib_fast.errors import InputError
+from esib_fast import __version__
+from esib_fast.cli import augment, data, demo, info, solve, train
+from esib_fast.errors import InputError, MissingExtensionError
 
 app = typer.Typer(
-    help="Train and run math word problem solvers.",
+    help=f"Train and run math word problem solvers. Version {__version__}.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
+for command in demo.demo, train.train, train.evaluate, solve.solve, augment.augment, info.info:
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line: a progress bar replaces it, to keep the lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+
+
+_HANDLER = _StandardError()
 
 
 def main() -> None:
+    logger = logging.getLogger("esib_fast")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_HANDLER)
     try:
         app(prog_name="esib-fast")
-    except InputError as error:
+    except (InputError, MissingExtensionError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

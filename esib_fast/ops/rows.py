@@ -59,3 +59,22 @@ class _DropRows(torch.autograd.Function):
 def drop_rows(table: Tensor, index: Tensor | None, masks: Masks, site: int) -> Tensor:
     """dropout(table[index]), with gradient."""
     return _DropRows.apply(table, index, masks, site)
+
+
+class _Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, masks: Masks) -> Tensor:
+        ctx.masks = masks
+        rows = x.contiguous().view(-1, x.shape[-1])
+        out = torch.empty_like(x, memory_format=torch.contiguous_format)
+        masks.gather(out.view_as(rows), [(rows, None)])
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return _Dropout.apply(grad, ctx.masks), None
+
+
+def dropout(x: Tensor, p: float) -> Tensor:
+    """Inverted dropout that stores no mask."""
+    return _Dropout.apply(x, Masks.draw(p, x.device)) if p > 0 else x

@@ -14,7 +14,7 @@ from esib_fast.ops import extension
 from esib_fast.ops.transfer import upload
 
 Target = Sequence[int | tuple[int, ...]]
-"""A prefix listing. Symbols are numbered operators, constants, slots; an ambiguous leaf is a tuple of slots' symbols."""
+"""A prefix listing. Symbols are numbered operators, constants, slots; an ambiguous leaf is a tuple of slots."""
 
 
 @dataclass(frozen=True)

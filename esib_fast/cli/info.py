@@ -1,0 +1,37 @@
+"""`esib-fast info`."""
+
+import json
+import platform
+from importlib.metadata import version
+
+from esib_fast import __version__
+from esib_fast.cli.options import JsonOption
+from esib_fast.data import data_folder
+from esib_fast.errors import InputError
+
+
+def info(as_json: JsonOption = False) -> None:
+    """Show what was built and what is in use."""
+    import torch
+
+    from esib_fast.ops.devices import build_info, resolve_device
+
+    try:
+        device = str(resolve_device("auto"))
+    except InputError as error:
+        device = f"none: {error}"
+    facts = {
+        "version": __version__,
+        **build_info(),
+        "device": device,
+        "threads": torch.get_num_threads(),
+        "python": platform.python_version(),
+        "torch": torch.__version__,
+        "transformers": version("transformers"),
+        "data_folder": str(data_folder()),
+    }
+    if as_json:
+        print(json.dumps(facts))
+        return
+    for name, value in facts.items():
+        print(f"{name:<22}{', '.join(map(str, value)) if isinstance(value, list) else value}")

@@ -1,0 +1,89 @@
+"""`esib-fast solve`."""
+
+from __future__ import annotations
+
+import json
+import select
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from esib_fast.algebra import format_number, json_number
+from esib_fast.cli.data import FieldOption, parse_fields
+from esib_fast.cli.options import BeamOption, DeviceOption, JsonOption, ModelArgument, NetworkOption
+from esib_fast.data import Problem, iter_problems
+from esib_fast.data.files import no_problems
+from esib_fast.errors import InputError
+
+if TYPE_CHECKING:
+    from esib_fast.solver import Solution
+
+_CHUNK = 1024
+
+
+def describe_solution(solution: Solution) -> str:
+    parts = ["; ".join(solution.equations)] if solution.equations else []
+    for answer in solution.exact_answers:
+        exact = format_number(answer)
+        parts.append(f"{exact} (about {json_number(answer):.6g})" if "/" in exact else exact)
+    line = " = ".join(parts)
+    return f"{line}  error: {solution.error}".lstrip() if solution.error else line
+
+
+def _input_waits() -> bool:
+    """Whether standard input has nothing more just now; its writer may be waiting for our answers."""
+    try:
+        return not select.select([sys.stdin], [], [], 0)[0]
+    except (OSError, ValueError):
+        return False
+
+
+def _chunks(problems: Iterable[Problem], waits: Callable[[], bool]) -> Iterator[list[Problem]]:
+    """A fault in the file is raised only after the problems before it are handed out."""
+    chunk: list[Problem] = []
+    try:
+        for problem in problems:
+            chunk.append(problem)
+            if len(chunk) == _CHUNK or waits():
+                yield chunk
+                chunk = []
+    except InputError:
+        yield chunk
+        raise
+    yield chunk
+
+
+def solve(
+    model: ModelArgument,
+    texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", help="Problems, each in quotes.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--input", metavar="FILE|-", help="A file of problems; - is standard input.")
+    ] = None,
+    network: NetworkOption = None,
+    beam_size: BeamOption = None,
+    field: FieldOption = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Solve problems. Prints a line for each, in order; one that cannot be solved gets its error there."""
+    fields = parse_fields(field)
+    if not texts and source is None:
+        raise InputError("give a problem's text in quotes, or --input FILE")
+    from esib_fast.solver import Solver
+
+    solver = Solver.from_pretrained(model, device)
+
+    def answer(problems: Iterable[str | Problem]) -> int:
+        solutions = solver.solve(problems, network=network, beam_size=beam_size)
+        for solution in solutions:
+            print(json.dumps(solution.to_dict(), ensure_ascii=False) if as_json else describe_solution(solution))
+        sys.stdout.flush()
+        return len(solutions)
+
+    answer(texts or ())
+    if source is not None:
+        problems = iter_problems(source, words=solver.reads_number_words, fields=fields)
+        if not sum(map(answer, _chunks(problems, lambda: source == "-" and _input_waits()))):
+            raise no_problems(source)

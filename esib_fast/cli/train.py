@@ -1,0 +1,79 @@
+"""`esib-fast train` and `esib-fast evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from esib_fast.cli.data import FieldOption, parse_fields
+from esib_fast.cli.options import BeamOption, DeviceOption, JsonOption, ModelArgument, NetworkOption, OverwriteOption
+from esib_fast.data import DATASET_NAMES, load_dataset, read_problems
+from esib_fast.errors import InputError
+from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
+
+
+def describe_scores(scores: dict[str, Any]) -> str:
+    line = (
+        f"{scores['problems']} problems: answer accuracy {scores['answer_accuracy']:.1%}, "
+        f"equation accuracy {scores['equation_accuracy']:.1%}, diversity {scores['diversity']:.1%}"
+    )
+    wrong = [f"{scores[key]} {key.replace('_', ' ')}" for key in ("refused", "without_answer") if scores[key]]
+    return f"{line} (counted as wrong: {', '.join(wrong)})" if wrong else line
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help=f"A TOML file, or one of {', '.join(RECIPE_NAMES)}.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model and its metrics.")],
+    data: Annotated[str | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's.")] = None,
+    train: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own training problems.")] = None,
+    valid: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems to score once, at the end.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
+    ] = None,
+    field: FieldOption = None,
+    device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Train a model."""
+    settings, fields = parse_settings(changes or ()), parse_fields(field)
+    load_recipe(recipe, settings)  # A typing mistake need not wait for torch to load.
+    from esib_fast.training import run
+
+    sources: dict[str, Any] = {"data": data, "train": train, "valid": valid, "test": test}
+    results = run.train(recipe, out, **sources, settings=settings, fields=fields, device=device, overwrite=overwrite)
+    print(f"Saved the model of epoch {results['epoch']} in {out}")
+    for split in "valid", "test":
+        for network, scores in results.get(split, {}).items():
+            print(f"{split}, {network}: {describe_scores(scores)}")
+
+
+def evaluate(
+    model: ModelArgument,
+    source: Annotated[str, typer.Argument(metavar="FILE_OR_NAME", help="A file, or a data set's name or folder.")],
+    split: Annotated[str, typer.Option(metavar="train|valid|test", help="Which part of a data set.")] = "test",
+    network: NetworkOption = None,
+    beam_size: BeamOption = None,
+    field: FieldOption = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Score a model on problems with known answers. Every record counts."""
+    fields = parse_fields(field)
+    if split not in ("train", "valid", "test"):
+        raise InputError(f"--split must be train, valid or test, not {split!r}")
+    is_dataset = source in DATASET_NAMES or Path(source).is_dir()
+    if not is_dataset and source != "-" and not Path(source).exists():
+        raise InputError(f"{source!r} is neither a file nor a data set; those are {', '.join(DATASET_NAMES)}")
+    from esib_fast.solver import Solver
+
+    solver = Solver.from_pretrained(model, device)
+    if is_dataset:
+        problems = getattr(load_dataset(source, words=solver.reads_number_words, fields=fields), split)
+        if not problems:
+            raise InputError(f"{source} has no {split} split; choose another with --split")
+    else:
+        problems = read_problems(source, words=solver.reads_number_words, fields=fields)
+    scores = solver.evaluate(problems, network=network, beam_size=beam_size)
+    print(json.dumps(scores) if as_json else describe_scores(scores))

@@ -1,0 +1,57 @@
+"""The encoder and tokenizer that a recipe names."""
+
+import math
+from collections.abc import Sequence
+
+import transformers
+
+from esib_fast.data import Problem
+from esib_fast.encoder.tokenizer import ProblemTokenizer
+from esib_fast.encoder.transformer import Encoder, model_options, quiet_transformers
+from esib_fast.errors import InputError
+from esib_fast.recipes import SCRATCH, Recipe
+
+_DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
+
+
+def load_encoder(recipe: Recipe, problems: Sequence[Problem]) -> tuple[Encoder, ProblemTokenizer]:
+    """`problems` give the vocabulary of an encoder that is built from scratch."""
+    if recipe.encoder == SCRATCH:
+        return _from_scratch(recipe, problems)
+    try:
+        with quiet_transformers():
+            return _pretrained(recipe)
+    except (OSError, ValueError, KeyError, AttributeError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"the encoder {recipe.encoder!r} cannot be used: {cause}\n"
+            f"Set encoder to a BERT-like model on the Hugging Face Hub, to a folder that holds one, or to {SCRATCH!r}."
+        ) from error
+
+
+def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
+    config = transformers.AutoConfig.from_pretrained(recipe.encoder, trust_remote_code=False)
+    if recipe.encoder_layers > config.num_hidden_layers:
+        raise ValueError(f"encoder_layers is {recipe.encoder_layers}, but it has only {config.num_hidden_layers}")
+    config.num_hidden_layers = recipe.encoder_layers or config.num_hidden_layers
+    config.update({name: recipe.encoder_dropout for name in _DROPOUTS if hasattr(config, name)})
+    tokenizer = transformers.AutoTokenizer.from_pretrained(recipe.encoder, trust_remote_code=False)
+    tokenizer = ProblemTokenizer(tokenizer.backend_tokenizer)
+    model = transformers.AutoModel.from_pretrained(recipe.encoder, config=config, **model_options(config))
+    return Encoder(model), tokenizer
+
+
+def _from_scratch(recipe: Recipe, problems: Sequence[Problem]) -> tuple[Encoder, ProblemTokenizer]:
+    tokenizer, width = ProblemTokenizer.from_problems(problems), recipe.encoder_width
+    config = {
+        "model_type": "bert",
+        "vocab_size": len(tokenizer),
+        "hidden_size": width,
+        "intermediate_size": 2 * width,
+        "num_hidden_layers": recipe.encoder_layers or 2,
+        "num_attention_heads": math.gcd(width, 4),
+        "max_position_embeddings": recipe.max_tokens,
+        "hidden_dropout_prob": recipe.encoder_dropout,
+        "attention_probs_dropout_prob": recipe.encoder_dropout,
+    }
+    return Encoder.from_config(config), tokenizer

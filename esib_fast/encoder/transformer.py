@@ -1,0 +1,124 @@
+"""A Hugging Face encoder that does no arithmetic on padding."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from esib_fast.encoder.packing import PACKED_ATTENTION, PackedTokens
+from esib_fast.ops import rows
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hides the reports about unused heads and the progress bars of loading weights."""
+    tools = transformers.utils.logging
+    level, bars = tools.get_verbosity(), tools.is_progress_bar_enabled()
+    tools.set_verbosity_error()
+    tools.disable_progress_bar()
+    try:
+        yield
+    finally:
+        tools.set_verbosity(level)
+        if bars:
+            tools.enable_progress_bar()
+
+
+def model_options(config: transformers.PretrainedConfig) -> dict[str, Any]:
+    """float32 weights, and no pooler, which nothing reads."""
+    parameters = inspect.signature(transformers.MODEL_MAPPING[type(config)].__init__).parameters
+    return {"dtype": torch.float32} | ({"add_pooling_layer": False} if "add_pooling_layer" in parameters else {})
+
+
+class _Dropout(nn.Dropout):
+    """On the CPU, drawing torch's masks takes a large share of a training step."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return rows.dropout(input, self.p) if self.training and input.is_cpu else super().forward(input)
+
+
+class Encoder(nn.Module):
+    """Maps `PackedTokens` to the last layer's states, [M, width].
+
+    The model runs on one flat row if a trial shows that this equals its padded result, and on a padded batch if not.
+    """
+
+    def __init__(self, model: transformers.PreTrainedModel) -> None:
+        super().__init__()
+        self.model = model
+        for parent in list(model.modules()):
+            for name, child in parent.named_children():
+                if type(child) is nn.Dropout:
+                    setattr(parent, name, _Dropout(child.p))
+        self.eval()
+        with quiet_transformers(), torch.no_grad():
+            self.first_position = self._find_first_position()
+        if self.first_position is None:
+            _log.info("This %s encoder runs on padded batches, which is slower.", model.config.model_type)
+
+    @staticmethod
+    def from_config(settings: dict[str, Any]) -> Encoder:
+        """With random weights; `settings` is an encoder's `config`."""
+        config = transformers.AutoConfig.for_model(**settings)
+        with quiet_transformers():
+            return Encoder(transformers.AutoModel.from_config(config, **model_options(config)))
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return {key: value for key, value in self.model.config.to_dict().items() if not key.startswith("_")}
+
+    @property
+    def width(self) -> int:
+        return self.model.config.hidden_size
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self.model.get_input_embeddings().num_embeddings
+
+    @property
+    def max_tokens(self) -> int:
+        # RoBERTa's family reserves two positions; for a model that failed the trial, assume as much.
+        reserved = 2 if self.first_position is None else self.first_position
+        return self.model.config.max_position_embeddings - reserved
+
+    def add_tokens(self, count: int) -> None:
+        """Appends `count` word embeddings, drawn from N(0, 0.02²)."""
+        with quiet_transformers():
+            embeddings = self.model.resize_token_embeddings(self.vocabulary_size + count, mean_resizing=False)
+        nn.init.normal_(embeddings.weight[-count:], std=0.02)
+
+    def forward(self, tokens: PackedTokens) -> Tensor:
+        return self._padded(tokens) if self.first_position is None else self._flat(tokens, self.first_position)
+
+    def _flat(self, tokens: PackedTokens, first_position: int) -> Tensor:
+        ids, positions = tokens.ids.long()[None], tokens.positions.long()[None] + first_position
+        output = self.model(input_ids=ids, position_ids=positions, token_type_ids=torch.zeros_like(ids), packing=tokens)
+        return output.last_hidden_state.squeeze(0)
+
+    def _padded(self, tokens: PackedTokens) -> Tensor:
+        ids = tokens.pad(tokens.ids).long().masked_fill(~tokens.mask, self.model.config.pad_token_id or 0)
+        return tokens.unpad(self.model(input_ids=ids, attention_mask=tokens.mask.long()).last_hidden_state)
+
+    def _find_first_position(self) -> int | None:
+        """BERT's positions start at 0 and RoBERTa's after its padding id; a wrong start gives no error of its own."""
+        config, last = self.model.config, self.vocabulary_size - 1
+        trial = PackedTokens.build([[last, last - 1, last, last], [last - 1, last]], self.model.device)
+        expected, original = self._padded(trial), config._attn_implementation
+        try:
+            self.model.set_attn_implementation(PACKED_ATTENTION)
+            for first in 0, (config.pad_token_id or 0) + 1:
+                if torch.allclose(self._flat(trial, first), expected, atol=1e-4, rtol=1e-4):
+                    return first
+        except (TypeError, ValueError, KeyError):  # The model does not pass our arguments on to its attention.
+            pass
+        self.model.set_attn_implementation(original)
+        return None

@@ -1,0 +1,91 @@
+"""Between expressions and the decoder's symbols."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from esib_fast.algebra import (
+    OPERATORS,
+    Expression,
+    Number,
+    Operation,
+    Slot,
+    bind_slots,
+    explicit_expression,
+    format_number,
+    leaves,
+)
+from esib_fast.data import Problem
+from esib_fast.method import Refusal
+from esib_fast.ops.schedule import Target
+
+
+def _gold(problem: Problem) -> Expression | None:
+    return explicit_expression(bind_slots(problem.equations, problem.values))
+
+
+def _prefix(expression: Expression) -> Iterator[Expression]:
+    pending = [expression]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, Operation):
+            pending += node.right, node.left
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The output symbols: the five operators, these constants, then a problem's slots."""
+
+    constants: tuple[Fraction, ...]
+
+    @staticmethod
+    def from_problems(problems: Iterable[Problem], min_count: int, most: int) -> Vocabulary:
+        """The commonest literals that are absent from their problem's text."""
+        golds = (_gold(problem) for problem in problems if not problem.error)
+        counts = Counter(leaf.value for gold in golds if gold for leaf in leaves(gold) if isinstance(leaf, Number))
+        return Vocabulary(tuple(value for value, count in counts.most_common(most) if count >= min_count))
+
+    @property
+    def first_slot(self) -> int:
+        return len(OPERATORS) + len(self.constants)
+
+    def target(self, problem: Problem) -> Target | Refusal:
+        """A number is the slot that alone has its value, else its constant, else any of the slots that have it."""
+        if not problem.equations:
+            return Refusal("no equation")
+        if (gold := _gold(problem)) is None:
+            return Refusal("the equation is not of the form x = expression")
+        values = problem.values
+        symbols: list[int | tuple[int, ...]] = []
+        for node in _prefix(gold):
+            if isinstance(node, Operation):
+                symbols.append(OPERATORS.index(node.operator))
+                continue
+            assert isinstance(node, Slot | Number)
+            value = values[node.index] if isinstance(node, Slot) else node.value
+            slots = tuple(self.first_slot + i for i, other in enumerate(values) if other == value)
+            if len(slots) == 1:
+                symbols.append(slots[0])
+            elif value in self.constants:
+                symbols.append(len(OPERATORS) + self.constants.index(value))
+            elif slots:
+                symbols.append(slots)
+            else:
+                return Refusal(
+                    "the equation has a number that is neither in the text nor a constant", format_number(value)
+                )
+        return symbols
+
+    def expression(self, symbols: Sequence[int]) -> Expression:
+        stack: list[Expression] = []
+        for symbol in reversed(symbols):
+            if symbol < len(OPERATORS):
+                stack.append(Operation(OPERATORS[symbol], stack.pop(), stack.pop()))
+            elif symbol < self.first_slot:
+                stack.append(Number(self.constants[symbol - len(OPERATORS)]))
+            else:
+                stack.append(Slot(symbol - self.first_slot))
+        return stack.pop()

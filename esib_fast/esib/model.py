@@ -1,0 +1,143 @@
+"""The ESIB method: a collaborator network (CN) and a source network (SN) that learn from each other."""
+
+import copy
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from esib_fast.algebra import Equation, Unknown
+from esib_fast.data import Problem
+from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
+from esib_fast.esib.labels import Vocabulary
+from esib_fast.esib.losses import mutual_kl, self_distillation
+from esib_fast.esib.network import Batch, Network, Pass
+from esib_fast.method import Example, Learner, Model, Prediction, Refusal
+from esib_fast.recipes import EsibRecipe, Recipe
+
+_PAPER_BATCH_SIZE = 16  # The mutual loss is a sum over the batch, so its weight is stated for this size.
+
+
+class Esib(Model):
+    recipe: EsibRecipe
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        tokenizer: ProblemTokenizer,
+        encoders: Sequence[Encoder],
+        vocabulary: Vocabulary,
+        max_length: int,
+    ) -> None:
+        super().__init__()
+        assert isinstance(recipe, EsibRecipe)
+        self.recipe, self.tokenizer, self.vocabulary, self.max_length = recipe, tokenizer, vocabulary, max_length
+        networks = (Network(recipe, encoder, len(vocabulary.constants)) for encoder in encoders)
+        self.networks = nn.ModuleDict(dict(zip(("cn", "sn"), networks, strict=False)))
+        self._first_quantity_id = encoders[0].vocabulary_size - recipe.quantity_tokens
+        self._max_tokens = min(recipe.max_tokens, encoders[0].max_tokens)
+        self._encoder_config = encoders[0].config
+
+    @classmethod
+    def build(cls, recipe: Recipe, problems: Sequence[Problem]) -> Self:
+        assert isinstance(recipe, EsibRecipe)
+        encoder, tokenizer = load_encoder(recipe, problems)
+        encoders = [encoder, copy.deepcopy(encoder)] if recipe.mutual_learning else [encoder]
+        for encoder in encoders:
+            encoder.add_tokens(recipe.quantity_tokens)
+        vocabulary = Vocabulary.from_problems(problems, recipe.constant_min_count, recipe.max_constants)
+        targets = (vocabulary.target(problem) for problem in problems if not problem.error)
+        longest = max((len(target) for target in targets if not isinstance(target, Refusal)), default=0)
+        longest = min(longest, recipe.max_training_symbols or longest)
+        return cls(recipe, tokenizer, encoders, vocabulary, max(recipe.max_length, longest))
+
+    @classmethod
+    def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
+        assert isinstance(recipe, EsibRecipe)
+        encoder = Encoder.from_config(description["encoder"])
+        encoders = [encoder, copy.deepcopy(encoder)] if recipe.mutual_learning else [encoder]
+        vocabulary = Vocabulary(tuple(Fraction(*ratio) for ratio in description["constants"]))
+        return cls(recipe, tokenizer, encoders, vocabulary, int(description["max_length"]))
+
+    def describe(self) -> dict[str, Any]:
+        constants = [constant.as_integer_ratio() for constant in self.vocabulary.constants]
+        return {"constants": constants, "max_length": self.max_length, "encoder": self._encoder_config}
+
+    def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
+        texts = self.tokenizer.encode(problems, [self._quantity_ids(problem.values) for problem in problems])
+        return [self._example(problem, text, labelled) for problem, text in zip(problems, texts, strict=True)]
+
+    def _quantity_ids(self, values: Sequence[Fraction]) -> list[int]:
+        """By value, equal quantities share the highest of their ranks."""
+        ranks: Sequence[int] = range(len(values))
+        if self.recipe.quantity_order == "value":
+            rising = sorted(values)
+            ranks = [bisect_right(rising, value) - 1 for value in values]
+        return [self._first_quantity_id + min(rank, self.recipe.quantity_tokens - 1) for rank in ranks]
+
+    def _example(self, problem: Problem, text: Tokens, labelled: bool) -> Example | Refusal:
+        recipe, numbers = self.recipe, len(problem.quantities)
+        max_tokens = min(self._max_tokens, (labelled and recipe.max_training_tokens) or self._max_tokens)
+        if not numbers:
+            return Refusal("the text has no numbers" + ("" if recipe.number_words else " written in digits"))
+        if numbers > recipe.max_numbers:
+            return Refusal("the text has too many numbers", f"{numbers}, and the model takes {recipe.max_numbers}")
+        if len(text.ids) > max_tokens:
+            return Refusal("the text is too long", f"{len(text.ids)} tokens, and the model takes {max_tokens}")
+        if not labelled:
+            return Example(text)
+        target = self.vocabulary.target(problem)
+        if isinstance(target, Refusal):
+            return target
+        if len(target) > (recipe.max_training_symbols or len(target)):
+            return Refusal("the equation is too long", f"{len(target)} symbols")
+        return Example(text, target)
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        return Batch.build(examples, self.device)
+
+    def step(self, batch: Batch, learner: Learner) -> dict[str, Tensor]:
+        """CN learns from SN, then SN from the updated CN.
+
+        SN's weights do not change in between, so with `share_forward` its one pass serves in both roles.
+        """
+
+        def run(network: str, learning: bool) -> Pass:
+            with learner.autocast(), torch.set_grad_enabled(learning):
+                return self.networks[network](batch)
+
+        if not self.recipe.mutual_learning:
+            return self._learn("cn", run("cn", True), None, learner)
+        source = run("sn", self.recipe.share_forward)
+        terms = self._learn("cn", run("cn", True), source, learner)
+        collaborator = run("cn", False)
+        return terms | self._learn(
+            "sn", source if self.recipe.share_forward else run("sn", True), collaborator, learner
+        )
+
+    def _learn(self, network: str, own: Pass, peer: Pass | None, learner: Learner) -> dict[str, Tensor]:
+        recipe = self.recipe
+        terms = {"cross_entropy": (1.0, own.tree.loss)}
+        if own.kl is not None:
+            terms["kl"] = recipe.kl_weight, own.kl
+        if peer is not None:
+            weight = recipe.mutual_weight * _PAPER_BATCH_SIZE / recipe.batch_size
+            terms["mutual"] = weight, mutual_kl(own.tree, peer.tree)
+        if recipe.distillation_weight:
+            terms["distillation"] = recipe.distillation_weight, self_distillation(own.tree, own.roots)
+        loss = torch.stack([weight * term for weight, term in terms.values()]).sum()
+        learner.update(network, loss)
+        return {f"{network}/loss": loss.detach()} | {f"{network}/{name}": t.detach() for name, (_, t) in terms.items()}
+
+    @torch.no_grad()
+    def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
+        chosen = self.networks[network]
+        assert isinstance(chosen, Network)
+        encoded, _ = chosen.encode(batch, sample=self.recipe.sample_latent)
+        return [
+            Prediction((Equation(Unknown("x"), self.vocabulary.expression(best.symbols)),), best.score)
+            for (best,) in chosen.decoder.search(encoded, beam_size, 1, self.max_length).hypotheses
+        ]

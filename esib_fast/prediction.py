@@ -1,0 +1,66 @@
+"""Runs a model over any number of problems, in batches of bounded size."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from esib_fast.data import Problem
+from esib_fast.errors import InputError
+from esib_fast.method import Example, Model, Prediction, Refusal
+
+_log = logging.getLogger(__name__)
+
+_BATCH_TOKENS = {"cpu": 4096, "cuda": 65536}
+_UNREADABLE_SHARE = 0.35  # A wrong language gives about twice this; stray names and symbols give far less.
+
+
+def read_examples(model: Model, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
+    """One for each problem. A fault in the label counts only when the label is needed."""
+    faults = [problem.error if labelled else problem.text_error for problem in problems]
+    sound = [problem for problem, fault in zip(problems, faults, strict=True) if not fault]
+    examples = iter(model.examples(sound, labelled))
+    return [Refusal("the record is faulty", fault) if fault else next(examples) for fault in faults]
+
+
+def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal]) -> None:
+    """An encoder for another language fails without any other sign."""
+    texts = [example.tokens for example in examples if isinstance(example, Example)]
+    unreadable = sum(text.unreadable > _UNREADABLE_SHARE * (len(text.ids) - len(text.numbers) - 2) for text in texts)
+    if unreadable:
+        _log.warning(
+            "The tokenizer of the encoder %r cannot read %d of %d texts: much of them is unknown to it, as with "
+            "another language. Expect wrong answers; train with an encoder for these texts, such as "
+            "bert-base-chinese for Chinese.",
+            model.recipe.encoder,
+            unreadable,
+            len(texts),
+        )
+
+
+def _batches(examples: dict[int, Example], budget: int) -> Iterator[list[int]]:
+    """Texts of like length together, since attention pads them to the longest."""
+    batch: list[int] = []
+    for index in sorted(examples, key=lambda index: len(examples[index].tokens.ids)):
+        if batch and (len(batch) + 1) * len(examples[index].tokens.ids) > budget:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def predict(
+    model: Model, examples: Sequence[Example | Refusal], network: str | None = None, beam_size: int | None = None
+) -> list[Prediction | Refusal]:
+    """In the order of `examples`. The model must be in evaluation mode."""
+    network = next(iter(model.networks)) if network is None else network
+    if network not in model.networks:
+        raise InputError(f"the model has no network {network!r}; it has {', '.join(model.networks)}")
+    usable = {index: example for index, example in enumerate(examples) if isinstance(example, Example)}
+    found: dict[int, Prediction] = {}
+    with torch.inference_mode():
+        for indices in _batches(usable, _BATCH_TOKENS[model.device.type]):
+            batch = model.collate([usable[index] for index in indices])
+            found.update(zip(indices, model.decode(batch, network, beam_size or model.recipe.beam_size), strict=True))
+    return [example if isinstance(example, Refusal) else found[index] for index, example in enumerate(examples)]

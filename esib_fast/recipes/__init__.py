@@ -1,0 +1,70 @@
+"""Recipes: the built-in ones, which are the TOML files of this package, and a user's own."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_args
+
+from esib_fast.errors import InputError
+from esib_fast.recipes.schema import SCRATCH, EsibRecipe, Recipe
+
+__all__ = ["RECIPE_NAMES", "SCRATCH", "EsibRecipe", "Recipe", "load_recipe", "make_recipe", "parse_settings"]
+
+_BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+RECIPE_NAMES = tuple(_BUILT_IN)
+
+_SCHEMAS: dict[str, type[Recipe]] = {"esib": EsibRecipe}
+
+
+def make_recipe(settings: Mapping[str, Any]) -> Recipe:
+    method = settings.get("method", "esib")
+    if not isinstance(method, str) or method not in _SCHEMAS:
+        raise InputError(f"method must be one of {', '.join(_SCHEMAS)}, not {method!r}")
+    return _SCHEMAS[method].from_settings(settings)
+
+
+def load_recipe(name: str | os.PathLike[str], changes: Mapping[str, Any] | None = None) -> Recipe:
+    """A built-in recipe or a TOML file, with `changes` on top. A file may start from a built-in `base`."""
+    settings = _read(os.fspath(name))
+    try:
+        make_recipe(settings)
+    except InputError as error:
+        raise InputError(f"{os.fspath(name)}: {error}") from None
+    return make_recipe({**settings, **(changes or {})})
+
+
+def parse_settings(options: Sequence[str]) -> dict[str, Any]:
+    """`KEY=VALUE` options. A value is TOML, but a text needs no quotes."""
+    texts = {
+        setting.name
+        for schema in _SCHEMAS.values()
+        for setting in fields(schema)
+        if setting.type is str or get_args(setting.type)
+    }
+    settings: dict[str, Any] = {}
+    for option in options:
+        key, equals, value = (part.strip() for part in option.partition("="))
+        if not equals:
+            raise InputError(f"--set {option}: write KEY=VALUE, such as epochs=10")
+        try:
+            spelling = "0" * value.startswith(".") + value.lower()
+            settings[key] = value.strip("\"'") if key in texts else tomllib.loads(f"value = {spelling}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key] = value  # The recipe refuses it, and says what the key takes.
+    return settings
+
+
+def _read(name: str) -> dict[str, Any]:
+    path = _BUILT_IN.get(name, Path(name))
+    if not path.is_file():
+        raise InputError(f"{name!r} is neither a file nor a built-in recipe; those are {', '.join(RECIPE_NAMES)}")
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name} cannot be read as TOML: {error}") from None
+    base = settings.pop("base", None)
+    if base is not None and base not in RECIPE_NAMES:
+        raise InputError(f"{name}: base must be one of {', '.join(RECIPE_NAMES)}, not {base!r}")
+    return settings if base is None else _read(base) | settings

@@ -1,0 +1,1 @@
+"""Training, for any method that implements `esib_fast.method.Model`."""
