@@ -1,12 +1,32 @@
 """`esib-fast data`: check, convert and fetch problems."""
 
-from typing import Annotated
+import json
+import sys
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import typer
 
+from esib_fast.data import DATASET_NAMES, canonical_record, data_folder, fetch_dataset, iter_problems
+from esib_fast.data.catalogue import DATASETS
+from esib_fast.data.check import check_problems
+from esib_fast.data.datasets import licences
 from esib_fast.data.fields import check_fields
+from esib_fast.data.files import no_problems
 from esib_fast.errors import InputError
 
+_SHOWN_ISSUES = 50
+
+app = typer.Typer(help="Check, convert and fetch problems.", no_args_is_help=True)
+
+FileArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="CSV, TSV, Excel, JSON, JSON lines or plain text; a folder of splits; - for standard input.",
+    ),
+]
+WordsOption = Annotated[bool, typer.Option("--words/--no-words", help="Read number words, not only digits.")]
 FieldOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -27,3 +47,95 @@ def parse_fields(options: list[str] | None) -> dict[str, str]:
         fields[role.strip().lower()] = name.strip()
     check_fields(fields)
     return fields
+
+
+@app.command()
+def check(
+    file: FileArgument,
+    against: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also report the overlap with this file, such as a training set.")
+    ] = None,
+    field: FieldOption = None,
+    words: WordsOption = True,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
+) -> None:
+    """Report faulty records, equations that disagree with their answers, constants, lengths and duplicates."""
+    fields = parse_fields(field)
+    others = None if against is None else iter_problems(against, words=words, fields=fields)
+    report = check_problems(iter_problems(file, words=words, fields=fields), others)
+    if not report["records"]:
+        raise no_problems(file)
+    print(json.dumps(report) if as_json else _encodable("\n".join(_describe(report, against))))
+
+
+@app.command()
+def convert(file: FileArgument, field: FieldOption = None, words: WordsOption = True) -> None:
+    """Write the problems as JSON lines, with the numbers found in each text. A faulty record gets an "error"."""
+    records = faulty = 0
+    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
+    for problem in iter_problems(file, words=words, fields=parse_fields(field)):
+        print(json.dumps(canonical_record(problem), ensure_ascii=ascii_only), flush=file == "-")
+        records, faulty = records + 1, faulty + bool(problem.error)
+        if problem.error and faulty <= _SHOWN_ISSUES:
+            print(f"{problem.source}, line {problem.line}: {problem.error}", file=sys.stderr)
+    if not records:
+        raise no_problems(file)
+    if faulty:
+        print(f'{faulty:,} of {records:,} records are faulty and were written with an "error"', file=sys.stderr)
+
+
+@app.command()
+def fetch(name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `data list`.")]) -> None:
+    """Download a public data set into the data folder (ESIB_FAST_DATA), from GitHub or ESIB_FAST_MIRROR."""
+    for path in fetch_dataset(name):
+        print(path)
+
+
+@app.command("list")
+def list_datasets() -> None:
+    """List the public data sets, with their train / valid / test sizes, licences and makers."""
+    folder = data_folder()
+    print(_encodable(f"Data folder: {folder}"))
+    previous = None
+    for name in DATASET_NAMES:
+        dataset = DATASETS[name]
+        state = "present" if all((folder / file).is_file() for file in dataset.files) else "not fetched"
+        if dataset.credit != previous:
+            print(f"\n{dataset.credit}")
+            for repository, licence in licences(dataset).items():
+                print(f"From {repository}, licence: {licence}")
+        print(f"  {name:<13} {state:<12} {dataset.summary}")
+        previous = dataset.credit
+
+
+def _encodable(text: str) -> str:
+    """What a console that lacks some characters can print."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _describe(report: dict[str, Any], against: str | None) -> Iterator[str]:
+    compared = report["gold_agree"] + report["gold_disagree"]
+    yield f"records      {report['records']:,}"
+    yield f"usable       {report['usable']:,}" + ("" if report["labelled"] else " (no equations: for solving only)")
+    if compared:
+        yield f"gold agrees  {report['gold_agree']:,} of the {compared:,} with an equation and an answer"
+    if report["constants"]:
+        yield "constants    " + ", ".join(f"{value} ({count:,})" for value, count in report["constants"].items())
+    for name, spread in report["lengths"].items():
+        yield f"length       {name.replace('_', ' ')}: " + ", ".join(f"{key} {size:,}" for key, size in spread.items())
+    yield f"duplicates   {_describe_matches(report['duplicates'])}"
+    if against is not None:
+        yield f"overlap      with {against}: {_describe_matches(report['overlap'])}"
+    issues = report["issues"]
+    yield f"issues       {len(issues):,}"
+    for issue in issues[:_SHOWN_ISSUES]:
+        yield f"  {issue['file']}, line {issue['line']} (id {issue['id']}): {issue['reason']}"
+    if len(issues) > _SHOWN_ISSUES:
+        yield f"  and {len(issues) - _SHOWN_ISSUES:,} more; --json lists them all"
+
+
+def _describe_matches(matches: dict[str, Any]) -> str:
+    examples = ", ".join(f"{pair['id']} = {pair['same_as']}" for pair in matches["records"][:3])
+    same_text = f"{matches['same_text']:,} with the same text" + (f" (such as ids {examples})" if examples else "")
+    return f"{same_text}, {matches['same_wording']:,} with the same wording"

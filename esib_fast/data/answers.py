@@ -7,17 +7,19 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from esib_fast.algebra import ParseError, parse_number
+from esib_fast.algebra import parse_number
 from esib_fast.data.limits import MAX_ANSWERS
 from esib_fast.errors import InputError
 
 _MISSING = frozenset(["", "-", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null", "[]", "\\n"])
-_SEPARATOR = re.compile(r"[;；、，\n]|,(?=[^\d]|\d+[,.]\d+,)|(?<=\D),| and | or ")
+_SEPARATOR = re.compile(r"[;；、，\n]|,(?!\d)|(?<!\d),| and | or ")
 _NAME = re.compile(r"\A\s*[^\W\d]\w*\s*=")
 _UNIT = re.compile(r"(?<=[\d)%½¼¾])(?:\s*\([^\W\d][^()\d]*\)| +[^\W\d_]{2}[^\d()]*|[\u4e00-\u9fff]+)\Z")
 _SCALE = re.compile(
     r"hundred|thousand|illion|dozen|percent|half|third|quarter|[万亿十百半]|千(?![克米瓦])", re.IGNORECASE
 )
+_SPACED = re.compile(r"-?[1-9]\d{0,2}(?:[ \xa0\u2009\u202f'’]\d{3})+(?:\.\d+)?")
+_BRACKETED = re.compile(r"\(([$€£]?[\d.,]+)\)")
 _FLOAT = re.compile(r"-?\d+\.\d{12,20}(?:e-\d\d)?")
 
 
@@ -54,12 +56,15 @@ def _number(text: str) -> Fraction:
         return _from_float(text)
     if len(text) < 200:
         text = _NAME.sub("", text)
+        if _SPACED.fullmatch(text):
+            text = re.sub(r"[^-\d.]", "", text)
+        if bracketed := _BRACKETED.fullmatch(text):
+            raise InputError(
+                f"{text!r} may be an accountant's negative number; write {bracketed[1]} or -{bracketed[1]}"
+            )
         if (unit := _UNIT.search(text)) and not _SCALE.search(unit[0]):
             text = text[: unit.start()]
-    try:
-        return parse_number(text)
-    except ParseError as error:
-        raise InputError(str(error)) from None
+    return parse_number(text)
 
 
 def _from_float(text: str) -> Fraction:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from esib_fast.data.folders import SPLITS
 from esib_fast.data.problem import Problem
 from esib_fast.errors import InputError
 
-SPLITS = ("train", "valid", "test")
 HMWP_SEED = 0
 
 _MAWPS = 'Koncel-Kedziorski, Roy, Amini, Kushman and Hajishirzi, "MAWPS: A Math Word Problem Repository", NAACL 2016'

@@ -6,15 +6,12 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
-from esib_fast.data.catalogue import DATASET_NAMES, DATASETS, SPLITS, Dataset, Read
+from esib_fast.data.catalogue import DATASET_NAMES, DATASETS, Dataset
 from esib_fast.data.files import read_problems
+from esib_fast.data.folders import split_files
 from esib_fast.data.problem import Problem
 from esib_fast.data.sources import data_folder, download, is_intact, sources
 from esib_fast.errors import InputError
-
-# MWPToolkit's names first.
-_STEMS = {"train": ("trainset", "train"), "valid": ("validset", "valid", "val", "dev"), "test": ("testset", "test")}
-_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx")
 
 
 class Splits:
@@ -46,7 +43,8 @@ def load_dataset(
         _fetch_files(name, [file for file in dataset.files if not (folder / file).is_file()])
         return Splits(lambda split: dataset.split(split, [folder / file for file in dataset.files], read))
     if Path(name).is_dir():
-        return _load_folder(Path(name), read)
+        paths = split_files(Path(name))
+        return Splits(lambda split: read(paths[split]) if split in paths else [])
     raise InputError(f"{os.fspath(name)!r} is neither a folder nor a data set; those are {', '.join(DATASET_NAMES)}")
 
 
@@ -76,26 +74,3 @@ def _fetch_files(name: str, files: list[str]) -> bool:
     for file in files:
         download(sources()[file])
     return bool(files)
-
-
-def _load_folder(folder: Path, read: Read) -> Splits:
-    paths: dict[str, Path] = {}
-    for split in SPLITS:
-        names = (stem + suffix + packed for stem in _STEMS[split] for suffix in _SUFFIXES for packed in ("", ".gz"))
-        found = [folder / name for name in names if (folder / name).is_file()]
-        if len(found) > 1:
-            raise InputError(f"{folder}: both {found[0].name} and {found[1].name} could be the {split} split")
-        if found:
-            paths[split] = found[0]
-    if not paths:
-        raise InputError(
-            f"{folder} has no trainset.json, validset.json or testset.json, nor train, valid or test files"
-        )
-    return Splits(lambda split: _read_split(paths.get(split), read))
-
-
-def _read_split(path: Path | None, read: Read) -> list[Problem]:
-    # MWPToolkit writes a split that a data set lacks as an empty list.
-    if path is None or (path.stat().st_size < 10 and path.read_bytes().strip() == b"[]"):
-        return []
-    return read(path)

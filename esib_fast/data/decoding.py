@@ -34,7 +34,7 @@ _FOREIGN = (
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 _COMMON_HAN = re.compile("[的一是多少有个了每共]")
 # How Mac Roman, DOS and non-Latin text look when taken for Windows-1252.
-_NOT_WESTERN = re.compile(r"[A-Za-z][‚ƒ„†‡ˆ‰‹›˜][a-z]|[a-z][ŽŠŸÕ]|[À-ÖØ-öø-ÿ]{4}|[^\x00-\x7f\xa0]{6}")
+_NOT_WESTERN = re.compile(r"[A-Za-z][‚ƒ„†‡ˆ‰‹›˜][a-z]|[a-z][ŽŠŸÕ]|[À-ÖØ-öø-ÿ]{4}|(?:[^\x00-\x7f\xa0][@-~]?){6}")
 
 
 class _Replay(io.RawIOBase):

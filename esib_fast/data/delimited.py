@@ -6,13 +6,15 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from esib_fast.data.fields import Record
+from esib_fast.data.fields import Chosen, Record
 from esib_fast.data.limits import MAX_RECORD_LENGTH, MAX_TEXT_LENGTH
-from esib_fast.data.lines import TOO_LONG, Line
-from esib_fast.data.tables import HEADER_SEARCH_ROWS, Chosen, Header, header_strength, make_header, no_header, trim
+from esib_fast.data.lines import TOO_LONG, Line, is_blank
+from esib_fast.data.plain_text import LIST_NUMBER
+from esib_fast.data.tables import HEADER_SEARCH_ROWS, Header, header_strength, make_header, no_header, trim
 
 _DELIMITERS = "\t,;|，"
 _MAX_ROW_LINES = 200
+_NAME = re.compile(r"(?:(?:[^\W\d]|[#(]){1,20}+[\d).]{0,3}+[ -]?){0,3}")
 _EQUATION = re.compile(r"(?:[a-zA-Z] ?=)?[-\d.,()\[\] %]*\d[) %]*[-+*/×÷][-+*/×÷\d.,()\[\] %]*[\d)%]|[a-zA-Z] ?= ?\d+")
 
 
@@ -26,7 +28,7 @@ class Table:
 
 def find_table(head: str, name: str, chosen: Chosen) -> Table | None:
     """The table that begins in `head`; None for plain text. A table without a usable header is an error."""
-    lines = [(number, line) for number, line in enumerate(head.split("\n"), 1) if line.strip(" " + _DELIMITERS)]
+    lines = [item for item in enumerate(head.split("\n"), 1) if not is_blank(item[1].strip(" " + _DELIMITERS))]
     lines = [(number, line[:MAX_TEXT_LENGTH]) for number, line in lines[:HEADER_SEARCH_ROWS]]
     named_as_table = name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
     candidates = []
@@ -41,7 +43,7 @@ def find_table(head: str, name: str, chosen: Chosen) -> Table | None:
         header = make_header(cells, chosen, f"{name}, line {number}", above)
         return Table(delimiter if len(cells) > 1 else ",", number, len(cells), header)
     for delimiter in _DELIMITERS[:-1]:
-        rows = [(number, trim(_split(line, delimiter))) for number, line in lines]
+        rows = [(number, trim(_split(LIST_NUMBER.sub("", line), delimiter))) for number, line in lines]
         if (start := _start_of_columns([cells for _, cells in rows], delimiter, named_as_table)) is not None:
             raise no_header(rows[start][1], chosen, f"{name}, line {rows[start][0]}")
     if lines and "text" in dict(chosen):
@@ -63,7 +65,7 @@ def _start_of_columns(rows: list[tuple[str, ...]], delimiter: str, named_as_tabl
     if len(alike) < 0.6 * len(rows) or start > len(alike):
         return None
     has_equations = sum(any(_EQUATION.fullmatch(cell[:200]) for cell in cells) for cells in alike) >= len(alike) / 2
-    has_names = len(alike) > 1 and all(len(cell) < 30 and not re.search(r"\d\W|[?.？。]", cell) for cell in rows[0])
+    has_names = len(alike) > 1 and all(_NAME.fullmatch(cell) for cell in rows[0])
     has_numbers = named_as_table and all(any(re.fullmatch(r"[-\d.]+", cell) for cell in cells) for cells in alike)
     is_tabbed = delimiter == "\t" and all(sum(map(bool, cells)) > 1 for cells in alike) and len(alike) > 1
     return start if has_equations or has_names or has_numbers or is_tabbed else None
@@ -97,6 +99,8 @@ class _Rows:
         text, delimiter, width = line[1], self.table.delimiter, self.table.width
         if text is None:
             return TOO_LONG
+        if is_blank(text):
+            return []
         if width == 1 and not text.startswith('"'):
             return [text]
         if '"' not in text:

@@ -14,10 +14,12 @@ _GLYPHS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _THIN = "\u00a0\u2009\u202f"
 _SPACE = f"[ {_THIN}]"
+_US_UNIT = "(?:cup|t[a-z]*sp|inch|foot|feet|yard|mile|pound|lb|ounce|gallon|hour)"  # as in 1-1/2 cups
 _GROUP_END = r"(?!\d|,\d)"
 
 _FRACTION = re.compile(
-    rf"""(?:(?P<whole>\d+)(?:{_SPACE}?又{_SPACE}?|{_SPACE}|(?=[({_GLYPHS}])))?
+    rf"""(?:(?P<whole>\d+)
+        (?: {_SPACE}?又{_SPACE}? | (?<!\d{{4}}){_SPACE} | -(?=\d/\d\d?[ -]{_US_UNIT}) | (?=[({_GLYPHS}]) ))?
     (?: (?P<glyph>[{_GLYPHS}])
       | (?P<bracket>\(\ ?)? (?P<top>\d+) \ ?/\ ? (?P<bottom>\d+) (?!\d|\.\d|,\d{{3}}) (?(bracket)\ ?\)) )""",
     re.VERBOSE,
@@ -32,6 +34,7 @@ _SEPARATED = tuple(
         # No number of its own starts with 0, so `10 000` and `1,00,000` are one number where `10 200` is two.
         (r"[1-9]\d{0,2}(?=(?: ,?\d{3}){0,5}? ,?0\d\d(?!\d))(?: ,?\d{3}(?!\d))+(?:[.,]\d+)?", ".,"),
         (rf"[1-9]\d?(?=(?:,\d\d){{0,5}}?,0\d)(?:,\d\d)+,\d{{3}}{_GROUP_END}(?:\.\d+)?", "."),
+        (rf"(?:(?<=₹)|(?<=Rs)|(?<=Rs ))[1-9]\d?(?:,\d\d)+,\d{{3}}{_GROUP_END}(?:\.\d+)?", "."),
         # `2,5 kg` and `€2,50` are decimals; `3,4 and 5` is a list.
         (rf"(?<=[{CURRENCY}])\d+,\d\d?{_GROUP_END}|(?<![(\[])0,\d+{_GROUP_END}", ","),
         (rf"\d+,\d\d?(?={_SPACE}?[%°{CURRENCY}]|{_SPACE}(?!(?:and|or|are|respectively)\b)[a-zA-Z]|[a-z]+\b)", ","),
@@ -39,7 +42,7 @@ _SEPARATED = tuple(
 )
 _START = re.compile(rf"\d|[{_GLYPHS}]|\((?= ?\d+ ?/)|(?<![\w.)%])\.(?=\d+(?!\.?\d))|(?<=[\d)])[{_SUPERSCRIPTS}]+")
 _PLAIN = re.compile(r"(\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,2})(?![\w.]\w|\w))?")
-_INTEGER = re.compile(rf"\d+(?![\d.,'’/(eE又{_GLYPHS}]|{_SPACE}[\d,/(又{_GLYPHS}])")
+_INTEGER = re.compile(rf"\d+(?![\d.,'’/(eE又{_GLYPHS}]|-\d/|{_SPACE}[\d,/(又{_GLYPHS}])")
 _PERCENT = re.compile(f"{_SPACE}?([%‰])")
 _LETTERS = re.compile(r"[A-Za-z]+\Z")
 _NAME_REST = re.compile(r"[\dA-Za-z]+")
@@ -79,7 +82,7 @@ def read_digits(text: str, chinese: bool, words: bool) -> list[Quantity]:
 
 def _integer(digits: str) -> int:
     if len(digits) > MAX_DIGITS:
-        raise InputError(f"a number in the text has {len(digits):,} digits; the limit is {MAX_DIGITS}")
+        raise InputError(f"a number in the text has {len(digits):,} digits; the limit is {MAX_DIGITS:,}")
     return int(digits)
 
 

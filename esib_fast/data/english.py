@@ -123,7 +123,8 @@ class _Phrase:
             value, end = reading
             if self.word(end) == "and" and value > 0 and (part := self.fraction(end + 1)) and part[0] < 1:
                 if self.word(part[1]) != "of" or self.word(end + 1) == "a":
-                    value, end = value + part[0], part[1]
+                    last = _FACTORS.get(self.words[end - 1], 1)  # `a million and a half`
+                    value, end = value + part[0] * (last if last >= 10**6 else 1), part[1]
             elif self.word(end) == "point" and self.word(end + 1) in _UNITS:
                 end, place = end + 1, Fraction(1)
                 while self.word(end) in _UNITS and place.denominator < 10**20:

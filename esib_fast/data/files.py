@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
@@ -10,23 +9,23 @@ from itertools import chain
 from pathlib import Path
 from typing import cast
 
+from esib_fast.data.decimal_marks import with_decimal_points
 from esib_fast.data.decoding import CHUNK, decode
 from esib_fast.data.delimited import find_table, table_records
-from esib_fast.data.fields import Record, check_fields
-from esib_fast.data.json_records import is_json, json_records
-from esib_fast.data.lines import TOO_LONG, split_lines
+from esib_fast.data.fields import Chosen, Record, check_fields
+from esib_fast.data.folders import split_files
+from esib_fast.data.json_records import json_head, json_records
+from esib_fast.data.lines import split_lines
+from esib_fast.data.plain_text import refuse_other_content, text_records
 from esib_fast.data.problem import Problem
 from esib_fast.data.records import from_record
-from esib_fast.data.tables import Chosen
 from esib_fast.errors import InputError
-
-_MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
 def iter_problems(
     path: str | os.PathLike[str], *, words: bool = True, fields: Mapping[str, str] | None = None
 ) -> Iterator[Problem]:
-    """The problems of a file, one at a time and in constant memory; `"-"` is standard input.
+    """The problems of a file, one at a time and in constant memory; `"-"` is standard input, a folder all its splits.
 
     `fields` maps `text`, `equation`, `answer` or `id` to the file's own name for it. A fault of the file raises
     `InputError`; a faulty record is yielded with its `error` set. A record without an id gets its number, from 1.
@@ -35,7 +34,9 @@ def iter_problems(
     from_stdin = os.fspath(path) == "-"
     name = "standard input" if from_stdin else os.fspath(path)
     if not from_stdin and Path(path).is_dir():
-        raise InputError(f"{name} is a folder; name a file in it")
+        for file in split_files(Path(path)).values():
+            yield from iter_problems(file, words=words, fields=fields)
+        return
     try:
         with nullcontext(sys.stdin.buffer) if from_stdin else open(path, "rb") as stream:
             for number, record in enumerate(_records(cast(io.BufferedIOBase, stream), name, chosen), 1):
@@ -66,20 +67,16 @@ def _records(stream: io.BufferedIOBase, name: str, chosen: Chosen) -> Iterator[R
         if magic == b"PK\x03\x04":
             from esib_fast.data.workbook import workbook_records
 
-            return workbook_records(stream, name, chosen)
+            return with_decimal_points(workbook_records(stream, name, chosen), semicolons=False, live=False)
     pieces = decode(stream, name, live)
     head = _read_head(pieces, live)
-    pieces = chain([head], pieces)
-    if head.strip() and is_json(head):
-        return json_records(head, pieces, name, chosen)
-    _refuse_other_content(head, name)
+    if start_of_json := json_head(head):
+        return json_records(start_of_json, pieces, name, chosen)
+    lines = split_lines(chain([head], pieces))
+    refuse_other_content(head, name)
     if table := find_table(head, name, chosen):
-        return table_records(split_lines(pieces), table)
-    return (
-        Record(number, fault=TOO_LONG) if line is None else Record(number, {"text": line.strip()})
-        for number, line in split_lines(pieces)
-        if line is None or line.strip()
-    )
+        return with_decimal_points(table_records(lines, table), table.delimiter == ";", live)
+    return text_records(lines)
 
 
 def _read_head(pieces: Iterator[str], live: bool) -> str:
@@ -90,11 +87,3 @@ def _read_head(pieces: Iterator[str], live: bool) -> str:
         if len(head) >= CHUNK or (live and "\n" in head.lstrip(" \t\n[{")):
             break
     return head
-
-
-def _refuse_other_content(head: str, name: str) -> None:
-    if _MARKUP.match(head):
-        raise InputError(f"{name}: this is HTML or XML; save the problems as CSV, JSON or plain text")
-    entries = head.split()
-    if len(entries) > 1 and head.count("\n") >= len(entries) - 1 and all(entry.isdecimal() for entry in entries):
-        raise InputError(f"{name}: this is a list of ids, one a line, not a file of problems; use the data set's name")

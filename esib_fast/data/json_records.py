@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from esib_fast.data.fields import Record, describe_missing, match_fields
+from esib_fast.data.fields import Chosen, Record, describe_missing, match_fields
 from esib_fast.data.limits import MAX_RECORD_LENGTH
-from esib_fast.data.lines import TOO_LONG, split_lines
+from esib_fast.data.lines import TOO_LONG, is_blank, split_lines
 from esib_fast.errors import InputError
 
 
@@ -25,18 +26,20 @@ _DECODER = json.JSONDecoder(
 )
 _JSON_START = re.compile(r"""\s*(?:\[\s*(?:[{"]|\[\s*["{\[]|\]?\s*\Z)|\{\s*(?:["']|\}|\Z))""")
 _INNER_LIST = re.compile(r'"\s*:\s*\[\s*(?=\{)')
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"\s*(?:```\s*)?")
+_PREAMBLE = re.compile(r"(?:[ \t]*(?:(?://|#|```).*)?\n)*+")
 _EXTRAS = ("expr", "error")
 
-Chosen = tuple[tuple[str, str], ...]
+
+def json_head(head: str) -> str | None:
+    """`head` with any comments or Markdown fence at its top blanked, if what follows them is JSON."""
+    start = preamble.end() if (preamble := _PREAMBLE.match(head)) else 0
+    return "\n" * head.count("\n", 0, start) + head[start:] if _JSON_START.match(head, start) else None
 
 
-def is_json(head: str) -> bool:
-    return bool(_JSON_START.match(head))
-
-
-def json_records(head: str, pieces: Iterator[str], name: str, chosen: Chosen) -> Iterator[Record]:
-    """The records of a JSON file. `pieces` is its whole text, of which `head` is the beginning."""
+def json_records(head: str, rest: Iterator[str], name: str, chosen: Chosen) -> Iterator[Record]:
+    """The records of a JSON file. Its text is `head` and then `rest`."""
+    pieces = chain([head], rest)
     start = _wrapped_list_start(head, chosen)
     items = _lines(pieces) if start is None and _is_json_lines(head) else _Scanner(pieces, name).items(start)
     first = True
@@ -103,7 +106,7 @@ def _lines(pieces: Iterator[str]) -> Iterator[tuple[int, Any] | Record]:
     for number, line in split_lines(pieces):
         if line is None:
             yield Record(number, fault=TOO_LONG)
-        elif line.strip():
+        elif not is_blank(line) and not line.startswith(("//", "#")):
             try:
                 yield number, _DECODER.decode(line.rstrip().removesuffix(","))
             except json.JSONDecodeError as error:

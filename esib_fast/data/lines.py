@@ -9,6 +9,11 @@ TOO_LONG = f"the record is longer than the limit of {MAX_RECORD_LENGTH:,} charac
 Line = tuple[int, str | None]  # its number, and its text without the line ending; None if it is over the limit
 
 
+def is_blank(line: str) -> bool:
+    """Also true of the Markdown fence around text that was copied from a chat."""
+    return not line.strip() or (line.startswith("```") and len(line.split()) == 1)
+
+
 def split_lines(pieces: Iterable[str]) -> Iterator[Line]:
     """Each line as soon as it is complete. One over the limit is reported at once, and its rest is skipped."""
     number, pending, skipping = 1, "", False

@@ -11,10 +11,11 @@ from esib_fast.errors import InputError
 
 # One character for one, so that positions in the folded text are positions in the original.
 _FOLD = str.maketrans(
-    "０１２３４５６７８９％﹪／⁄∕（）－﹣−–‐‑＄￥￡＝＋＊\u3000兩萬億點負",
-    "0123456789%%///()------$¥£=+* 两万亿点负",
+    "０１２３４５６７８９％﹪／⁄∕（）－﹣−–‐‑＄￥￡＝＋＊\u3000兩萬億點負個隻張條塊輛歲時噸",
+    "0123456789%%///()------$¥£=+* 两万亿点负个只张条块辆岁时吨",
 )
 _WIDE_POINT = re.compile(r"(?<=\d)．(?=\d)")
+_WIDE_COMMA = re.compile("(?<=[０-９])，(?=[０-９]{3}(?![０-９]))")
 _CHINESE = re.compile("[\u4e00-\u9fff．。，？]")
 
 
@@ -28,7 +29,7 @@ def find_quantities(text: str, words: bool = True) -> tuple[Quantity, ...]:
         raise TypeError(f"text must be a str, not {type(text).__name__}")
     if len(text) > MAX_TEXT_LENGTH:
         raise InputError(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-    folded = text if text.isascii() else _WIDE_POINT.sub(".", text.translate(_FOLD))
+    folded = text if text.isascii() else _WIDE_POINT.sub(".", _WIDE_COMMA.sub(",", text).translate(_FOLD))
     chinese = bool(_CHINESE.search(text))
     found = read_digits(folded, chinese, words)
     if words:

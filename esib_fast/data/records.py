@@ -9,6 +9,7 @@ from esib_fast.algebra import (
     Equation,
     Number,
     Unknown,
+    evaluate,
     explicit_expression,
     json_number,
     parse_equations,
@@ -24,6 +25,7 @@ from esib_fast.errors import InputError
 
 _NO_EQUATION = frozenset(["", "-", "n/a", "#n/a", "nan", "none", "null", "[]"])
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in text copied from a terminal; its digits are no quantities
 _QUOTED_LIST = re.compile(r"""\[\s*["'](.*)["']\s*\]""", re.DOTALL)
 
 
@@ -56,6 +58,8 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
         if not text_error:
             equations, result = _without_result(_equations(values, text, marks, quantities))
             answers = answers or result
+            if (expression := explicit_expression(equations)) is not None:
+                evaluate(expression, [quantity.value for quantity in quantities])  # refuses 1/0 and 9^9^9^9
     except InputError as error:
         label_error = f"equation: {error}"
     # The canonical form of a faulty record carries its fault.
@@ -95,7 +99,7 @@ def _text(values: dict[str, Any]) -> tuple[str, dict[int, Quantity] | None]:
         raise InputError("the text has characters that were lost to a wrong encoding; save it again as UTF-8")
     if isinstance(numbers, str) and PLACEHOLDER.search(text):
         return fill_text(text.strip(), numbers)
-    return str(text), None
+    return _COLOUR.sub("", text) if "\x1b" in text else str(text), None
 
 
 def _equations(

@@ -5,15 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from esib_fast.data.fields import Record, describe_missing, match_fields
+from esib_fast.data.fields import Chosen, Record, describe_missing, match_fields
 from esib_fast.errors import InputError
 
 HEADER_SEARCH_ROWS = 30
 
 _logger = logging.getLogger(__name__)
 _SENTENCE = re.compile(r"[?？]|\d\s+\w+\s+\w|.{60}")
-
-Chosen = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from esib_fast.data.fields import Record
+from esib_fast.data.fields import Chosen, Record
 from esib_fast.data.limits import MAX_SHARED_TEXT_BYTES, MAX_WORKBOOK_BYTES
-from esib_fast.data.tables import HEADER_SEARCH_ROWS, Chosen, Header, header_strength, make_header, no_header, trim
+from esib_fast.data.tables import HEADER_SEARCH_ROWS, Header, header_strength, make_header, no_header, trim
 from esib_fast.errors import InputError
 
 _logger = logging.getLogger(__name__)
@@ -105,6 +105,13 @@ def _record(header: Header, row: Row) -> Record | None:
             record.values["label_fault"] = f"{role}: Excel took it for a date or a time; format the cell as text"
         elif is_formula and role != "text" and not any(character.isalpha() for character in cell):
             record.values[role] = cell[1:]  # `=3*4` is the equation itself, not its result
+        elif (
+            role in ("equation", "answer")
+            and isinstance(values[index], float)
+            and record.values[role][-4:-3] == "."
+            and "e" not in record.values[role]
+        ):
+            record.values[role] += "0"  # a numeric cell's point is a decimal mark, whatever the habits of its author
         elif is_formula and values[index] is None:
             record.fault = f"the {role} is a formula without a value; open the workbook in Excel and save it"
     return record
