@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.26)
 project(esib_fast LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -38,4 +38,31 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_compile_definitions(_native PRIVATE ESIB_X86)
   add_cpu_kernels(8 -mavx2 -mfma)
   add_cpu_kernels(16 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+endif()
+
+include(csrc/cmake/cuda_architectures.cmake)
+include(csrc/cmake/find_nvcc.cmake)
+find_nvcc(nvcc)
+if(nvcc)
+  execute_process(COMMAND "${nvcc}" --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "sm_[0-9]+" known "${known}")
+  choose_cuda_architectures(codes "${known}" "$ENV{TORCH_CUDA_ARCH_LIST}")
+  list(JOIN codes " " architectures)
+  message(STATUS "esib_fast: CUDA kernels for ${architectures}")
+
+  set(CMAKE_CUDA_COMPILER "${nvcc}")
+  enable_language(CUDA)
+  # The architectures are given as flags, which covers the suffixes of any nvcc.
+  set_target_properties(_native PROPERTIES CUDA_ARCHITECTURES OFF CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
+
+  list(TRANSFORM codes REPLACE "^(sm|compute)_(.+)$" "-gencode=arch=compute_\\2,code=\\1_\\2" OUTPUT_VARIABLE flags)
+  target_sources(_native PRIVATE csrc/cuda_backend.cpp csrc/cuda_context.cpp csrc/cuda_kernels.cu)
+  set_source_files_properties(csrc/cuda_kernels.cu PROPERTIES COMPILE_OPTIONS "${flags};--threads=0")
+  target_include_directories(_native SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  target_compile_definitions(_native PRIVATE ESIB_CUDA_ARCHITECTURES="${architectures}")
+  target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS})
+  # The static runtime stays private, so that it and torch's own never answer each other's calls.
+  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+else()
+  message(STATUS "esib_fast: no CUDA kernels")
 endif()

@@ -3,6 +3,7 @@
 #include <pybind11/gil_safe_call_once.h>
 
 #include "cpu.h"
+#include "cuda_backend.h"
 
 namespace esib {
 namespace {
@@ -124,9 +125,17 @@ Indices Call::offsets(py::handle tensor, const char* name, int64_t size, int64_t
 
 void Call::launch(const Operation& operation) const {
   if (!stream_) return;
-  if (cuda_device_ >= 0) throw std::runtime_error("this build of esib_fast has no CUDA kernels");
   const py::gil_scoped_release release;
-  cpu::run(operation);
+  if (cuda_device_ < 0) return cpu::run(operation);
+#ifdef ESIB_CUDA_ARCHITECTURES
+  try {
+    cuda::run(operation, cuda_device_, *stream_);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(about("launch") + "failed on cuda:" + std::to_string(cuda_device_) + ": " + error.what());
+  }
+#else
+  throw std::runtime_error("this build of esib_fast has no CUDA kernels");
+#endif
 }
 
 }  // namespace esib

@@ -2,6 +2,7 @@
 
 #include "bindings/call.h"
 #include "cpu.h"
+#include "cuda_backend.h"
 
 PYBIND11_MODULE(_native, module) {
   module.doc() = "The kernels of esib_fast. Use them through esib_fast.ops.";
@@ -10,6 +11,14 @@ PYBIND11_MODULE(_native, module) {
   module.def("supported_cpu_kernels", esib::cpu::supported_kernels);
   module.def("cpu_kernels", esib::cpu::current_kernels);
   module.def("use_cpu_kernels", esib::cpu::use_kernels);
+#ifdef ESIB_CUDA_ARCHITECTURES
+  module.attr("CUDA_ARCHITECTURES") = ESIB_CUDA_ARCHITECTURES;
+  module.attr("CUDA_RUNTIME") = esib::cuda::runtime_version();
+  module.def("probe_cuda", esib::cuda::probe);
+#else
+  module.attr("CUDA_ARCHITECTURES") = "";
+  module.attr("CUDA_RUNTIME") = pybind11::none();
+#endif
 #ifdef _OPENMP
   module.attr("THREADED") = true;
 #else

@@ -63,8 +63,9 @@ struct AppendRows : ChosenOffers {
 
     const int32_t symbol = arena.symbols[offer], problem = arena.problems[from];
     const Node before = arena.nodes[from];
-    Node node{static_cast<int32_t>(offer), static_cast<int32_t>(from), symbol, 0,
-              before.length + 1,           before.waiting + 1};
+    Node node{static_cast<int32_t>(offer), static_cast<int32_t>(from), symbol, 0, 0, 0};
+    node.length = static_cast<int32_t>(int64_t{before.length} + 1);
+    node.waiting = static_cast<int32_t>(int64_t{before.waiting} + (own_kind == kLeftRows ? 1 : -1));
     if (own_kind != kLeftRows) {
       const int64_t sibling = arena.climb(from, [&](int64_t step, int64_t right) {
         if (kMerges + 2 * step + 1 >= plan.rows) return;
@@ -74,7 +75,6 @@ struct AppendRows : ChosenOffers {
       node.parent = arena.nodes[sibling].parent;
       node.parent_operator = arena.nodes[sibling].parent_operator;
       node.is_right = 1;
-      node.waiting = before.waiting - 1;
       const int64_t first_leaf = leaf_offsets[clamp(problem, 0, leaf_offsets.size - 1)];
       plan[kLeafRow][column] = static_cast<int32_t>(first_leaf + symbol - arena.operators);
     }

@@ -16,14 +16,14 @@ _REBUILD = "ESIB_FAST_CUDA=1 pip install --force-reinstall --no-deps --no-cache-
 def build_info() -> dict[str, Any]:
     """What was compiled in and what this machine offers. It starts no work on a GPU."""
     native = extension.native
-    architectures = getattr(native, "CUDA_ARCHITECTURES", "").split()
+    architectures = native.CUDA_ARCHITECTURES.split()
     return {
         "cpu_kernels": native.cpu_kernels(),
         "supported_cpu_kernels": native.supported_cpu_kernels(),
         "threaded": native.THREADED,
         "cuda_built": bool(architectures),
         "cuda_architectures": architectures,
-        "cuda_runtime": getattr(native, "CUDA_RUNTIME", None),
+        "cuda_runtime": native.CUDA_RUNTIME,
         "cuda_available": torch.cuda.is_available(),
     }
 

@@ -9,15 +9,19 @@ from typing import Any
 
 import torch
 
-from esib_fast.ops import extension
+from esib_fast.ops import devices, extension
 
 _library = torch.library.Library("esib_fast", "DEF")
 
 
-def _current_stream(first: torch.Tensor | list[torch.Tensor]) -> int:
-    tensor = first[0] if isinstance(first, list) else first
-    # What torch.cuda.current_stream(device).cuda_stream returns, without building a Stream for every launch.
-    return torch._C._cuda_getCurrentRawStream(tensor.get_device()) if tensor.is_cuda else 0
+def _stream_of(first: torch.Tensor | list[torch.Tensor]) -> int:
+    """The caller's stream on the GPU of a call's first argument. If that is on none, the entry point refuses it."""
+    tensor = next(iter(first), None) if isinstance(first, list) else first
+    if tensor is None or not tensor.is_cuda:
+        return 0
+    index = tensor.get_device()
+    devices.require_kernels(index)
+    return devices.current_stream(index)
 
 
 def _define(name: str, arguments: str) -> Callable[..., None]:
@@ -25,7 +29,7 @@ def _define(name: str, arguments: str) -> Callable[..., None]:
         getattr(extension.native, name)(0, *args)
 
     def on_cuda(*args: Any) -> None:
-        getattr(extension.native, name)(_current_stream(args[0]), *args)
+        getattr(extension.native, name)(_stream_of(args[0]), *args)
 
     def check(*args: Any) -> None:
         getattr(extension.native, name)(None, *args)
