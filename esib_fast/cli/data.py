@@ -117,7 +117,8 @@ def _encodable(text: str) -> str:
 def _describe(report: dict[str, Any], against: str | None) -> Iterator[str]:
     compared = report["gold_agree"] + report["gold_disagree"]
     yield f"records      {report['records']:,}"
-    yield f"usable       {report['usable']:,}" + ("" if report["labelled"] else " (no equations: for solving only)")
+    unlabelled = " for solving; none has an equation (--field equation=NAME names its column)"
+    yield f"usable       {report['usable']:,}" + (unlabelled if report["usable"] > report["labelled"] else "")
     if compared:
         yield f"gold agrees  {report['gold_agree']:,} of the {compared:,} with an equation and an answer"
     if report["constants"]:

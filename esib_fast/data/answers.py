@@ -9,15 +9,17 @@ from typing import Any
 
 from esib_fast.algebra import parse_number
 from esib_fast.data.limits import MAX_ANSWERS
+from esib_fast.data.quantities import find_quantities
 from esib_fast.errors import InputError
 
 _MISSING = frozenset(["", "-", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null", "[]", "\\n"])
-_SEPARATOR = re.compile(r"[;；、，\n]|,(?!\d)|(?<!\d),| and | or ")
+_SEPARATOR = re.compile(r"[;；、，\n]|,(?!\d)|(?<!\d),|(?<=\d) (?:and|or) (?=[-\d]+(?![\d/])|\w ?=)")
 _NAME = re.compile(r"\A\s*[^\W\d]\w*\s*=")
 _UNIT = re.compile(r"(?<=[\d)%½¼¾])(?:\s*\([^\W\d][^()\d]*\)| +[^\W\d_]{2}[^\d()]*|[\u4e00-\u9fff]+)\Z")
 _SCALE = re.compile(
     r"hundred|thousand|illion|dozen|percent|half|third|quarter|[万亿十百半]|千(?![克米瓦])", re.IGNORECASE
 )
+_WORD = re.compile(r"[a-zA-Z]{3}|[\u4e00-\u9fff]")
 _SPACED = re.compile(r"-?[1-9]\d{0,2}(?:[ \xa0\u2009\u202f'’]\d{3})+(?:\.\d+)?")
 _BRACKETED = re.compile(r"\(([$€£]?[\d.,]+)\)")
 _FLOAT = re.compile(r"-?\d+\.\d{12,20}(?:e-\d\d)?")
@@ -56,6 +58,8 @@ def _number(text: str) -> Fraction:
         return _from_float(text)
     if len(text) < 200:
         text = _NAME.sub("", text)
+        if _WORD.search(text) and (spelled := find_quantities(text)) and spelled[0].end - spelled[0].start == len(text):
+            return spelled[0].value
         if _SPACED.fullmatch(text):
             text = re.sub(r"[^-\d.]", "", text)
         if bracketed := _BRACKETED.fullmatch(text):

@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 100
 _ROLES = ("text", "equation", "answer")
 
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d+)+")
+_POWER_OF_UNKNOWN = re.compile(r"[a-zA-Z)] ?(?:\^|\*\*|²)")
 _SPELLINGS = {
     ".": re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)\.\d+|[1-9]\d{0,2}(?:,\d{3})+"),
     ",": re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+|[1-9]\d{0,2}(?:\.\d{3})+"),
@@ -34,7 +35,7 @@ def with_decimal_points(records: Iterator[Record], semicolons: bool, live: bool)
         habits.observe(record.values)
     for record in chain(sample, records):
         if habits.observe(record.values):
-            habits.rewrite(record.values)
+            habits.rewrite(record)
         yield record
 
 
@@ -53,14 +54,16 @@ class _Habits:
         if len(whole_row) > 2 * MAX_TEXT_LENGTH or not _NUMBER.search(whole_row):
             return False
         self.typed |= _shown_marks(_equation_numbers(equation) + _text_numbers(text))
-        self.answers |= _shown_marks(_answer_numbers(answer) if ";" not in equation else [])
-        return self.semicolons or "," in self.typed | self.answers or ("," in answer and ";" in equation)
+        self.answers |= _shown_marks(_answer_numbers(answer) if not _has_several_answers(equation) else [])
+        may_be_list = "," in answer and _has_several_answers(equation)
+        return self.semicolons or may_be_list or "," in self.typed | self.answers
 
-    def rewrite(self, values: dict[str, str]) -> None:
+    def rewrite(self, record: Record) -> None:
+        values = record.values
         text, equation, answer = (values.get(role, "") for role in _ROLES)
         labels = _readings(equation, _equation_numbers(equation))
         stated = _readings(answer, _answer_numbers(answer))
-        if "," in answer and (";" in equation or "^" in equation):  # `15,5` may be two answers
+        if "," in answer and _has_several_answers(equation):  # `15,5` may be two answers
             stated.setdefault(answer.replace(",", ";"), ";")
         pairs = [(label, result) for label in labels for result in stated]
         if len(pairs) > 1:
@@ -69,13 +72,18 @@ class _Habits:
             if len(marks) == 1:
                 pairs = [pair for pair in pairs if readings[pair[side]] in marks] or pairs
         if len(pairs) > 1:
-            values["label_fault"] = _describe_doubt(f"{equation} {answer}")
+            record.label_fault = _describe_doubt(f"{equation} {answer}")
             values["equation"] = values["answer"] = ""
             return
         values["equation"], values["answer"] = pairs[0]
         mark = labels[pairs[0][0]] if len(labels) > 1 else "," if self.typed == {","} else "."
         if mark == "," or "," in self.typed:
             values["text"] = _pointed(text, _text_numbers(text) + _equation_numbers(equation), mark)
+
+
+def _has_several_answers(equation: str) -> bool:
+    """Whether the label may be a system, or have several roots."""
+    return equation.count("=") > 1 or bool(_POWER_OF_UNKNOWN.search(equation))
 
 
 def _equation_numbers(equation: str) -> list[str]:

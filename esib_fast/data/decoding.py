@@ -28,10 +28,10 @@ _FOREIGN = (
     (b"\xfd7zXZ", "compressed with xz; unpack it first"),
     (b"BZh91AY", "compressed with bzip2; unpack it first"),
     (b"(\xb5/\xfd", "compressed with zstd; unpack it first"),
-    (b"PK\x03\x04", "a zip archive or a workbook that is not a plain file; unpack or save it first"),
+    (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or name the .xlsx file itself"),
     (b"version https://git-lfs", "a Git LFS pointer, not the data; run `git lfs pull`"),
 )
-_CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
+_CONTROLS = [chr(code) for code in (*range(0x09), *range(0x0E, 0x1A))]
 _COMMON_HAN = re.compile("[的一是多少有个了每共]")
 # How Mac Roman, DOS and non-Latin text look when taken for Windows-1252.
 _NOT_WESTERN = re.compile(r"[A-Za-z][‚ƒ„†‡ˆ‰‹›˜][a-z]|[a-z][ŽŠŸÕ]|[À-ÖØ-öø-ÿ]{4}|(?:[^\x00-\x7f\xa0][@-~]?){6}")
@@ -65,9 +65,9 @@ def decode(stream: io.BufferedIOBase, name: str, live: bool) -> Iterator[str]:
         for piece in _decode_chunks(head, lambda: read(CHUNK), live):
             # A byte-order mark also turns up in the middle of files that were joined, and ^Z ends a DOS file.
             text = newlines.decode(piece).replace("\ufeff", "").replace("\x1a", "")
-            if control := _CONTROL.search(text):
-                line += text.count("\n", 0, control.start())
-                raise UnicodeError(f"not a text file: it has the control character {control[0]!r}")
+            if control := next((character for character in _CONTROLS if character in text), None):
+                line += text.count("\n", 0, text.index(control))
+                raise UnicodeError(f"not a text file: it has the control character {control!r}")
             line += text.count("\n")
             yield text
         yield newlines.decode("", final=True)
@@ -86,8 +86,10 @@ def _decode_chunks(head: bytes, read: Callable[[], bytes], live: bool) -> Iterat
     while not encoding and head and head.isascii():
         yield head.decode("ascii")
         head = read()
+    if not head:
+        return
     if not encoding:
-        while head and len(head) <= CHUNK and not (live and head.endswith(b"\n")) and (more := read()):
+        while len(head) <= CHUNK and not (live and head.endswith(b"\n")) and (more := read()):
             head += more
         encoding = _guess_encoding(head, complete=len(head) <= CHUNK)
     decoder = codecs.getincrementaldecoder(encoding)()

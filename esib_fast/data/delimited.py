@@ -11,6 +11,7 @@ from esib_fast.data.limits import MAX_RECORD_LENGTH, MAX_TEXT_LENGTH
 from esib_fast.data.lines import TOO_LONG, Line, is_blank
 from esib_fast.data.plain_text import LIST_NUMBER
 from esib_fast.data.tables import HEADER_SEARCH_ROWS, Header, header_strength, make_header, no_header, trim
+from esib_fast.errors import InputError
 
 _DELIMITERS = "\t,;|，"
 _MAX_ROW_LINES = 200
@@ -46,6 +47,8 @@ def find_table(head: str, name: str, chosen: Chosen) -> Table | None:
         rows = [(number, trim(_split(LIST_NUMBER.sub("", line), delimiter))) for number, line in lines]
         if (start := _start_of_columns([cells for _, cells in rows], delimiter, named_as_table)) is not None:
             raise no_header(rows[start][1], chosen, f"{name}, line {rows[start][0]}")
+    if lines and 1 < len(lines[0][1].split()) == header_strength(lines[0][1].split(), chosen):
+        raise InputError(f"{name}, line {lines[0][0]}: the columns are set apart by spaces; use commas or tabs")
     if lines and "text" in dict(chosen):
         raise no_header(_split(lines[0][1], ","), chosen, f"{name}, line {lines[0][0]}")
     return None

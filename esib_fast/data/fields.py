@@ -12,7 +12,7 @@ from esib_fast.errors import InputError
 _NAMES = {
     "text": "originaltext text squestion question problem problemtext questiontext wordproblem mathproblem"
     " segmentedtext 题目 问题 题干 应用题",
-    "equation": "equation equations lequations formula formulas expression 方程 方程式 算式 列式 公式 表达式",
+    "equation": "equation equations lequations formula formulas expression expr 方程 方程式 算式 列式 公式 表达式",
     "answer": "ans answer answers lsolutions finalanswer result solutions solution 答案 结果",
     "id": "id iindex problemid questionid qid uid index no 编号 序号 题号",
     "body": "body story context",
@@ -25,11 +25,15 @@ Chosen = tuple[tuple[str, str], ...]  # the user's own names, as (role, name)
 
 @dataclass(slots=True)
 class Record:
-    """A row or an object by role, or else the `fault` that kept it from being read."""
+    """A row or an object by role, or else the `fault` that kept it from being read.
+
+    `label_fault` says why its equation or answer was left out.
+    """
 
     line: int
     values: dict[str, Any] = field(default_factory=dict)
     fault: str | None = None
+    label_fault: str | None = None
     sheet: str = ""
 
 

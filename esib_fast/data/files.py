@@ -60,7 +60,7 @@ def no_problems(path: str | os.PathLike[str]) -> InputError:
 
 
 def _records(stream: io.BufferedIOBase, name: str, chosen: Chosen) -> Iterator[Record]:
-    live = not stream.seekable()
+    live = not stream.seekable() or stream.isatty()
     if not live:
         start, magic = stream.tell(), stream.read(4)
         stream.seek(start)

@@ -28,7 +28,6 @@ _JSON_START = re.compile(r"""\s*(?:\[\s*(?:[{"]|\[\s*["{\[]|\]?\s*\Z)|\{\s*(?:["
 _INNER_LIST = re.compile(r'"\s*:\s*\[\s*(?=\{)')
 _SPACE = re.compile(r"\s*(?:```\s*)?")
 _PREAMBLE = re.compile(r"(?:[ \t]*(?:(?://|#|```).*)?\n)*+")
-_EXTRAS = ("expr", "error")
 
 
 def json_head(head: str) -> str | None:
@@ -71,7 +70,8 @@ def _record(line: int, value: Any, chosen: Chosen) -> Record:
         return Record(line, fault=describe_missing("text", value, chosen))
     items = list(value.values())
     values = {role: items[index] for role, index in roles.items()}
-    values.update((key, value[key]) for key in _EXTRAS if key in value)
+    if isinstance(values.get("numbers"), list):  # the canonical form of a faulty record carries its fault
+        values["error"] = value.get("error")
     if isinstance(original := value.get("original"), dict) and "iIndex" in original:
         values["id"] = original["iIndex"]
     return Record(line, values)

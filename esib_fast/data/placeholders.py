@@ -4,8 +4,7 @@ Their indices follow another program's reading of the text, so each is tied to o
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -76,11 +75,9 @@ def read_postfix(expr: Any, numbers: Any, text: str, quantities: Sequence[Quanti
     """EPT's `expr`, whose `N_i` is `numbers[i]`, located by the indices of its words in `text`."""
     words = [match.span() for match in re.finditer(r"[^\s⌒]+", text)]
     try:
-        marks = {
-            index: Quantity(parse_number(number["value"]), words[number["token"][0]][0], words[number["token"][-1]][1])
-            for index, number in enumerate(_with_int_tokens(numbers))
-        }
+        marks = {index: _mark(number, words) for index, number in enumerate(numbers[:MAX_QUANTITIES])}
         labels = [label for kind, label in expr if kind == "0"]
+        _bounded(" ".join(labels).split())
         return _Binder(marks, quantities).bind([_postfix_equation(label) for label in labels])
     except InputError:
         raise
@@ -88,12 +85,13 @@ def read_postfix(expr: Any, numbers: Any, text: str, quantities: Sequence[Quanti
         raise InputError("`expr` and `numbers` are not in the form that EPT writes") from None
 
 
-def _with_int_tokens(numbers: Any) -> Iterator[dict[str, Any]]:
-    return ({"value": number["value"], "token": [int(token) for token in number["token"]]} for number in numbers)
+def _mark(number: Any, words: list[tuple[int, int]]) -> Quantity:
+    first, last = words[int(number["token"][0])], words[int(number["token"][-1])]
+    return Quantity(parse_number(number["value"]), first[0], last[1])
 
 
 def _postfix_equation(label: str) -> Equation:
-    *tokens, last = _bounded(label.split())
+    *tokens, last = label.split()
     stack: list[Expression] = []
     for token in tokens:
         kind, _, rest = token.partition("_")
@@ -124,12 +122,17 @@ def _pop_two(stack: list[Expression], label: str) -> tuple[Expression, Expressio
     return stack.pop(), top
 
 
-@dataclass(slots=True)
 class _Binder:
     """Rewrites slots that index `marks` as slots that index `quantities`, keeping every value."""
 
-    marks: dict[int, Quantity]
-    quantities: Sequence[Quantity]
+    def __init__(self, marks: dict[int, Quantity], quantities: Sequence[Quantity]) -> None:
+        self.marks, self.quantities = marks, quantities
+        self.owners = {
+            index: next(
+                (slot for slot, own in enumerate(quantities) if own.start < mark.end and mark.start < own.end), None
+            )
+            for index, mark in marks.items()
+        }
 
     def bind(self, equations: Sequence[Equation]) -> tuple[Equation, ...]:
         return tuple(Equation(self.visit(equation.left), self.visit(equation.right)) for equation in equations)
@@ -137,9 +140,7 @@ class _Binder:
     def owner(self, slot: Slot) -> int | None:
         if slot.index not in self.marks:
             raise InputError(f"the label uses number {slot.index}, which is not in the text")
-        mark = self.marks[slot.index]
-        spans = enumerate(self.quantities)
-        return next((index for index, own in spans if own.start < mark.end and mark.start < own.end), None)
+        return self.owners[slot.index]
 
     def visit(self, node: Expression) -> Expression:
         if (whole := self.whole_quantity(node)) is not None:

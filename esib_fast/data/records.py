@@ -40,7 +40,7 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
     values = record.values
     stated_id = values.get("id")
     id = (_printable(stated_id.strip()[:200]) if isinstance(stated_id, str) else "") or default_id
-    text, text_error, label_error = "", record.fault, values.get("label_fault")
+    text, text_error, label_error = "", record.fault, record.label_fault
     quantities: tuple[Quantity, ...] = ()
     equations: tuple[Equation, ...] = ()
     answers: tuple[Fraction, ...] = ()
@@ -62,8 +62,7 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
                 evaluate(expression, [quantity.value for quantity in quantities])  # refuses 1/0 and 9^9^9^9
     except InputError as error:
         label_error = f"equation: {error}"
-    # The canonical form of a faulty record carries its fault.
-    stored = values.get("error") if isinstance(values.get("numbers"), list) else None
+    stored = values.get("error")
     fault = _printable(stored) if isinstance(stored, str) and stored else text_error or label_error
     return Problem(id, text, quantities, equations, answers, source, record.line, fault, text_error and fault)
 
@@ -89,7 +88,7 @@ def _text(values: dict[str, Any]) -> tuple[str, dict[int, Quantity] | None]:
     """The text, and the places of its numbers if it had placeholders for them."""
     text, body, numbers = values.get("text"), values.get("body"), values.get("numbers")
     if text is not None and not isinstance(text, str):
-        raise InputError(f"the text is a {type(text).__name__}, not a string")
+        raise InputError(f"the text is a {type(text).__name__}, not a string; give each problem a record of its own")
     text = text or ""
     if isinstance(body, str) and body.strip() not in text:
         text = f"{body.strip()} {text.strip()}"
@@ -106,8 +105,8 @@ def _equations(
     values: dict[str, Any], text: str, marks: dict[int, Quantity] | None, quantities: Sequence[Quantity]
 ) -> tuple[Equation, ...]:
     label = values.get("equation")
-    if label is None and isinstance(values.get("expr"), list):
-        return read_postfix(values["expr"], values.get("numbers"), text, quantities)
+    if isinstance(label, list) and label and isinstance(label[0], list) and "numbers" in values:
+        return read_postfix(label, values.get("numbers"), text, quantities)
     if isinstance(label, list | tuple) and all(isinstance(part, str) for part in label):
         label = ";".join(label)
     if label is not None and not isinstance(label, str):

@@ -11,6 +11,7 @@ from esib_fast.errors import InputError
 HEADER_SEARCH_ROWS = 30
 
 _logger = logging.getLogger(__name__)
+_RULE = re.compile(r"|:?-{3,}:?")
 _SENTENCE = re.compile(r"[?？]|\d\s+\w+\s+\w|.{60}")
 
 
@@ -20,9 +21,9 @@ class Header:
     roles: dict[str, int]
 
     def record(self, line: int, cells: Sequence[str]) -> Record | None:
-        """The record in a row; None for a blank row or the header again, as in files that were joined."""
+        """The record in a row; None for a blank row, a rule, or the header again, as in files that were joined."""
         row = trim(cells)
-        if not row or row == self.names:
+        if row == self.names or all(_RULE.fullmatch(cell) for cell in row):
             return None
         values = {role: row[index] for role, index in self.roles.items() if index < len(row)}
         return Record(line, values)

@@ -102,7 +102,7 @@ def _record(header: Header, row: Row) -> Record | None:
         is_formula = isinstance(cell, str) and cell.startswith("=")
         if role in ("equation", "answer") and isinstance(values[index], datetime.date | datetime.time):
             del record.values[role]
-            record.values["label_fault"] = f"{role}: Excel took it for a date or a time; format the cell as text"
+            record.label_fault = f"{role}: Excel took it for a date or a time; format the cell as text"
         elif is_formula and role != "text" and not any(character.isalpha() for character in cell):
             record.values[role] = cell[1:]  # `=3*4` is the equation itself, not its result
         elif (

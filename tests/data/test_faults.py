@@ -95,6 +95,7 @@ def test_a_broken_first_json_line(read):
         ("Titel\nAufgabe\tErgebnis\nNimm 3 und 4\t7\n", "line 2: no field holds the text"),
         (GOOD_ROW * 2, "line 1: the table has no header"),
         ("Add 1 and 2\t3\nAdd 3 and 4\t7\n", "line 1: the table has no header"),
+        ("text  equation\nAdd 1 and 2  1+2\n", "set apart by spaces"),
         ("text,text\na,b\n", "two columns are named 'text'"),
         ('{"Aufgabe": "Nimm 3"}', "line 1: no field holds the text"),
         ('[\n{"text": "Add 1"},\n{"text": "Add 2"}\n', "line 4: the file ends before its list is closed"),

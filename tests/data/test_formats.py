@@ -54,6 +54,7 @@ FORMS = {
     "semicolons": table(delimiter=";"),
     "decimal commas": table([HEADER, *((*row[:3], str(row[3]).replace(".", ",")) for row in ROWS)], delimiter=";"),
     "pipes": table(delimiter="|"),
+    "markdown": "".join(f"| {' | '.join(map(str, row))} |\n" for row in (HEADER, ["---"] * 4, *ROWS)),
     "all quoted": table(quoting=csv.QUOTE_ALL),
     "crlf": table(lineterminator="\r\n"),
     "cr": table(lineterminator="\r"),
@@ -210,6 +211,7 @@ def test_what_excel_does_to_cells(read):
         (["How much?;;1,250", "And now?;;0,5"], [([], [1.25]), ([], [0.5])]),
         (["How much?;;1,250", "And now?;;0.5"], [([], [1250]), ([], [0.5])]),
         (['Sum 20, difference 10;"x+y=20;x-y=10";15,5'], [(["20", "10"], [15, 5])]),
+        (['Sum 20, difference 10;"x+y=20\nx-y=10";15,5'], [(["20", "10"], [15, 5])]),
         (["Ages 3,4 and 5 at 1,5 m;;"], [(["3", "4", "5", "3/2"], [])]),
     ],
 )

@@ -39,6 +39,10 @@ def label(problem):
         ("80千米", "80"),
         ("x = 15; y = -5", "15 -5"),
         ("15, 5", "15 5"),
+        ("Twenty-five", "25"),
+        ("two and a half", "5/2"),
+        ("3 million", "3000000"),
+        ("三分之一", "1/3"),
         ("2 or 3", "2 3"),
         ("[15.0, -5.0]", "15 -5"),
         ("[1,200]", "1 200"),
@@ -51,7 +55,7 @@ def test_answers(stated, answers):
 
 
 @pytest.mark.parametrize(
-    "stated", ["2,5", "(13)", "3 million", "3万", "about 3", "3 hours 20 minutes", [1] * 101, {}, True]
+    "stated", ["2,5", "(13)", "3万", "about 3", "3 million dollars", "3 hours 20 minutes", [1] * 101, {}, True]
 )
 def test_an_unclear_answer_is_a_fault_of_the_label(stated):
     problem = make_problem("Add 1 and 2", "1+2", stated)
@@ -150,7 +154,7 @@ def test_ept_labels_are_aligned_by_span(read):
     assert label(read(json.dumps(EPT_RECORD), words=False)[0]) == "x = N0 * (2 * 100 + 6); y + (-1 * x) = N1"
 
 
-@pytest.mark.parametrize("change", [{"numbers": 3}, {"expr": [[0, "X_0 N_0"]]}, {"expr": [7]}, {"text": "Too short"}])
+@pytest.mark.parametrize("change", [{"numbers": 3}, {"expr": [[0, "X_0 N_0"]]}, {"expr": [[7]]}, {"text": "Too short"}])
 def test_faulty_ept_labels(read, change):
     assert read(json.dumps(EPT_RECORD | change))[0].error.startswith("equation: ")
 
