@@ -30,7 +30,7 @@ def _between_numbers(problem: Problem) -> list[str]:
 
 
 class ProblemTokenizer:
-    """Tokenizes the stretches between numbers apart, so nothing that a user writes can pass for a special token."""
+    """Tokenizes the stretches between numbers apart, so nothing that a user writes can pass for a quantity token."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.no_padding()

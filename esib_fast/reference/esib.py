@@ -1,0 +1,82 @@
+"""One ESIB network and one training iteration, a problem at a time on the stock encoder."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from esib_fast.method import Example
+from esib_fast.recipes import EsibRecipe
+from esib_fast.reference import losses
+from esib_fast.reference.tree import Drop, Machine
+
+
+@dataclass(frozen=True)
+class Chance:
+    """The randomness of one problem in one forward pass."""
+
+    noise: Tensor | None
+    drop: Drop
+
+
+@dataclass(frozen=True)
+class Result:
+    logits: Tensor
+    goals: Tensor
+    root: Tensor
+    latent: tuple[Tensor, Tensor] | None
+    """Mean and log-variance."""
+
+
+class Network:
+    """`encoder` is a Hugging Face model. `weights` holds the other parameters, named as in `esib.network.Network`."""
+
+    def __init__(self, encoder: nn.Module, weights: Mapping[str, Tensor]) -> None:
+        self.encoder, self.weights = encoder, weights
+
+    def _affine(self, name: str, x: Tensor) -> Tensor:
+        return x @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+
+    def __call__(self, example: Example, chance: Chance) -> Result:
+        states = self._affine(
+            "projection", self.encoder(torch.tensor([example.tokens.ids])).last_hidden_state[0].relu()
+        )
+        root, latent = states[0], None
+        if chance.noise is not None:
+            latent = mu, rho = self._affine("bottleneck.mean", root), self._affine("bottleneck.log_variance", root)
+            root = self._affine("bottleneck.goal", mu + torch.exp(rho / 2) * chance.noise)
+        decoder = {name.removeprefix("decoder."): weight for name, weight in self.weights.items()}
+        machine = Machine(decoder, root, states, states[example.tokens.numbers], chance.drop)
+        return Result(*machine.teacher_force(example.target), root, latent)
+
+
+def loss(recipe: EsibRecipe, examples: Sequence[Example], own: Sequence[Result], peer: Sequence[Result]) -> Tensor:
+    logits = [result.logits for result in own]
+    total = losses.cross_entropy(logits, [example.target for example in examples])
+    if latents := [result.latent for result in own if result.latent]:
+        total = total + recipe.kl_weight * losses.bottleneck_kl(*zip(*latents, strict=True))
+    if peer:
+        alpha = recipe.mutual_weight * 16 / recipe.batch_size
+        total = total + alpha * losses.mutual_kl(logits, [result.logits for result in peer])
+    distillation = losses.self_distillation([result.goals for result in own], [result.root for result in own])
+    return total + recipe.distillation_weight * distillation
+
+
+def iteration(
+    recipe: EsibRecipe,
+    networks: Mapping[str, Network],
+    examples: Sequence[Example],
+    chances: Iterator[Sequence[Chance]],
+    update: Callable[[str, Tensor], None],
+) -> None:
+    """Calls update(network, loss) for CN and then SN. Each forward pass takes the next entry of `chances`."""
+
+    def run(name: str) -> list[Result]:
+        return [networks[name](example, chance) for example, chance in zip(examples, next(chances), strict=True)]
+
+    source = run("sn") if recipe.mutual_learning else []
+    update("cn", loss(recipe, examples, run("cn"), source))
+    if recipe.mutual_learning:
+        collaborator = run("cn")
+        update("sn", loss(recipe, examples, source if recipe.share_forward else run("sn"), collaborator))

@@ -1,0 +1,163 @@
+"""The commands and `Solver`, on the demo's model."""
+
+import json
+import shutil
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+import esib_fast
+from esib_fast import Solver
+from esib_fast.algebra import parse_equations
+from esib_fast.cli import main
+from esib_fast.method import Prediction
+
+ENGLISH = "Ada has 12 pears and gives 5 to Ben. How many pears are left?"
+CHINESE = "把72个苹果平均分给8个小朋友，每人分到多少个？"
+
+
+def command_line(*arguments):
+    return [sys.executable, "-m", "esib_fast", *map(str, arguments)]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    done = subprocess.run(
+        command_line("demo", "--out", "model"), cwd=folder, capture_output=True, text=True, check=True
+    )
+    return folder / "model", done
+
+
+@pytest.fixture
+def model(demo):
+    return demo[0]
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["esib-fast", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+def test_the_demo_learns_and_says_that_its_problems_are_synthetic(demo):
+    folder, done = demo
+    assert "Synthetic" in done.stdout
+    assert "left" in done.stderr
+    assert json.loads((folder / "results.json").read_text())["test"]["cn"]["answer_accuracy"] > 0.95
+
+
+def test_solve_prints_a_line_for_each_problem(cli, model):
+    assert cli("solve", model, ENGLISH, CHINESE, "Why?") == (
+        0,
+        "x = 12 - 5 = 7\nx = 72 / 8 = 9\nerror: the text has no numbers\n",
+        "",
+    )
+
+
+def test_a_bad_problem_gets_its_own_error_and_the_rest_are_solved(cli, model):
+    texts = ["How many?", ENGLISH, "1 and " * 41, "5 " + "eggs " * 600, "", "3 " * 10**6, CHINESE]
+    code, out, _ = cli("solve", model, "--json", *texts)
+    lines = [json.loads(line) for line in out.splitlines()]
+    assert code == 0
+    assert [line["answers"] for line in lines] == [[], [7], [], [], [], [], [9]]
+    assert set(lines[1]) == {"text", "equations", "answers", "confidence", "error"}
+    assert (lines[1]["equations"], lines[1]["error"]) == (["x = 12 - 5"], None)
+    assert 0.5 < lines[1]["confidence"] <= 1
+    for index, cause in {0: "no numbers", 2: "too many numbers", 3: "too long", 4: "empty", 5: "characters"}.items():
+        assert cause in lines[index]["error"]
+
+
+def test_answers_are_exact(model):
+    (solution,) = Solver.from_pretrained(model).solve("A car covers 100 km in 3 hours. What is its speed?")
+    assert (solution.exact_answers, solution.answers) == ([Fraction(100, 3)], [100 / 3])
+
+
+def test_an_expression_without_a_value_is_shown_with_the_cause(model, monkeypatch):
+    solver = Solver.from_pretrained(model)
+    monkeypatch.setattr(solver.model, "decode", lambda *_: [Prediction(parse_equations("4/0"), -1.0)])
+    (solution,) = solver.solve([ENGLISH])
+    assert (solution.equations, solution.answers) == (["x = 4 / 0"], [])
+    assert "zero" in solution.error
+
+
+def test_a_solution_does_not_depend_on_the_other_texts(model):
+    solver, texts = Solver.from_pretrained(model), [ENGLISH, CHINESE, ENGLISH + " Think" * 30]
+    for together, text in zip(solver.solve(texts * 100), texts, strict=False):
+        (alone,) = solver.solve([text])
+        assert (together.equations, together.confidence) == (alone.equations, pytest.approx(alone.confidence, abs=1e-4))
+
+
+def test_solve_warns_of_a_language_that_the_tokenizer_cannot_read(cli, model):
+    assert "warning: The tokenizer" in cli("solve", model, "У Ани было 12 груш, и 5 она отдала. Сколько осталось?")[2]
+
+
+def test_solve_answers_each_line_of_a_pipe_before_the_next_arrives(model, tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command_line("solve", model, "--input", "-"), cwd=tmp_path, **pipes) as process:
+        for text, answer in (ENGLISH, "x = 12 - 5 = 7\n"), (CHINESE, "x = 72 / 8 = 9\n"):
+            print(text, file=process.stdin, flush=True)
+            assert process.stdout.readline() == answer
+    assert process.returncode == 0
+
+
+def test_train_and_evaluate_on_ones_own_file(cli, tmp_path):
+    rows = [f"Take {n} from {3 * n}.,{3 * n}-{n}" for n in range(2, 40)] + ["No numbers here.,1+1"]
+    (path := tmp_path / "mine.csv").write_text("\n".join(["Aufgabe,equation", *rows]))
+    options = ["--train", path, "--test", path, "--field", "text=Aufgabe", "--set", "epochs=6", "--set", "batch_size=8"]
+    code, out, err = cli("train", "esib-demo", "--out", tmp_path / "run", *options)
+    assert code == 0
+    assert "test, sn: 39 problems" in out
+    assert f"1: the text has no numbers (first: {path}, line 40)" in err
+    scores = json.loads(cli("evaluate", tmp_path / "run", path, "--json", "--field", "text=Aufgabe")[1])
+    assert (scores["problems"], scores["answer_accuracy"], scores["refused"]) == (39, 38 / 39, 1)
+
+
+def test_evaluate_takes_a_data_set_by_name(cli, model, data_folder):
+    assert json.loads(cli("evaluate", model, "mawps-fold1", "--json")[1])["problems"] == 384
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["solve", "MODEL"], "give a problem's text"),
+        (["solve", "nowhere", "3 and 4"], "nowhere is not a saved model"),
+        (["solve", "MODEL", "--input", "nowhere.txt"], "nowhere.txt"),
+        (["solve", "MODEL", "3 and 4", "--network", "xn"], "no network 'xn'"),
+        (["solve", "MODEL", "3 and 4", "--device", "tpu"], "device must be"),
+        (["evaluate", "MODEL", "nowhere"], "neither a file nor a data set"),
+        (["train", "esib-fastest", "--out", "run"], "esib-quick"),
+        (["train", "esib-demo", "--out", "run"], "nothing to train on"),
+        (["train", "esib-demo", "--out", "run", "--set", "epoch=1"], "'epochs'"),
+        (["demo", "--out", "MODEL"], "already holds a run"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_message(cli, model, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    code, out, err = cli(*(model if argument == "MODEL" else argument for argument in arguments))
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_info_tells_what_was_built(cli):
+    facts = json.loads(cli("info", "--json")[1])
+    assert facts["version"] == esib_fast.__version__
+    assert facts["cpu_kernels"] in facts["supported_cpu_kernels"]
+    assert {"cuda_built", "cuda_available"} < set(facts)
+
+
+def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
+    shutil.copytree(Path(esib_fast.__file__).parent, tmp_path / "esib_fast", ignore=shutil.ignore_patterns("_native*"))
+    done = subprocess.run(command_line("info"), cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "pip install" in done.stderr
+    assert "Traceback" not in done.stderr

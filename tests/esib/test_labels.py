@@ -1,0 +1,87 @@
+"""From a problem to quantity tokens and target symbols, and back."""
+
+from fractions import Fraction
+
+import pytest
+from small_models import small_model
+
+from esib_fast.algebra import evaluate, gold_agrees, to_infix
+from esib_fast.data import load_dataset, make_problem
+from esib_fast.esib.labels import Vocabulary
+from esib_fast.method import Refusal
+
+ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, ONE, PI, N0, N1, N2 = range(10)
+VOCABULARY = Vocabulary((Fraction(1), Fraction("3.14")))
+
+
+@pytest.mark.parametrize(
+    ("text", "equation", "symbols"),
+    [
+        ("8, 3 and 2", "x=8-3-2", [SUBTRACT, SUBTRACT, N0, N1, N2]),
+        ("radius 5 m, 2 of them", "3.14*5^2", [MULTIPLY, PI, POWER, N0, N1]),
+        ("2.0 and 25%", "2*(1-0.25)=x", [MULTIPLY, N0, SUBTRACT, ONE, N1]),
+        ("用去(2/5)，剩30米", "30/(1-(2/5))", [DIVIDE, N1, SUBTRACT, ONE, N0]),
+        ("1 of 4", "1+4", [ADD, N0, N1]),
+        ("1 and 1 of 4", "1+4", [ADD, ONE, N2]),
+        ("7, 4 and 7", "7+4", [ADD, (N0, N2), N1]),
+    ],
+)
+def test_numbers_become_slots_constants_or_ambiguous_leaves(text, equation, symbols):
+    assert VOCABULARY.target(make_problem(text, equation)) == symbols
+
+
+@pytest.mark.parametrize(
+    ("equation", "cause"), [("3*60", "nor a constant: 60"), ("2*x+3=5", "not of the form"), (None, "no equation")]
+)
+def test_a_label_that_cannot_be_written_is_refused(equation, cause):
+    assert cause in str(VOCABULARY.target(make_problem("3 and 5", equation)))
+
+
+def test_symbols_read_back_as_the_expression():
+    assert to_infix(VOCABULARY.expression([DIVIDE, N1, SUBTRACT, ONE, POWER, PI, N0])) == "N1 / (1 - 3.14 ^ N0)"
+
+
+def test_constants_are_the_commonest_literals_absent_from_their_text():
+    problems = [make_problem("5 and 9", equation) for equation in ["5*12+9*12", "12+1", "1+5", "9/100", "5+9", "5*9"]]
+    assert Vocabulary.from_problems(problems, min_count=2, most=9).constants == (12, 1)
+    assert Vocabulary.from_problems(problems, min_count=1, most=1).constants == (12,)
+
+
+@pytest.mark.parametrize(
+    ("settings", "text", "ranks"),
+    [
+        ({}, "70, 5, 70", [2, 0, 2]),
+        ({}, "1(1/2), 50% and 1.2", [2, 0, 1]),
+        ({"quantity_order": "position"}, "70, 5, 70", [0, 1, 2]),
+        ({"quantity_tokens": 2}, "9, 8, 7, 6", [1, 1, 1, 0]),
+    ],
+)
+def test_each_number_is_one_token_of_its_rank(settings, text, ranks):
+    model = small_model(**settings)
+    (example,) = model.examples([make_problem(text)], labelled=False)
+    assert [example.tokens.ids[place] - len(model.tokenizer) for place in example.tokens.numbers] == ranks
+
+
+def test_training_limits_do_not_apply_to_solving():
+    model = small_model(max_training_tokens=8, max_training_symbols=3)
+    problems = [make_problem("3 and 4 and so on and so forth", "3+4"), make_problem("3 and 4", "3+4+3")]
+    assert [refusal.cause for refusal in model.examples(problems, True)] == [
+        "the text is too long",
+        "the equation is too long",
+    ]
+    assert not any(isinstance(example, Refusal) for example in model.examples(problems, False))
+
+
+@pytest.mark.parametrize(
+    ("name", "split", "least"), [("math23k", "test", 1000), ("mawps-fold0", "test", 378), ("svamp", "test", 1000)]
+)
+def test_targets_of_public_data_give_their_answers(data_folder, name, split, least):
+    problems = getattr(load_dataset(name, words=False), split)
+    vocabulary = Vocabulary.from_problems(problems, min_count=1, most=50)
+    right = 0
+    for problem in problems:
+        symbols = [symbol[-1] if isinstance(symbol, tuple) else symbol for symbol in vocabulary.target(problem)]
+        agrees = abs(evaluate(vocabulary.expression(symbols), problem.values) - problem.answers[0]) < 1e-4
+        assert agrees == gold_agrees(problem.equations, problem.values, problem.answers)
+        right += agrees
+    assert right >= least

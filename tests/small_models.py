@@ -1,0 +1,34 @@
+"""Tiny ESIB models and problems for them."""
+
+import copy
+
+import torch
+import transformers
+
+from esib_fast.data import make_problem
+from esib_fast.data.synthetic import synthetic_problems
+from esib_fast.encoder.transformer import model_options
+from esib_fast.esib.model import Esib
+from esib_fast.recipes import load_recipe
+
+TINY = {"encoder_width": 16, "encoder_layers": 1, "hidden_size": 20, "operator_size": 6, "latent_size": 5}
+
+PROBLEMS = [
+    make_problem("Ada has 7 pens, Ben has 7 and Cy has 3. How many have Ada and Cy?", "7+3"),
+    make_problem("A box holds 12 eggs. How many eggs are in it?", "12"),
+    make_problem("Add 2 and 5, take 9 times that, then take away 4 halved.", "(2+5)*9-4/2"),
+    *synthetic_problems(45),
+]
+
+
+def small_model(**settings):
+    torch.manual_seed(0)
+    return Esib.build(load_recipe("esib-demo", TINY | {"constant_min_count": 1} | settings), PROBLEMS)
+
+
+def stock_copy(encoder):
+    """The Hugging Face model as it comes, with the encoder's weights."""
+    config = transformers.AutoConfig.for_model(**copy.deepcopy(encoder.config))
+    model = transformers.AutoModel.from_config(config, **model_options(config))
+    model.load_state_dict(encoder.model.state_dict())
+    return model.eval()
