@@ -2,50 +2,42 @@
 
 import operator
 import statistics
-import time
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import sympy
+from contest import Contest
 from sympy.core.cache import clear_cache
+from workload import Workload
 
 from esib_fast.algebra import Expression, Operation, Unknown, evaluate, score_answers, solve_equations, unknowns
 from esib_fast.data import Problem, load_dataset
+from esib_fast.data.synthetic import synthetic_problems
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
-_REPEATS = 3
 
 
-def answer_check() -> dict[str, Any]:
-    """Median seconds for all systems, from trees to solutions. Ours also scores them against the gold answers.
+def answer_check(workload: Workload) -> Contest:
+    """All gold systems of DRAW-1K, from trees to solutions. Ours also scores them against the gold answers.
 
     sympy gets exact rationals, its fast case. `agreement` is the share of systems with exactly equal solutions.
     """
-    splits = load_dataset("draw1k")
-    problems = [*splits.train, *splits.valid, *splits.test]
-    baseline_s, theirs = _timed(_with_sympy, problems)
-    ours_s, ours = _timed(_with_ours, problems)
-    return {
-        "name": "answer-check",
-        "device": "cpu",
-        "baseline": f"sympy.solve {sympy.__version__}",
-        "baseline_s": baseline_s,
-        "ours_s": ours_s,
-        "ratio": baseline_s / ours_s,
-        "agreement": statistics.fmean(mine == other for mine, other in zip(ours, theirs, strict=True)),
-    }
+    if workload.synthetic:
+        problems = synthetic_problems(1000)
+    else:
+        splits = load_dataset("draw1k")
+        problems = [*splits.train, *splits.valid, *splits.test]
+    problems = problems[: 20 if workload.tiny else None]
 
-
-def _timed(check: Callable[[Problem], tuple], problems: list[Problem]) -> tuple[float, list[tuple]]:
-    check(problems[0])
-    seconds = []
-    for _ in range(_REPEATS):
+    def baseline() -> list[tuple]:
         clear_cache()  # or a repeat would find the last pass's results
-        start = time.perf_counter()
-        solutions = [check(problem) for problem in problems]
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), solutions
+        return [_with_sympy(problem) for problem in problems]
+
+    def judge(ours: list[tuple], theirs: list[tuple]) -> dict[str, Any]:
+        return {"agreement": statistics.fmean(map(operator.eq, ours, theirs)), "problems": len(problems)}
+
+    _with_sympy(problems[0])
+    return Contest(lambda: list(map(_with_ours, problems)), baseline, f"sympy.solve {sympy.__version__}", judge)
 
 
 def _with_ours(problem: Problem) -> tuple:

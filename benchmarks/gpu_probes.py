@@ -1,0 +1,86 @@
+"""The steps of `gpu_check.py` that are neither tests nor comparisons. Each prints one JSON object."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from typing import Any
+
+import torch
+from contest import hardware, timed
+from tree import BEAM_SIZE
+from workload import Workload
+
+from esib_fast import TreeDecoder, train
+from esib_fast.data.synthetic import synthetic_problems
+from esib_fast.ops.devices import build_info
+
+
+def info(workload: Workload) -> dict[str, Any]:
+    return {"hardware": hardware(workload.device), "torch": torch.__version__, **build_info()}
+
+
+def learning(workload: Workload) -> dict[str, Any]:
+    """The demo's recipe on this device, in its default precision, and on the CPU. They draw different noise."""
+    problems = synthetic_problems(800 if workload.tiny else 4000)
+    settings = {"mutual_learning": not workload.tiny, "batch_size": 16 if workload.tiny else 32}
+    accuracies = []
+    for device in workload.device, "cpu":
+        with tempfile.TemporaryDirectory() as folder:
+            results = train(
+                "esib-demo", folder, train=problems[200:], test=problems[:200], settings=settings, device=device
+            )
+        accuracies.append(results["test"]["cn"]["answer_accuracy"])
+    own, on_cpu = accuracies
+    return {"accuracy": own, "cpu_accuracy": on_cpu, "ok": on_cpu > 0.25 and abs(own - on_cpu) <= 0.03}
+
+
+def small_case(workload: Workload) -> dict[str, Any]:
+    """Every kernel once in each float type, at awkward sizes: short enough for compute-sanitizer."""
+    torch.manual_seed(0)
+    device, d, finite = workload.device, 37, []
+    decoder = TreeDecoder(d, operators=3, constants=2, embedding_size=11).to(device)
+    with torch.no_grad():
+        decoder.get_parameter("operator_bias").add_(4)  # Untrained weights would stop before the first merge.
+    root, tokens, numbers = (
+        torch.randn(*shape, d, device=device, requires_grad=True) for shape in ((2,), (2, 35), (2, 3))
+    )
+    token_mask, number_mask = (torch.arange(n) < torch.tensor([[n], [1]]) for n in (35, 3))
+    inputs = root, tokens, token_mask, numbers, number_mask
+    for dtype in torch.float32, torch.bfloat16, torch.float16:
+        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            loss = decoder(*inputs, [[0, 1, 2, (5, 7), 3, 6, 4], [5]]).loss
+            found = decoder.beam_search(*inputs, beam_size=3, n_best=2, max_length=7)
+        loss.backward()
+        finite += [all(p.grad is not None and p.grad.isfinite().all() for p in decoder.parameters()), all(found)]
+    return {"ok": all(finite)}
+
+
+def throughput(workload: Workload) -> dict[str, Any]:
+    """Beam search on a batch large enough to fill a GPU, decoder only. It needs no peer."""
+    problems = 16 if workload.tiny else 8192
+    inputs, _ = workload.encode(workload.held_out(problems))
+    rates = {}
+    for dtype in torch.float32, torch.float16:
+        with torch.autocast(workload.device.type, dtype, enabled=dtype != torch.float32):
+            runs = [
+                timed(lambda: workload.decoder.beam_search(*inputs, BEAM_SIZE), workload.device)[0] for _ in range(6)
+            ]
+        rates[f"problems_per_s_{str(dtype).removeprefix('torch.')}"] = problems / statistics.median(runs[1:])
+    return {**rates, "problems": problems, **workload.describe()}
+
+
+def main() -> None:
+    probes = {probe.__name__: probe for probe in (info, learning, small_case, throughput)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=probes)
+    Workload.add_options(parser)
+    options = parser.parse_args()
+    result = probes[options.name](Workload.from_options(options))
+    print(json.dumps(result))
+    sys.exit(0 if result.get("ok", True) else 1)
+
+
+if __name__ == "__main__":
+    main()
