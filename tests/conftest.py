@@ -16,16 +16,72 @@ def data_folder():
     return Path(folder).resolve()
 
 
-@pytest.fixture(params=["portable", "avx2", "avx512"])
-def device(request):
-    """The device for a test's tensors. The test runs once for each set of kernels."""
+CPU_KERNELS = ["portable", "avx2", "avx512"]
+GPU_STREAMS = [pytest.param(name, marks=pytest.mark.cuda) for name in ("cuda", "cuda-stream")]
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        emulated = ["emulated"] if metafunc.definition.get_closest_marker("emulated") else []
+        metafunc.parametrize("device", [*CPU_KERNELS, *emulated, *GPU_STREAMS], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def emulated_module(tmp_path_factory):
+    import toolchain
+
+    return toolchain.emulated_module(tmp_path_factory.mktemp("emulated"))
+
+
+@pytest.fixture
+def gpu():
+    """The current GPU, with float32 products in full precision. One that this build cannot use is a failure."""
     import torch
 
-    from esib_fast.ops.extension import native
+    from esib_fast.ops.devices import resolve_device
 
-    if request.param not in native.supported_cpu_kernels():
-        pytest.skip(f"this processor cannot run the {request.param} kernels")
-    before = native.cpu_kernels()
-    native.use_cpu_kernels(request.param)
-    yield torch.device("cpu")
-    native.use_cpu_kernels(before)
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    yield resolve_device("cuda")
+    torch.set_float32_matmul_precision(before)
+    torch.cuda.synchronize()
+
+
+@pytest.fixture
+def device(request, monkeypatch):
+    """The device for a test's tensors. The test runs once for each back end.
+
+    "cuda-stream" is a GPU with a stream other than the default. "emulated", for tests with that mark, sends CPU
+    tensors to the CUDA kernels built for the host.
+    """
+    import torch
+
+    from esib_fast.ops import extension
+
+    native, name = extension.native, request.param
+    if name == "cuda":
+        yield request.getfixturevalue("gpu")
+    elif name == "cuda-stream":
+        gpu = request.getfixturevalue("gpu")
+        with torch.cuda.stream(torch.cuda.Stream()):
+            yield gpu
+    elif name == "emulated":
+        monkeypatch.setattr(extension, "native", request.getfixturevalue("emulated_module"))
+        yield torch.device("cpu")
+    elif name in native.supported_cpu_kernels():
+        before = native.cpu_kernels()
+        native.use_cpu_kernels(name)
+        yield torch.device("cpu")
+        native.use_cpu_kernels(before)
+    else:
+        pytest.skip(f"this processor cannot run the {name} kernels")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def torch_device(request):
+    """The CPU with its usual kernels, then the GPU."""
+    import torch
+
+    return request.getfixturevalue("gpu") if request.param == "cuda" else torch.device("cpu")

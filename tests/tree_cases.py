@@ -36,6 +36,10 @@ def random_tree(rng, size, slots, shape="any", ambiguous=0.25):
     return [rng.randrange(OPERATORS), *subtrees[0], *subtrees[1]]
 
 
+class _NotOnTheHost(torch.Tensor):
+    is_cpu = False
+
+
 @dataclass
 class Batch:
     root: torch.Tensor
@@ -59,6 +63,19 @@ class Batch:
     def only(self, problems):
         return Batch(*(x[problems] for x in self.inputs), [self.targets[b] for b in problems])
 
+    def with_masks(self, where):
+        """The decoder drops the padding of masks on the "host" and zeroes that of masks on the "device".
+
+        CPU masks that claim to be elsewhere take the second path without a GPU.
+        """
+
+        def placed(mask):
+            if where == "host":
+                return mask.cpu()
+            return mask.as_subclass(_NotOnTheHost) if mask.is_cpu else mask
+
+        return replace(self, token_mask=placed(self.token_mask), number_mask=placed(self.number_mask))
+
     def with_targets(self, targets):
         return replace(self, targets=targets)
 
@@ -81,7 +98,8 @@ def make_batch(sizes, d=19, seed=0, shape="any", ambiguous=0.25, most_tokens=9, 
 def machine(decoder, batch, b, drop=keep_all):
     """The reference for problem b, in float64 on the CPU. Gradients flow to the decoder and to the batch."""
     weights = {name: parameter.cpu().double() for name, parameter in decoder.named_parameters()}
-    inputs = batch.root[b], batch.tokens[b][batch.token_mask[b]], batch.numbers[b][batch.number_mask[b]]
+    token_mask, number_mask = (mask[b].as_subclass(torch.Tensor) for mask in (batch.token_mask, batch.number_mask))
+    inputs = batch.root[b], batch.tokens[b][token_mask], batch.numbers[b][number_mask]
     return Machine(weights, *(x.cpu().double() for x in inputs), drop)
 
 

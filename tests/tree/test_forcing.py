@@ -37,10 +37,8 @@ def gradients(loss, decoder, batch):
     return dict(zip(names, torch.autograd.grad(loss, tensors, materialize_grads=True), strict=True))
 
 
-@pytest.mark.parametrize("dropout", [0.0, 0.5])
-@pytest.mark.parametrize("case", CASES)
-def test_logits_and_gradients_equal_the_reference(device, case, dropout):
-    batch = make_batch(**CASES[case]).to(device)
+def check_against_the_reference(device, case, dropout, masks="host"):
+    batch = make_batch(**CASES[case]).to(device).with_masks(masks)
     decoder = make_decoder(batch.root.shape[1], dropout=dropout, sharpness=2.0).to(device)
     output, logits, goals = run_both(decoder, batch)
 
@@ -56,6 +54,20 @@ def test_logits_and_gradients_equal_the_reference(device, case, dropout):
     assert_close(gradients(loss, decoder, batch), gradients(expected_loss, decoder, batch), atol=2e-5, rtol=2e-4)
 
 
+@pytest.mark.parametrize("dropout", [0.0, 0.5])
+@pytest.mark.parametrize("case", [case for case in CASES if case != "uneven"])
+def test_logits_and_gradients_equal_the_reference(device, case, dropout):
+    check_against_the_reference(device, case, dropout)
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("masks", ["host", "device"])
+@pytest.mark.parametrize("dropout", [0.0, 0.5])
+def test_a_step_on_an_uneven_batch_equals_the_reference(device, dropout, masks):
+    check_against_the_reference(device, "uneven", dropout, masks)
+
+
+@pytest.mark.emulated
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0.04), (torch.float16, 0.005)])
 def test_autocast_stays_close_to_the_reference(device, dtype, tolerance):
     batch, decoder = make_batch([5, 9, 3]).to(device), make_decoder(dropout=0.5, sharpness=1.5).to(device)
@@ -74,7 +86,7 @@ def test_a_problem_does_not_depend_on_its_batch(device):
     together = decoder(*batch.inputs, batch.targets).logits
     for b, target in enumerate(batch.targets):
         alone = batch.only([b])
-        assert_close(decoder(*alone.inputs, alone.targets).logits[0], together[b, : len(target)])
+        assert_close(decoder(*alone.inputs, alone.targets).logits[0], together[b, : len(target)], atol=5e-5, rtol=5e-5)
 
 
 def test_masks_with_holes_are_honoured(device):

@@ -1,5 +1,6 @@
 """Beam search against the reference and against brute force."""
 
+import copy
 import itertools
 
 import pytest
@@ -45,12 +46,21 @@ def trained():
 @pytest.mark.parametrize("beam_size", [1, 2, 5, 12])
 def test_every_n_best_equals_the_reference(device, trained, beam_size):
     decoder, batch, beams = trained
-    decoder, batch = decoder.to(device), batch.to(device)
+    decoder, batch = copy.deepcopy(decoder).to(device), batch.to(device)
     for n_best in range(1, beam_size + 1):
         for found, beam in zip(
             decoder.beam_search(*batch.inputs, beam_size, n_best, 15), beams[beam_size], strict=True
         ):
             assert_same(found, beam[:n_best])
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize(("masks", "n_best"), [("host", 1), ("device", 2)])
+def test_a_whole_search_equals_the_reference(device, trained, masks, n_best):
+    decoder, batch, beams = trained
+    found = copy.deepcopy(decoder).to(device).beam_search(*batch.to(device).with_masks(masks).inputs, 5, n_best, 15)
+    for hypotheses, beam in zip(found, beams[5], strict=True):
+        assert_same(hypotheses, beam[:n_best])
 
 
 @pytest.mark.parametrize("free_rows", [0, 10, 10_000])
@@ -116,9 +126,9 @@ def test_a_decoder_that_never_wants_a_leaf_still_finishes(max_length):
         assert found.score == pytest.approx(expected.score, rel=1e-4)
 
 
-def test_a_problem_does_not_depend_on_its_batch(trained):
+def test_a_problem_does_not_depend_on_its_batch(torch_device, trained):
     decoder, batch, _ = trained
-    decoder = decoder.cpu()
+    decoder, batch = copy.deepcopy(decoder).to(torch_device), batch.to(torch_device)
     many = batch.only(list(range(6)) * 40)
     together = decoder.beam_search(*many.inputs, n_best=2)
     for b in range(6):
@@ -131,7 +141,7 @@ def test_only_hypotheses_that_matter_are_expanded(trained, monkeypatch):
     decoder, batch, _ = trained
     monkeypatch.setitem(search.FREE_ROWS, "cpu", 0)
     encoded = Encoded.from_padded(*batch.inputs)
-    best, whole_beam = (decoder.cpu().search(encoded, 5, n_best, 15) for n_best in (1, 5))
+    best, whole_beam = (decoder.search(encoded, 5, n_best, 15) for n_best in (1, 5))
     assert sum(len(found[0].symbols) for found in best.hypotheses) <= best.rows < whole_beam.rows / 2
 
 
@@ -143,7 +153,7 @@ def test_a_problem_without_leaves_has_no_expression():
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_search_under_autocast_scores_its_result_like_float32(device, trained, dtype):
     decoder, batch, beams = trained
-    decoder, batch = decoder.to(device), batch.to(device)
+    decoder, batch = copy.deepcopy(decoder).to(device), batch.to(device)
     with torch.autocast(device.type, dtype):
         found = decoder.beam_search(*batch.inputs, max_length=15)
     assert [best.score for (best,) in found] == pytest.approx([beam[0].score for beam in beams[5]], abs=0.15)

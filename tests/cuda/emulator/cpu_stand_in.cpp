@@ -1,0 +1,17 @@
+// Stands in for csrc/cpu.cpp in the emulated Python module: calls on CPU tensors go to the CUDA back end.
+#include <stdexcept>
+
+#include "cpu.h"
+#include "cuda_backend.h"
+
+namespace esib::cpu {
+
+void run(const Operation& operation) { cuda::run(operation, 0, 0); }
+
+std::vector<std::string> supported_kernels() { return {current_kernels()}; }
+
+std::string current_kernels() { return "emulated"; }
+
+void use_kernels(const std::string&) { throw std::invalid_argument("the emulated module has one set of kernels"); }
+
+}  // namespace esib::cpu

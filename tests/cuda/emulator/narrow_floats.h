@@ -1,0 +1,20 @@
+// Conversions between float and a 16-bit type, done by the CPU kernels' code.
+#pragma once
+
+#include "platform/simd.h"
+
+namespace emulator {
+
+template <class T>
+float widened(T x) {
+  return esib::Simd<4>::load(&x, 1).v[0];
+}
+
+template <class T>
+T narrowed(float x) {
+  T out;
+  esib::Simd<4>::splat(x).store(&out, 1);
+  return out;
+}
+
+}  // namespace emulator
