@@ -17,11 +17,11 @@ namespace esib::cuda {
 constexpr int kAccessBytes = 16;
 
 ESIB_DEVICE float widen(float x) { return x; }
-ESIB_DEVICE float widen(BFloat16 x) { return __bfloat162float(__ushort_as_bfloat16(x.bits)); }
+ESIB_DEVICE float widen(BFloat16 x) { return __uint_as_float(uint32_t{x.bits} << 16); }
 ESIB_DEVICE float widen(Float16 x) { return __half2float(__ushort_as_half(x.bits)); }
 
 ESIB_DEVICE void narrow(float x, float& out) { out = x; }
-ESIB_DEVICE void narrow(float x, BFloat16& out) { out.bits = __bfloat16_as_ushort(__float2bfloat16_rn(x)); }
+ESIB_DEVICE void narrow(float x, BFloat16& out) { out.bits = __nv_bfloat16_raw(__float2bfloat16_rn(x)).x; }
 ESIB_DEVICE void narrow(float x, Float16& out) { out.bits = __half_as_ushort(__float2half_rn(x)); }
 
 // Every loop over the lanes is unrolled: a subscript that is not a constant would move them to local memory.

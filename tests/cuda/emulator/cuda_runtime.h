@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include <atomic>
+#include <bit>
 #include <functional>
 
 #define __global__
@@ -37,6 +38,7 @@ void claim_shared();
 void __syncthreads();
 float __shfl_xor_sync(unsigned mask, float value, int distance);
 
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline float __fdividef(float a, float b) { return a / b; }
 inline void __stwb(uint4* p, uint4 value) { *p = value; }
 

@@ -1,14 +1,9 @@
-// Conversions between float and a 16-bit type, done by the CPU kernels' code.
+// Rounding to a 16-bit type, done by the CPU kernels' code.
 #pragma once
 
 #include "platform/simd.h"
 
 namespace emulator {
-
-template <class T>
-float widened(T x) {
-  return esib::Simd<4>::load(&x, 1).v[0];
-}
 
 template <class T>
 T narrowed(float x) {
