@@ -22,6 +22,7 @@ _SCALE = re.compile(
 _WORD = re.compile(r"[a-zA-Z]{3}|[\u4e00-\u9fff]")
 _SPACED = re.compile(r"-?[1-9]\d{0,2}(?:[ \xa0\u2009\u202f'’]\d{3})+(?:\.\d+)?")
 _BRACKETED = re.compile(r"\(([$€£]?[\d.,]+)\)")
+_PLAIN = re.compile(r"(-?\d{1,30})(?:\.(\d{1,11}))?")
 _FLOAT = re.compile(r"-?\d+\.\d{12,20}(?:e-\d\d)?")
 
 
@@ -54,6 +55,8 @@ def _items(stated: Any, depth: int) -> Iterator[str | Fraction]:
 @lru_cache(maxsize=4096)
 def _number(text: str) -> Fraction:
     text = text.strip()
+    if plain := _PLAIN.fullmatch(text):
+        return Fraction(int(plain[1] + (plain[2] or "")), 10 ** len(plain[2] or ""))
     if _FLOAT.fullmatch(text):
         return _from_float(text)
     if len(text) < 200:

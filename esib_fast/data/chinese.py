@@ -15,9 +15,9 @@ _KILO = "[ ]?[米克瓦卡焦帕赫伏]"  # in 三千克 the 千 belongs to the 
 _PART = "一二两三四五六七八九十"
 _WHOLE = rf"[{_PART}](?:[{_PART}百万亿]|[零〇]{{1,3}}(?=[{_PART}年])|千(?!{_KILO})){{0,30}}"
 _NUMERAL = rf"(?:(?:{_WHOLE}|零(?=点))(?:点[零〇一二三四五六七八九]{{1,20}}(?![十分刻零一二三四五六七八九])[万亿]?)?)"
-_TERM = rf"(?:{_NUMERAL}|\d{{1,{MAX_DIGITS // 2}}}(?:\.\d{{1,{MAX_DIGITS // 2}}})?)"
+_TERM = rf"(?:{_NUMERAL}|\d{{1,{MAX_DIGITS // 2}}}+(?:\.\d{{1,{MAX_DIGITS // 2}}}+)?+)"
 _NUMBER = re.compile(
-    rf"""(?<![\d.]) (?:
+    rf"""(?=[\d{_PART}百千万零半负]) (?<![\d.]) (?:
       (?:(?P<whole>{_TERM})又)? (?P<bottom>{_TERM}|[百千万]) 分之 (?P<top>{_TERM})
     | (?P<tenths>{_DIGIT}(?:点?{_DIGIT})?) 折 (?![叠线扇])
     | (?P<tenths_of>{_DIGIT}) 成 (?P<hundredths>{_DIGIT})? (?![人本绩员品为年])

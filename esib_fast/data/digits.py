@@ -40,9 +40,12 @@ _SEPARATED = tuple(
         (rf"\d+,\d\d?(?={_SPACE}?[%°{CURRENCY}]|{_SPACE}(?!(?:and|or|are|respectively)\b)[a-zA-Z]|[a-z]+\b)", ","),
     )
 )
-_START = re.compile(rf"\d|[{_GLYPHS}]|\((?= ?\d+ ?/)|(?<![\w.)%])\.(?=\d+(?!\.?\d))|(?<=[\d)])[{_SUPERSCRIPTS}]+")
+_START = re.compile(
+    rf"(?=[\d(.{_GLYPHS}{_SUPERSCRIPTS}])"  # lets the search skip other characters quickly
+    rf"(?:\d|[{_GLYPHS}]|\((?= ?\d+ ?/)|(?<![\w.)%])\.(?=\d+(?!\.?\d))|(?<=[\d)])[{_SUPERSCRIPTS}]+)"
+)
 _PLAIN = re.compile(r"(\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,2})(?![\w.]\w|\w))?")
-_INTEGER = re.compile(rf"\d+(?![\d.,'’/(eE又{_GLYPHS}]|-\d/|{_SPACE}[\d,/(又{_GLYPHS}])")
+_INTEGER = re.compile(rf"\d++(?![\d.,'’/(eE又{_GLYPHS}]|-\d/|{_SPACE}[\d,/(又{_GLYPHS}])")
 _PERCENT = re.compile(f"{_SPACE}?([%‰])")
 _LETTERS = re.compile(r"[A-Za-z]+\Z")
 _NAME_REST = re.compile(r"[\dA-Za-z]+")
@@ -131,7 +134,7 @@ def _scaled(whole: str, decimals: str) -> Fraction:
 
 def _is_in_name(text: str, start: int, end: int, found: list[Quantity]) -> bool:
     """Whether the digits belong to a name or a unit (`mp3`, `H1N1`, `6m2`) and not to `Rs50`, `3x4` or `1h30`."""
-    if not text[start - 1 : start].isascii() or not text[start:end].isdecimal():
+    if not (text[start - 1 : start].isascii() and text[start - 1 : start].isalpha()) or not text[start:end].isdecimal():
         return False
     letters = _LETTERS.search(text, max(start - 12, 0), start)
     if not letters:

@@ -14,7 +14,8 @@ _FOLD = str.maketrans(
     "０１２３４５６７８９％﹪／⁄∕（）－﹣−–‐‑＄￥￡＝＋＊\u3000兩萬億點負個隻張條塊輛歲時噸",
     "0123456789%%///()------$¥£=+* 两万亿点负个只张条块辆岁时吨",
 )
-_WIDE_POINT = re.compile(r"(?<=\d)．(?=\d)")
+_FOLDABLE = re.compile(f"[{''.join(map(chr, _FOLD))}]")
+_WIDE_POINT = re.compile(r"．(?<=\d．)(?=\d)")
 _WIDE_COMMA = re.compile("(?<=[０-９])，(?=[０-９]{3}(?![０-９]))")
 _CHINESE = re.compile("[\u4e00-\u9fff．。，？]")
 
@@ -29,7 +30,7 @@ def find_quantities(text: str, words: bool = True) -> tuple[Quantity, ...]:
         raise TypeError(f"text must be a str, not {type(text).__name__}")
     if len(text) > MAX_TEXT_LENGTH:
         raise InputError(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-    folded = text if text.isascii() else _WIDE_POINT.sub(".", _WIDE_COMMA.sub(",", text).translate(_FOLD))
+    folded = _fold(text)
     chinese = bool(_CHINESE.search(text))
     found = read_digits(folded, chinese, words)
     if words:
@@ -38,3 +39,9 @@ def find_quantities(text: str, words: bool = True) -> tuple[Quantity, ...]:
     if len(found) > MAX_QUANTITIES:
         raise InputError(f"the text has {len(found):,} numbers; the limit is {MAX_QUANTITIES}")
     return tuple(found)
+
+
+def _fold(text: str) -> str:
+    if _FOLDABLE.search(text):
+        text = _WIDE_COMMA.sub(",", text).translate(_FOLD)
+    return _WIDE_POINT.sub(".", text)

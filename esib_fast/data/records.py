@@ -26,6 +26,7 @@ from esib_fast.errors import InputError
 _NO_EQUATION = frozenset(["", "-", "n/a", "#n/a", "nan", "none", "null", "[]"])
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in text copied from a terminal; its digits are no quantities
+_TIGHT_SLASH = re.compile(r"(?<=\d)/")
 _QUOTED_LIST = re.compile(r"""\[\s*["'](.*)["']\s*\]""", re.DOTALL)
 
 
@@ -74,7 +75,8 @@ def canonical_record(problem: Problem) -> dict[str, Any]:
         "id": problem.id,
         "text": problem.text,
         "numbers": [str(value) for value in values],
-        "equations": [to_infix(equation, values) for equation in problem.equations],
+        # A fraction reads back as a division, so it is spaced like one.
+        "equations": [_TIGHT_SLASH.sub(" / ", to_infix(equation, values)) for equation in problem.equations],
         "answers": [json_number(answer) for answer in problem.answers],
     }
     return record | {"error": problem.error} if problem.error else record
@@ -122,7 +124,7 @@ def _equations(
 
 def _without_result(equations: tuple[Equation, ...]) -> tuple[tuple[Equation, ...], tuple[Fraction, ...]]:
     """Take `14 + 16 = 30` and `x = 14 + 16 = 30` as the equation `x = 14 + 16` and its answer."""
-    if not equations or unknowns(equations[-1:]):
+    if not equations or isinstance(equations[-1].left, Unknown) or unknowns(equations[-1:]):
         return equations, ()
     first, result = equations[0], equations[-1].right
     if not unknowns(equations):

@@ -70,6 +70,12 @@ def test_convert_keeps_every_record_and_reads_back(cli, write):
     assert cli("data", "convert", write(out, "again"))[1] == out
 
 
+def test_converting_again_changes_nothing(cli, write):
+    out = cli("data", "convert", write("text,equation,answer\nTwice 1 1/3,x=2*1(1/3)-1(1/6),2(2/3)\n"))[1]
+    assert json.loads(out)["equations"] == ["x = 2 * (4 / 3) - 7 / 6"]
+    assert cli("data", "convert", write(out, "again"))[1] == out
+
+
 def test_options(cli, write):
     out = cli("data", "convert", write("Aufgabe\nAdd two and 3\n"), "--field", "text=aufgabe", "--no-words")[1]
     assert json.loads(out)["numbers"] == ["3"]
