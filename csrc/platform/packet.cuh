@@ -62,7 +62,7 @@ struct Packet {
   }
 
   ESIB_DEVICE void add_to(float* p, int n) const {
-#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+#if (!defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900) && CUDART_VERSION >= 12010
     if (is_wide(p, n)) {
       return each<W / 4>([&](int k) {
         atomicAdd(reinterpret_cast<float4*>(p) + k,

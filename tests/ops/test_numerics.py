@@ -56,6 +56,18 @@ def test_tanh_and_sigmoid_are_accurate_everywhere(device):
     assert_close(out.double(), x.double().sigmoid(), atol=1e-17, rtol=1e-6, equal_nan=True)
 
 
+@pytest.mark.emulated
+def test_rows_beyond_32_bit_offsets(device):
+    """The 4 GiB between the rows are never touched, so the host does not back them."""
+    if device.type == "cuda" and torch.cuda.mem_get_info()[0] < 5 * 2**30:
+        pytest.skip("needs 5 GiB on the GPU")
+    far = torch.empty_strided((3, 16), (2**30 + 8, 1), dtype=torch.bfloat16, device=device)
+    near = torch.randn(3, 16, device=device).bfloat16()
+    Masks().gather(far, [(near, None)])
+    assert torch.equal(far, near)
+    assert torch.equal(Masks().gather(torch.empty_like(near), [(far, None)]), near)
+
+
 def mask(device, seed=1, p=0.3, site=0, first_row=0, shape=(300, 333), dtype=torch.float32):
     ones = torch.ones(shape, dtype=dtype, device=device)
     masks = Masks(torch.tensor([seed], device=device), p)
