@@ -18,7 +18,7 @@ from esib_fast.encoder.transformer import model_options
 from esib_fast.esib.model import Esib
 from esib_fast.esib.network import Batch, Network
 from esib_fast.recipes import EsibRecipe
-from esib_fast.training.learner import AdamWLearner
+from esib_fast.training.learner import AdamWLearner, compute_dtype
 
 _BASE = {"model_type": "bert", "vocab_size": 21128 + 15}  # BERT's defaults are the base shape.
 _TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -59,7 +59,8 @@ def _mutual_kl(logits: Tensor, other: Tensor, targets: Sequence[Any]) -> Tensor:
 def esib_step(workload: Workload) -> Contest:
     """SN and CN updated on 2 shuffled batches of 16 (20 on a GPU), both sides in the default precision."""
     device, trained = workload.device, workload.model
-    recipe = EsibRecipe()
+    # The peer's masks, at -1e12, overflow float16.
+    recipe = EsibRecipe(precision="float32" if compute_dtype("auto", device) == torch.float16 else "auto")
     if workload.tiny:
         recipe = replace(recipe, hidden_size=32, operator_size=32)
     torch.manual_seed(0)

@@ -64,7 +64,8 @@ class Steps:
                 out += f"\nstopped after {limit:.0f} s"
         results = [line for line in out.splitlines() if line.startswith('{"')]
         details = json.loads(results[-1]) if results else {"summary": (out.strip() or errors.strip()).split("\n")[-1]}
-        status = "passed" if process.returncode == 0 and details.get("agreement", 1) >= 0.99 else "failed"
+        agrees = details["different"] == 0 if "different" in details else details.get("agreement", 1) >= 0.99
+        status = "passed" if process.returncode == 0 and agrees else "failed"
         if name in BENCHMARKS and process.returncode == PEER_MISSING:
             status = "skipped"
         if status != "passed":
@@ -94,6 +95,14 @@ def _build_settings(rehearse: bool) -> dict[str, str]:
     return {"ESIB_FAST_CUDA": "1", "TORCH_CUDA_ARCH_LIST": "{}.{}".format(*torch.cuda.get_device_capability())}
 
 
+def _find_sanitizer() -> str | None:
+    """On PATH, or wherever the build looks for nvcc."""
+    compilers = filter(None, [os.environ.get("CUDACXX"), shutil.which("nvcc")])
+    homes = filter(None, [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"])
+    folders = [*(os.path.dirname(os.path.realpath(nvcc)) for nvcc in compilers), *(f"{home}/bin" for home in homes)]
+    return shutil.which("compute-sanitizer", path=os.pathsep.join([os.environ.get("PATH", ""), *folders]))
+
+
 def _has_data() -> bool:
     folder = os.environ.get("ESIB_FAST_DATA")
     return folder is not None and all((Path(folder) / name).is_dir() for name in ("math23k", "draw1k"))
@@ -114,13 +123,13 @@ def check(steps: Steps, folder: Path, rehearse: bool) -> None:
     if not (steps.run("build", install, 240) and steps.run("info", [python, probes, "info", *options], 60)):
         return
 
-    tests = [ROOT / "tests" / "tree", "-k", "portable"] if rehearse else [ROOT / "tests", "-m", "cuda"]
+    tests: list[Any] = [ROOT / "tests" / name for name in ("ops", "tree", "cuda", "encoder", "esib", "training")]
+    tests += ["-k", "portable"] if rehearse else ["-m", "cuda"]
     steps.run("tests", [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *tests], 150)
     steps.run("learning", [python, probes, "learning", *options], 120)
     small_case = [python, probes, "small_case", *options]
     steps.run("small-case", small_case, 60)
-    beside_nvcc = Path(shutil.which("nvcc") or "").resolve().parent
-    sanitizer = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=beside_nvcc)
+    sanitizer = _find_sanitizer()
     if rehearse or not sanitizer:
         steps.note("sanitizer", "skipped", summary="needs a GPU" if rehearse else "compute-sanitizer is not installed")
     else:  # Without torch's caching allocator, an access past a tensor's end is one past an allocation's.

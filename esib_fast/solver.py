@@ -13,10 +13,9 @@ from typing import Any
 import torch
 
 from esib_fast.algebra import json_number, solve_equations, to_infix
-from esib_fast.data import Problem, make_problem
-from esib_fast.errors import InputError
+from esib_fast.data import Problem, make_problem, read_problems, reread
 from esib_fast.method import Model, Prediction, Refusal
-from esib_fast.metrics import gold_answers, score
+from esib_fast.metrics import require_gold, score
 from esib_fast.ops.devices import resolve_device
 from esib_fast.prediction import predict, read_examples, warn_if_unreadable
 from esib_fast.storage import load_model
@@ -64,27 +63,34 @@ class Solver:
 
     @property
     def reads_number_words(self) -> bool:
-        """The `words` argument with which to read problems for this model."""
+        """Whether "twelve" is a number to this model."""
         return self.model.recipe.number_words
 
     def solve(
         self, texts: str | Iterable[str | Problem], *, network: str | None = None, beam_size: int | None = None
     ) -> list[Solution]:
         """A solution for each text. One that cannot be solved has its `error` set and does not stop the others."""
-        problems = [
-            text if isinstance(text, Problem) else make_problem(text, words=self.reads_number_words)
-            for text in ([texts] if isinstance(texts, str) else texts)
-        ]
+        problems = self._read([texts] if isinstance(texts, str) else texts)
         return list(map(_solution, problems, self._predict(problems, network, beam_size)))
 
     def evaluate(
-        self, problems: Sequence[Problem], *, network: str | None = None, beam_size: int | None = None
+        self,
+        problems: str | os.PathLike[str] | Iterable[Problem],
+        *,
+        network: str | None = None,
+        beam_size: int | None = None,
     ) -> dict[str, Any]:
-        """Answer accuracy, equation accuracy and diversity, as shares of all the problems."""
-        if not any(map(gold_answers, problems)):
-            where = f"{problems[0].source}: " if problems and problems[0].source else ""
-            raise InputError(f"{where}no problem has an answer or an equation to compare with")
+        """Answer accuracy, equation accuracy and diversity, as shares of all the problems of a file or a list."""
+        if isinstance(problems, str | os.PathLike):
+            problems = read_problems(problems, words=self.reads_number_words)
+        problems = self._read(problems)
+        require_gold(problems)
         return score(problems, self._predict(problems, network, beam_size))
+
+    def _read(self, texts: Iterable[str | Problem]) -> list[Problem]:
+        """With their numbers read as they were in training."""
+        words = self.reads_number_words
+        return [reread(text, words) if isinstance(text, Problem) else make_problem(text, words=words) for text in texts]
 
     def _predict(
         self, problems: Sequence[Problem], network: str | None, beam_size: int | None

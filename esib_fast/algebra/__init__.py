@@ -17,6 +17,7 @@
     gold_agrees(equations, values, answers) -> bool     whether a label gives its stated answers within 1e-4
 
     bind_slots(equations, values, percents) -> equations    literals become the slots of equal value
+    fill_slots(equations, values) -> equations              slots become literals
     apply_rule(rule, equations, values, max_steps) -> equations
         rule 1 to 5 of RULES; the equations themselves where it does not apply. Number the unknowns of the result
         by `unknowns(equations)` of the original: numbering them afresh would undo rule 2.
@@ -24,7 +25,7 @@
 """
 
 from esib_fast.algebra.arithmetic import evaluate
-from esib_fast.algebra.binding import bind_slots
+from esib_fast.algebra.binding import bind_slots, fill_slots
 from esib_fast.algebra.errors import EvaluationError, ParseError
 from esib_fast.algebra.expression import (
     OPERATORS,
@@ -63,6 +64,7 @@ __all__ = [
     "bind_slots",
     "evaluate",
     "explicit_expression",
+    "fill_slots",
     "format_number",
     "gold_agrees",
     "json_number",

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, leaves
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, leaves, replace_leaves
 
 _ZERO, _HUNDREDTH = Number(Fraction(0)), Number(Fraction(1, 100))
 
@@ -15,6 +15,7 @@ def bind_slots(
 
     `percents` lists the slots that hold a percentage as written (25 for 25%): its ratio becomes `0.01 * slot`.
     A quotient such as 2/5 becomes the slot that holds its value, unless both of its parts are slots themselves.
+    So does the 20/100 of `e*20/100` if 20 is no slot, and a product such as 3*12 (three dozen) if neither part is.
     The 0 of `0 - e` spells a minus sign and stays a constant. A label that already has slots is left as it is:
     its source has said which numbers are constants.
     """
@@ -37,6 +38,20 @@ def bind_slots(
             quotient = left.value / right.value
             if quotient.denominator > 1 and quotient in bound and not (left.value in bound and right.value in bound):
                 return bound[quotient]
+        match node:
+            case Operation("/", Operation("*", factor, Number(top)), Number(bottom)) if bottom and top not in bound:
+                if (top / bottom).denominator > 1 and top / bottom in bound:
+                    return Operation("*", visit(factor), bound[top / bottom])
+            case Operation("*", Number(a), Number(b)) if a not in bound and b not in bound and a * b in bound:
+                return bound[a * b]
         return Operation(node.operator, left if node.operator == "-" and left == _ZERO else visit(left), visit(right))
 
     return tuple(Equation(visit(equation.left), visit(equation.right)) for equation in equations)
+
+
+def fill_slots(equations: Sequence[Equation], values: Sequence[Fraction]) -> tuple[Equation, ...]:
+    """Replace each slot by its value."""
+    return tuple(
+        replace_leaves(equation, lambda leaf: Number(values[leaf.index]) if isinstance(leaf, Slot) else leaf)
+        for equation in equations
+    )

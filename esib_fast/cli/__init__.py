@@ -1,5 +1,6 @@
 """The `esib-fast` command. Commands import torch only when they run."""
 
+import io
 import logging
 import sys
 
@@ -32,6 +33,8 @@ _HANDLER = _StandardError()
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console may be unable to show a problem's language.
     logger = logging.getLogger("esib_fast")
     logger.setLevel(logging.INFO)
     logger.addHandler(_HANDLER)

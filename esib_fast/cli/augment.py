@@ -1,6 +1,5 @@
 """`esib-fast augment`: rewrite the labels of a file by one of the five rules."""
 
-import json
 import sys
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from esib_fast.algebra import RULES, apply_rule, bind_slots, to_infix
 from esib_fast.cli.data import FieldOption, parse_fields
+from esib_fast.cli.output import print_json
 from esib_fast.data import canonical_record, iter_problems
 from esib_fast.data.files import no_problems
 
@@ -21,7 +21,6 @@ def augment(
 ) -> None:
     """Rewrite each problem's equations into others with the same solutions, as JSON lines."""
     records = changed = unlabelled = 0
-    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
     for problem in iter_problems(file, fields=parse_fields(field)):
         values = problem.values
         label = bind_slots(problem.equations, values)
@@ -29,7 +28,7 @@ def augment(
         applied = rewritten != label
         written = [to_infix(equation, values) for equation in (rewritten if applied else problem.equations)]
         record = canonical_record(problem) | {"augmented": written, "applied": applied}
-        print(json.dumps(record, ensure_ascii=ascii_only), flush=file == "-")
+        print_json(record, flush=file == "-")
         records, changed, unlabelled = records + 1, changed + applied, unlabelled + (not label)
     if not records:
         raise no_problems(file)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from esib_fast.cli.output import print_json
 from esib_fast.data import DATASET_NAMES, canonical_record, data_folder, fetch_dataset, iter_problems
 from esib_fast.data.catalogue import DATASETS
 from esib_fast.data.check import check_problems
@@ -72,9 +73,8 @@ def check(
 def convert(file: FileArgument, field: FieldOption = None, words: WordsOption = True) -> None:
     """Write the problems as JSON lines, with the numbers found in each text. A faulty record gets an "error"."""
     records = faulty = 0
-    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
     for problem in iter_problems(file, words=words, fields=parse_fields(field)):
-        print(json.dumps(canonical_record(problem), ensure_ascii=ascii_only), flush=file == "-")
+        print_json(canonical_record(problem), flush=file == "-")
         records, faulty = records + 1, faulty + bool(problem.error)
         if problem.error and faulty <= _SHOWN_ISSUES:
             print(f"{problem.source}, line {problem.line}: {problem.error}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import os
 import select
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +13,7 @@ import typer
 from esib_fast.algebra import format_number, json_number
 from esib_fast.cli.data import FieldOption, parse_fields
 from esib_fast.cli.options import BeamOption, DeviceOption, JsonOption, ModelArgument, NetworkOption
+from esib_fast.cli.output import print_json
 from esib_fast.data import Problem, iter_problems
 from esib_fast.data.files import no_problems
 from esib_fast.errors import InputError
@@ -71,6 +72,8 @@ def solve(
     fields = parse_fields(field)
     if not texts and source is None:
         raise InputError("give a problem's text in quotes, or --input FILE")
+    if file := next(filter(os.path.isfile, texts or ()), None):
+        raise InputError(f"{file} is a file, not a problem's text; write --input {file}")
     from esib_fast.solver import Solver
 
     solver = Solver.from_pretrained(model, device)
@@ -78,7 +81,10 @@ def solve(
     def answer(problems: Iterable[str | Problem]) -> int:
         solutions = solver.solve(problems, network=network, beam_size=beam_size)
         for solution in solutions:
-            print(json.dumps(solution.to_dict(), ensure_ascii=False) if as_json else describe_solution(solution))
+            if as_json:
+                print_json(solution.to_dict())
+            else:
+                print(describe_solution(solution))
         sys.stdout.flush()
         return len(solutions)
 

@@ -12,14 +12,21 @@ from esib_fast.data import DATASET_NAMES, load_dataset, read_problems
 from esib_fast.errors import InputError
 from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
 
+_NOTES = {
+    "refused": "refused",
+    "without_answer": "without an answer",
+    "without_equation": "without an equation",
+    "gold_disagrees": "whose gold equation does not give the stated answer",
+}
+
 
 def describe_scores(scores: dict[str, Any]) -> str:
-    line = (
-        f"{scores['problems']} problems: answer accuracy {scores['answer_accuracy']:.1%}, "
-        f"equation accuracy {scores['equation_accuracy']:.1%}, diversity {scores['diversity']:.1%}"
+    shares = (key for key in ("answer_accuracy", "equation_accuracy", "diversity") if scores[key] is not None)
+    line = f"{scores['problems']} problems: " + ", ".join(
+        f"{key.replace('_', ' ')} {scores[key]:.1%}" for key in shares
     )
-    wrong = [f"{scores[key]} {key.replace('_', ' ')}" for key in ("refused", "without_answer") if scores[key]]
-    return f"{line} (counted as wrong: {', '.join(wrong)})" if wrong else line
+    notes = [f"{scores[key]} {note}" for key, note in _NOTES.items() if scores[key]]
+    return f"{line} ({'; '.join(notes)})" if notes else line
 
 
 def train(

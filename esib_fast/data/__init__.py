@@ -6,6 +6,7 @@
   if the problem can still be solved. A fault of the file itself raises `InputError`.
 - `load_dataset(name)` gives `Splits` with lazy `.train`, `.valid` and `.test`, for any of `DATASET_NAMES` or a folder
   of splits. Missing files are fetched into `data_folder()`; `fetch_dataset(name)` also verifies those present.
+- `reread(problem, words)` reads its numbers again, as a model with that setting does.
 - `canonical_record(problem)` is the JSON form that `data convert` writes.
 
 An equation holds `Number`s as they were written (`(2/5)` is a division), except where the file points at the text's
@@ -17,7 +18,7 @@ from esib_fast.data.datasets import Splits, fetch_dataset, load_dataset
 from esib_fast.data.files import iter_problems, read_problems
 from esib_fast.data.problem import Problem, Quantity
 from esib_fast.data.quantities import find_quantities
-from esib_fast.data.records import canonical_record, make_problem
+from esib_fast.data.records import canonical_record, make_problem, reread
 from esib_fast.data.sources import data_folder
 
 __all__ = [
@@ -33,4 +34,5 @@ __all__ = [
     "load_dataset",
     "make_problem",
     "read_problems",
+    "reread",
 ]

@@ -20,7 +20,7 @@ _NUMBER = re.compile(
     rf"""(?=[\d{_PART}百千万零半负]) (?<![\d.]) (?:
       (?:(?P<whole>{_TERM})又)? (?P<bottom>{_TERM}|[百千万]) 分之 (?P<top>{_TERM})
     | (?P<tenths>{_DIGIT}(?:点?{_DIGIT})?) 折 (?![叠线扇])
-    | (?P<tenths_of>{_DIGIT}) 成 (?P<hundredths>{_DIGIT})? (?![人本绩员品为年])
+    | (?P<tenths_of>{_DIGIT}|两) 成 (?P<hundredths>{_DIGIT})? (?![人本绩员品为年])
     | (?P<count>{_TERM}) [个年天米斤岁倍]半 (?![径圆球])
     | (?P<half>一半(?![径圆球])
         | (?<![上下前后两多大夜对])半(?=小时|分钟|千[克米]|[个天年月价斤米杯桶瓶箱袋盒筐碗圈]))
@@ -59,7 +59,15 @@ def add_chinese(text: str, found: list[Quantity]) -> list[Quantity]:
     for quantity in sorted(found + numerals, key=lambda quantity: (quantity.start, -quantity.end)):
         if not merged or quantity.start >= merged[-1].end:
             merged.append(quantity)
+    if any(not _MYRIADS.keys().isdisjoint(text[quantity.start : quantity.end]) for quantity in merged):
+        return [_with_myriad(text, quantity) for quantity in merged]
     return merged
+
+
+def _with_myriad(text: str, quantity: Quantity) -> Quantity:
+    """Alone, 3万 is 3 of a unit. Beside 三万 or 1万2千 it must be on their scale."""
+    size = _MYRIADS.get(text[quantity.end : quantity.end + 1])
+    return Quantity(quantity.value * size, quantity.start, quantity.end + 1) if size else quantity
 
 
 def _value(match: re.Match[str]) -> Fraction | None:

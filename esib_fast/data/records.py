@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from esib_fast.algebra import (
     Equation,
     Number,
+    Operation,
     Unknown,
     evaluate,
     explicit_expression,
+    fill_slots,
     json_number,
+    leaves,
     parse_equations,
     to_infix,
     unknowns,
@@ -66,6 +70,19 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
     stored = values.get("error")
     fault = _printable(stored) if isinstance(stored, str) and stored else text_error or label_error
     return Problem(id, text, quantities, equations, answers, source, record.line, fault, text_error and fault)
+
+
+def reread(problem: Problem, words: bool) -> Problem:
+    """The problem with its numbers read under this `words` setting, whichever it was made with."""
+    if problem.text_error:
+        return problem
+    try:
+        quantities = find_quantities(problem.text, words)
+    except InputError as error:
+        return replace(problem, error=str(error), text_error=str(error))
+    if quantities == problem.quantities:
+        return problem
+    return replace(problem, quantities=quantities, equations=fill_slots(problem.equations, problem.values))
 
 
 def canonical_record(problem: Problem) -> dict[str, Any]:
@@ -124,6 +141,10 @@ def _equations(
 
 def _without_result(equations: tuple[Equation, ...]) -> tuple[tuple[Equation, ...], tuple[Fraction, ...]]:
     """Take `14 + 16 = 30` and `x = 14 + 16 = 30` as the equation `x = 14 + 16` and its answer."""
+    match equations:
+        case [Equation(Operation() as left, Operation("*", Number(value), Unknown(unit)))] if len(unit) > 2:
+            if all(isinstance(leaf, Number) for leaf in leaves(left)) and evaluate(left) == value:
+                return (Equation(Unknown("x"), left),), (value,)  # 3 * 4 = 12 apples
     if not equations or isinstance(equations[-1].left, Unknown) or unknowns(equations[-1:]):
         return equations, ()
     first, result = equations[0], equations[-1].right

@@ -78,6 +78,9 @@ def _problem(rng: random.Random, number: int) -> Problem:
         "m": c * rng.randint(2, 30),
         "p": f"{5 * rng.randint(1, 15)}%",
     }
+    if rng.random() < 0.3:
+        text = text.replace(" and ", rng.choice([", and ", " and then ", ", "]))
+        text = text.replace(". How", rng.choice([", how", " How", ". How"]))
     if chinese:
         (first, second), things = rng.sample(_CHINESE_NAMES, 2), rng.choice(_CHINESE_THINGS)
     else:

@@ -64,9 +64,12 @@ def _packed_attention(
     packing: PackedTokens,
     scaling: float,
     dropout: float = 0.0,
+    sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
     """[1, heads, M, size] each, to [1, M, heads, size]. Only here is the batch padded."""
+    if sliding_window is not None:  # The short trial at load would not show the difference.
+        raise ValueError("packed attention has no sliding window")
     query, key, value = (packing.pad(x.squeeze(0).transpose(0, 1)).transpose(1, 2) for x in (query, key, value))
     mask = packing.mask[:, None, None, :]
     if dropout and query.is_cpu:  # Torch has no fused kernel for this case, and its dropout is the slowest part.

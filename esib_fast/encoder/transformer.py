@@ -118,7 +118,7 @@ class Encoder(nn.Module):
             for first in 0, (config.pad_token_id or 0) + 1:
                 if torch.allclose(self._flat(trial, first), expected, atol=1e-4, rtol=1e-4):
                     return first
-        except (TypeError, ValueError, KeyError):  # The model does not pass our arguments on to its attention.
+        except (TypeError, ValueError, KeyError):  # Its attention does not get our arguments, or needs others.
             pass
         self.model.set_attn_implementation(original)
         return None

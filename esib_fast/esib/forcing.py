@@ -1,7 +1,6 @@
 """Teacher forcing: subtree embeddings by height, goals by depth, then all logits at once."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -24,14 +23,14 @@ class TreeOutput:
     """[R, d]"""
     schedule: Schedule
 
-    @cached_property
+    @property
     def logits(self) -> Tensor:
         """[B, T, V], in prefix order. Steps past the end of a target are 0."""
         schedule = self.schedule
         shape = len(schedule.problem_offsets) - 1, schedule.longest, self.node_logits.shape[1]
         return self.node_logits.new_zeros(shape).index_put((schedule.problems, schedule.steps), self.node_logits)
 
-    @cached_property
+    @property
     def node_log_probabilities(self) -> Tensor:
         return self.node_logits.log_softmax(1)
 

@@ -136,7 +136,9 @@ class Esib(Model):
     def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
         chosen = self.networks[network]
         assert isinstance(chosen, Network)
-        encoded, _ = chosen.encode(batch, sample=self.recipe.sample_latent)
+        sample = self.recipe.sample_latent
+        generator = torch.Generator(self.device).manual_seed(self.recipe.seed) if sample else None
+        encoded, _ = chosen.encode(batch, sample, generator)
         return [
             Prediction((Equation(Unknown("x"), self.vocabulary.expression(best.symbols)),), best.score)
             for (best,) in chosen.decoder.search(encoded, beam_size, 1, self.max_length).hypotheses

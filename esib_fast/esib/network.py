@@ -50,10 +50,12 @@ class Bottleneck(nn.Module):
         self.mean, self.log_variance = nn.Linear(width, latent_size), nn.Linear(width, latent_size)
         self.goal = nn.Linear(latent_size, width)
 
-    def forward(self, vectors: Tensor, sample: bool) -> tuple[Tensor, Tensor]:
+    def forward(self, vectors: Tensor, sample: bool, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
         """The root goals, and the KL divergence from N(0, I): summed over the latent, a mean over the problems."""
         mean, log_variance = self.mean(vectors).float(), self.log_variance(vectors).float()
-        latent = mean + (log_variance / 2).exp() * torch.randn_like(mean) if sample else mean
+        latent = mean
+        if sample:
+            latent = mean + (log_variance / 2).exp() * torch.randn(mean.shape, generator=generator, device=mean.device)
         return self.goal(latent), (mean.square() + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
 
 
@@ -75,13 +77,15 @@ class Network(nn.Module):
         self.bottleneck = Bottleneck(d, recipe.latent_size) if recipe.bottleneck else None
         self.decoder = TreeDecoder(d, len(OPERATORS), constants, recipe.operator_size, recipe.dropout)
 
-    def encode(self, batch: Batch, sample: bool) -> tuple[Encoded, Tensor | None]:
+    def encode(
+        self, batch: Batch, sample: bool, generator: torch.Generator | None = None
+    ) -> tuple[Encoded, Tensor | None]:
         """What the decoder reads, and the bottleneck's KL term. Only the root goal passes the bottleneck."""
         offsets = batch.tokens.offsets
         states = self.projection(self.encoder(batch.tokens).relu())
         roots, kl = states.index_select(0, offsets[:-1]), None
         if self.bottleneck is not None:
-            roots, kl = self.bottleneck(roots, sample)
+            roots, kl = self.bottleneck(roots, sample, generator)
         numbers, longest = states.index_select(0, batch.numbers), batch.tokens.mask.shape[1]
         return Encoded(roots, states, offsets, longest, numbers, batch.number_mask, batch.slots), kl
 

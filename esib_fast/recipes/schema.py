@@ -25,7 +25,7 @@ class Recipe:
     seed: int = _number(1, below=2**63)
 
     number_words: bool = False
-    max_tokens: int = _number(512, least=3)
+    max_tokens: int = _number(512, least=8)
     max_numbers: int = _number(40, least=1)
 
     encoder: str = "roberta-base"

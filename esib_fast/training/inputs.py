@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from esib_fast.data import Problem, load_dataset, read_problems
+from esib_fast.data import Problem, load_dataset, read_problems, reread
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model, Refusal
+from esib_fast.metrics import require_gold
 from esib_fast.prediction import read_examples, warn_if_unreadable
 from esib_fast.recipes import Recipe
 
@@ -38,18 +39,20 @@ def load_run_data(
             return read_problems(source, words=recipe.number_words, fields=fields)
         if not all(isinstance(problem, Problem) for problem in source):
             raise InputError(f"{split} must be a file or a list of problems; build those with data.make_problem")
-        return list(source)
+        return [reread(problem, recipe.number_words) for problem in source]
 
     if train is None and not recipe.data:
         raise InputError("there is nothing to train on: give a training file or the name of a data set")
     dataset = load_dataset(recipe.data, words=recipe.number_words, fields=fields) if train is None else None
     training, validation, testing = read(train, "train"), read(valid, "valid"), read(test, "test")
-    if validation or not recipe.valid_share:
+    for problems in filter(None, (validation, testing)):
+        require_gold(problems)
+    if validation or not (training and recipe.valid_share):
         return RunData(training, validation, testing)
 
     # Copies of a text stay on one side. The choice ignores the seed, so that runs can be compared.
     texts = list(dict.fromkeys(problem.text for problem in training))
-    held_out = set(random.Random(0).sample(texts, int(recipe.valid_share * len(texts))))
+    held_out = set(random.Random(0).sample(texts, min(max(1, int(recipe.valid_share * len(texts))), len(texts) - 1)))
     validation = [problem for problem in training if problem.text in held_out]
     return RunData([problem for problem in training if problem.text not in held_out], validation, testing)
 

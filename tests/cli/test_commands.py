@@ -1,5 +1,6 @@
 """The commands and `Solver`, on the demo's model."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -129,6 +130,7 @@ def test_evaluate_takes_a_data_set_by_name(cli, model, data_folder):
     ("arguments", "message"),
     [
         (["solve", "MODEL"], "give a problem's text"),
+        (["solve", "MODEL", __file__], "write --input"),
         (["solve", "nowhere", "3 and 4"], "nowhere is not a saved model"),
         (["solve", "MODEL", "--input", "nowhere.txt"], "nowhere.txt"),
         (["solve", "MODEL", "3 and 4", "--network", "xn"], "no network 'xn'"),
@@ -161,3 +163,11 @@ def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
     assert done.returncode == 2
     assert "pip install" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_json_survives_an_output_that_is_not_utf8(model, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(raw := io.BytesIO(), encoding="cp1252"))
+    monkeypatch.setattr(sys, "argv", ["esib-fast", "solve", str(model), "--json", CHINESE])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert json.loads(raw.getvalue())["text"] == CHINESE

@@ -171,3 +171,7 @@ def test_the_canonical_form_reads_back(read):
     for before, after in zip(problems, again, strict=True):
         for name in ("id", "text", "quantities", "equations", "answers", "error", "text_error"):
             assert getattr(after, name) == getattr(before, name)
+
+
+def test_a_result_may_carry_its_noun():
+    assert make_problem("3 bags of 4", "3*4=12 apples") == make_problem("3 bags of 4", "3*4", 12)

@@ -1,6 +1,7 @@
 """The SN/CN iteration against the reference, step for step."""
 
 import copy
+import dataclasses
 
 import pytest
 import torch
@@ -26,17 +27,17 @@ STEPS = 6
 @pytest.fixture
 def passes(monkeypatch):
     """Records the noise, the masks and the schedule of every forward pass."""
-    recorded, noises, randn_like = [], [], torch.randn_like
+    recorded, noises, randn = [], [], torch.randn
 
-    def draw_noise(like):
-        noises.append(randn_like(like))
+    def draw_noise(*shape, **options):
+        noises.append(randn(*shape, **options))
         return noises[-1]
 
     def force(weights, encoded, schedule, masks):
-        recorded.append((noises.pop().cpu() if noises else None, masks, schedule))
+        recorded.append((noises[-1].cpu(), masks, schedule))
         return teacher_force(weights, encoded, schedule, masks)
 
-    monkeypatch.setattr(torch, "randn_like", draw_noise)
+    monkeypatch.setattr(torch, "randn", draw_noise)
     monkeypatch.setattr(decoder_module, "teacher_force", force)
     return recorded
 
@@ -83,7 +84,10 @@ def test_training_gives_the_reference_losses_at_every_step(torch_device, passes,
         passes.clear()
         terms = model.step(model.collate(batch), learner)
         chances = (
-            [reference.Chance(None if noise is None else noise[b], same_masks(masks, schedule, b)) for b in range(8)]
+            [
+                reference.Chance(noise[b] if recipe.bottleneck else None, same_masks(masks, schedule, b))
+                for b in range(8)
+            ]
             for noise, masks, schedule in passes
         )
         reference.iteration(recipe, networks, batch, chances, update)
@@ -157,4 +161,7 @@ def test_the_decoder_sees_an_update_made_inside_one_autocast_block(torch_device)
 def test_evaluation_uses_the_latent_mean_unless_asked_to_sample(sample):
     model = small_model(sample_latent=sample).eval()
     batch = model.collate(model.examples(PROBLEMS[:4], labelled=False))
-    assert (model.decode(batch, "cn", 3) != model.decode(batch, "cn", 3)) == sample
+    first = model.decode(batch, "cn", 3)
+    assert model.decode(batch, "cn", 3) == first
+    model.recipe = dataclasses.replace(model.recipe, seed=2)
+    assert (model.decode(batch, "cn", 3) != first) == sample

@@ -17,7 +17,6 @@ def prediction(problem, equation):
         ("3 and 4", "3+4", 7, "4+3", 1, 0),
         ("3 and 4", "3+4", 7, "3*4", 0, 0),
         ("3 and 4", "3+4", 8, "3+4", 0, 1),
-        ("3 and 4", None, 7, "3+4", 1, 0),
         ("3 and 4", "x-3=4", None, "3+4", 1, 0),
         ("2 and 3", "2/3", "0.6667", "2/3", 1, 1),
         ("2 and 3", "2/3", "0.667", "2/3", 0, 1),
@@ -47,3 +46,11 @@ def test_every_record_stays_in_the_denominator():
         1,
         2,
     )
+
+
+def test_missing_and_wrong_gold_equations_are_counted():
+    bare, wrong = make_problem("3 and 4", answer=7), make_problem("3 and 4", "3*4", 7)
+    scores = score([bare], [prediction(bare, "3+4")])
+    assert (scores["answer_accuracy"], scores["equation_accuracy"], scores["diversity"]) == (1, None, None)
+    scores = score([bare, wrong], [prediction(bare, "3+4")] * 2)
+    assert (scores["diversity"], scores["without_equation"], scores["gold_disagrees"]) == (0.5, 1, 1)

@@ -58,7 +58,7 @@ def test_a_run_writes_only_json_and_safetensors(saved):
 
 
 def test_the_saved_model_scores_as_the_run_reported(torch_device, tmp_path):
-    results = run(tmp_path, test=PROBLEMS, device=torch_device, epochs=12, learning_rate=0.02, dropout=0)
+    results = run(tmp_path, test=PROBLEMS, device=torch_device, epochs=40, learning_rate=0.01, dropout=0)
     solver = Solver.from_pretrained(tmp_path, torch_device)
     assert results["test"]["cn"]["answer_accuracy"] > 0.1
     assert {name: solver.evaluate(PROBLEMS, network=name) for name in ("cn", "sn")} == results["test"]
@@ -150,3 +150,18 @@ def test_a_model_needs_nothing_of_the_encoder_it_started_from(saved, tmp_path):
     results = run(tmp_path / "run", test=PROBLEMS, encoder=str(tmp_path / "encoder"))
     shutil.rmtree(tmp_path / "encoder")
     assert Solver.from_pretrained(tmp_path / "run", "cpu").evaluate(PROBLEMS) == results["test"]["cn"]
+
+
+@pytest.mark.parametrize("words", [False, True])
+def test_numbers_are_read_as_the_recipe_says_however_a_problem_was_made(tmp_path, words):
+    problems = [make_problem(f"Add twelve to {n}.", f"12+{n}", words=not words) for n in range(20, 30)]
+    run(tmp_path, problems, number_words=words, epochs=1)
+    solver = Solver.from_pretrained(tmp_path, "cpu")
+    assert solver.model.vocabulary.constants == (() if words else (12,))
+    assert solver.solve(iter(problems)) == solver.solve(problem.text for problem in problems)
+
+
+def test_problems_that_cannot_be_scored_are_refused_before_training(tmp_path):
+    with pytest.raises(InputError, match="no problem has an answer"):
+        run(tmp_path / "new", test=[make_problem("3 and 4")])
+    assert not (tmp_path / "new").exists()

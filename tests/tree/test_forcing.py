@@ -142,3 +142,12 @@ def test_the_papers_decoder_has_the_published_size():
         decoder = TreeDecoder(1024, operators=5, constants=2)
     cancelled_attention_bias = 1
     assert sum(parameter.numel() for parameter in decoder.parameters()) == 30_440_454 - cancelled_attention_bias
+
+
+def test_a_look_without_gradient_does_not_detach_the_output():
+    batch = make_batch([3])
+    output = make_decoder()(*batch.inputs, batch.targets)
+    with torch.no_grad():
+        assert (output.loss.requires_grad, output.logits.requires_grad) == (False, False)
+    assert output.loss.requires_grad
+    assert output.logits.requires_grad
