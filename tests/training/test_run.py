@@ -58,10 +58,11 @@ def test_a_run_writes_only_json_and_safetensors(saved):
 
 
 def test_the_saved_model_scores_as_the_run_reported(torch_device, tmp_path):
-    results = run(tmp_path, test=PROBLEMS, device=torch_device, epochs=40, learning_rate=0.01, dropout=0)
+    problems = PROBLEMS[:20] + [make_problem(f"Square {n}.", f"{n}*{n}") for n in range(3, 33)]
+    results = run(tmp_path, problems, test=problems, device=torch_device, epochs=12, learning_rate=0.02, dropout=0)
     solver = Solver.from_pretrained(tmp_path, torch_device)
-    assert results["test"]["cn"]["answer_accuracy"] > 0.1
-    assert {name: solver.evaluate(PROBLEMS, network=name) for name in ("cn", "sn")} == results["test"]
+    assert results["test"]["cn"]["answer_accuracy"] >= 0.6
+    assert {name: solver.evaluate(problems, network=name) for name in ("cn", "sn")} == results["test"]
 
 
 def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
