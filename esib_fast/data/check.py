@@ -130,13 +130,13 @@ def _measure_label(problem: Problem) -> tuple[int, set[Fraction]]:
     def operands(equations: Iterable[Equation]) -> list[Expression]:
         return [leaf for equation in equations for side in (equation.left, equation.right) for leaf in leaves(side)]
 
-    # Pairs of integers hash far faster than fractions, and binding matters only where 2/5 may be one quantity.
+    # Pairs of integers hash far faster than fractions, and binding matters only where 2/5 or 3*12 is one quantity.
     in_text = {quantity.value.as_integer_ratio() for quantity in problem.quantities}
     found = operands(problem.equations)
     literals = {
         leaf.value for leaf in found if isinstance(leaf, Number) and leaf.value.as_integer_ratio() not in in_text
     }
-    if literals - {1} and any(denominator > 1 for _, denominator in in_text):
+    if len(literals) > 1 or (literals - {1} and any(denominator > 1 for _, denominator in in_text)):
         found = operands(bind_slots(problem.equations, problem.values))
         literals = {leaf.value for leaf in found if isinstance(leaf, Number)}
     return 2 * len(found) - len(problem.equations), literals
