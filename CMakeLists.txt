@@ -20,8 +20,8 @@ else()
 endif()
 
 pybind11_add_module(_native NO_EXTRAS
-  csrc/bindings/call.cpp csrc/bindings/module.cpp csrc/bindings/nn.cpp csrc/bindings/tree.cpp
-  csrc/cpu.cpp csrc/tree/schedule.cpp)
+  csrc/bindings/call.cpp csrc/bindings/module.cpp csrc/bindings/nn.cpp csrc/bindings/pointer.cpp
+  csrc/bindings/tree.cpp csrc/cpu.cpp csrc/tree/schedule.cpp)
 target_link_libraries(_native PRIVATE esib_options)
 
 # One copy of the CPU kernels with `width` floats to a register; the other arguments are its compiler flags.

@@ -18,7 +18,7 @@ from esib_fast.encoder.transformer import model_options
 from esib_fast.esib.model import Esib
 from esib_fast.esib.network import Batch, Network
 from esib_fast.recipes import EsibRecipe
-from esib_fast.training.learner import AdamWLearner, compute_dtype
+from esib_fast.training.learner import Optimizers, compute_dtype
 
 _BASE = {"model_type": "bert", "vocab_size": 21128 + 15}  # BERT's defaults are the base shape.
 _TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -66,7 +66,7 @@ def esib_step(workload: Workload) -> Contest:
     torch.manual_seed(0)
     encoders = [Encoder.from_config(_BASE | _TINY if workload.tiny else _BASE) for _ in range(2)]
     model = Esib(recipe, trained.tokenizer, encoders, trained.vocabulary, trained.max_length).to(device)
-    learner = AdamWLearner(model, updates_per_epoch=1323)
+    learner = Optimizers(model, steps_per_epoch=1323)
     networks = [network for network in model.networks.values() if isinstance(network, Network)]
     usual = [_Usual(network).to(device) for network in networks]
     optimizers = [torch.optim.AdamW(one.parameters(), 5e-5, weight_decay=recipe.weight_decay) for one in usual]

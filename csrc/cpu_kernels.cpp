@@ -4,6 +4,7 @@
 #include "nn/attention_cpu.h"
 #include "platform/launch_cpu.h"
 #include "platform/simd.h"
+#include "pointer/cached_cpu.h"
 
 namespace esib::cpu {
 

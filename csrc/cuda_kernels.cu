@@ -1,6 +1,7 @@
 #include "cuda_kernels.h"
 #include "nn/attention_cuda.cuh"
 #include "platform/launch_cuda.cuh"
+#include "pointer/cached_cuda.cuh"
 
 namespace esib::cuda {
 

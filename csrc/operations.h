@@ -6,13 +6,16 @@
 #include "nn/attention.h"
 #include "nn/gate.h"
 #include "nn/gather.h"
+#include "pointer/cached.h"
+#include "pointer/expand.h"
+#include "pointer/offers.h"
 #include "tree/expand.h"
 #include "tree/offers.h"
-#include "tree/select.h"
 
 namespace esib {
 
 using Operation = std::variant<Gather, Scatter, Gate, GateBackward, Scores, ScoresQueryBackward, ScoresKeyBackward,
-                               Pool, PoolScoresBackward, PoolValuesBackward, MakeOffers, Select, CountRows, AppendRows>;
+                               Pool, PoolScoresBackward, PoolValuesBackward, TreeOffers, TreeSelect, TreeCount,
+                               TreeAppend, Dots, Blend, PointerOffers, PointerSelect, PointerCount, PointerAppend>;
 
 }  // namespace esib

@@ -1,15 +1,19 @@
 """All that training, evaluation and solving know of a method: build, step, decode."""
 
+from __future__ import annotations
+
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from fractions import Fraction
+from typing import Any, ClassVar, Protocol, Self
 
 import torch
 from torch import Tensor, nn
 
-from esib_fast.algebra import Equation
+from esib_fast.algebra import Equation, Expression
 from esib_fast.data import Problem
 from esib_fast.encoder import ProblemTokenizer, Tokens
 from esib_fast.recipes import Recipe
@@ -21,6 +25,14 @@ class Prediction:
     """Their slots index the problem's quantities."""
     score: float
     """Their log-probability."""
+    strays: tuple[Expression, ...] = ()
+    """What a decoder wrote and used in no equation. Only the lenient score reads these, each as `stray = 0`."""
+    fault: str | None = None
+    """Why the decoder's output gives no equations."""
+    rivals: tuple[Prediction, ...] = ()
+    """With several decoders, the best prediction of each."""
+    decoder: int = 0
+    """Whose this is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +40,7 @@ class Example:
     """A problem as a network reads it. `target` is the method's own form of the label, and None outside training."""
 
     tokens: Tokens
+    values: tuple[Fraction, ...]
     target: Any = None
 
 
@@ -42,6 +55,17 @@ class Refusal:
         return f"{self.cause}: {self.detail}" if self.detail else self.cause
 
 
+def refuse_text(text: Tokens, recipe: Recipe, max_tokens: int) -> Refusal | None:
+    numbers = len(text.numbers)
+    if not numbers:
+        return Refusal("the text has no numbers" + ("" if recipe.number_words else " written in digits"))
+    if numbers > recipe.max_numbers:
+        return Refusal("the text has too many numbers", f"{numbers}, and the model takes {recipe.max_numbers}")
+    if len(text.ids) > max_tokens:
+        return Refusal("the text is too long", f"{len(text.ids)} tokens, and the model takes {max_tokens}")
+    return None
+
+
 class Learner(Protocol):
     """The training loop's side of a step."""
 
@@ -49,7 +73,7 @@ class Learner(Protocol):
         """Wraps forward passes. Leave it before `update`: it caches casts of the weights."""
 
     def update(self, network: str, loss: Tensor) -> None:
-        """One backward pass and optimiser step of that network."""
+        """One backward pass of that network, and an optimiser step if one is due."""
 
 
 class Model(nn.Module, ABC):
@@ -58,6 +82,8 @@ class Model(nn.Module, ABC):
     recipe: Recipe
     tokenizer: ProblemTokenizer
     networks: nn.ModuleDict
+    writes_systems: ClassVar[bool] = False
+    """Whether it writes systems of equations, which have scores of their own, or one `x = expression`."""
 
     @classmethod
     @abstractmethod
@@ -76,6 +102,10 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         """One for each problem."""
+
+    @abstractmethod
+    def batches(self, examples: Sequence[Example], rng: random.Random) -> list[list[Example]]:
+        """An epoch's training batches, in any order. Their number does not depend on `rng`."""
 
     @abstractmethod
     def collate(self, examples: Sequence[Example]) -> Any:

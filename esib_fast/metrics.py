@@ -1,20 +1,45 @@
 """Answer accuracy, equation accuracy and diversity, in exact arithmetic."""
 
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
-from esib_fast.algebra import Equation, bind_slots, explicit_expression, fill_slots, gold_agrees, solve_equations
+from esib_fast.algebra import (
+    Equation,
+    Number,
+    Result,
+    Status,
+    Unknown,
+    bind_slots,
+    explicit_expression,
+    fill_slots,
+    gold_agrees,
+    score_answers,
+    solve_equations,
+    substitute,
+    unknowns,
+)
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.method import Prediction, Refusal
 
+_NOTES = ("refused", "without_answer", "without_equation", "gold_disagrees")
+_FAILURES = {
+    Status.NO_SOLUTION: "no_solution",
+    Status.INFINITE: "infinitely_many",
+    Status.TIMEOUT: "timed_out",
+    Status.INVALID: "invalid",
+}
+
 
 def _gold_answers(problem: Problem) -> tuple[Fraction, ...]:
-    """The stated answers, else those of the gold equations."""
+    """The stated answers, else those of the gold equations: a lone unknown's roots, or a system's first solution."""
     if problem.answers or not problem.equations:
         return problem.answers
-    return tuple(solve_equations(problem.equations, problem.values).answers)
+    result = solve_equations(problem.equations, problem.values)
+    return result.solutions[0] if len(result.unknowns) > 1 and result.solutions else result.answers
 
 
 def require_gold(problems: Sequence[Problem]) -> None:
@@ -24,15 +49,41 @@ def require_gold(problems: Sequence[Problem]) -> None:
 
 
 def _form(equations: Sequence[Equation], values: Sequence[Fraction]) -> object:
-    """The equations with numbers for slots, and without the name and side of a lone unknown."""
+    """The equations with numbers for slots, without the unknowns' names, and without the side of a lone unknown."""
     filled = fill_slots(equations, values)
-    return explicit_expression(filled) or filled
+    renamed = {name: Unknown(str(index)) for index, name in enumerate(unknowns(filled))}
+    return explicit_expression(filled) or [substitute(equation, renamed) for equation in filled]
 
 
-def score(problems: Sequence[Problem], predictions: Sequence[Prediction | Refusal]) -> dict[str, Any]:
-    """Every problem counts: one that the model refuses, or that has nothing to compare with, is wrong."""
-    counts = dict.fromkeys(["refused", "without_answer", "without_equation", "gold_disagrees"], 0)
-    answers = equations = diverse = 0
+def _judge_system(problem: Problem, gold: Sequence[Fraction], prediction: Prediction) -> tuple[bool, Counter[str]]:
+    """Whether it is right by the strict score, and what else there is to count of it."""
+
+    @cache
+    def solved(equations: tuple[Equation, ...]) -> Result:
+        return solve_equations(equations, problem.values)
+
+    def judged(one: Prediction) -> tuple[bool, bool]:
+        as_published = one.equations + tuple(Equation(stray, Number(Fraction(0))) for stray in one.strays)
+        strict = score_answers(solved(one.equations), gold, problem.equations).strict
+        return strict, bool(gold) and score_answers(solved(as_published), gold, problem.equations).lenient
+
+    strict, lenient = judged(prediction)
+    counts = Counter({"lenient": int(lenient), f"wins {prediction.decoder}": 1})
+    counts[_FAILURES.get(solved(prediction.equations).status, "solved")] = 1
+    for rival in prediction.rivals:
+        counts[f"strict {rival.decoder}"], counts[f"lenient {rival.decoder}"] = map(int, judged(rival))
+    return strict, counts
+
+
+def score(
+    problems: Sequence[Problem], predictions: Sequence[Prediction | Refusal], systems: bool = False
+) -> dict[str, Any]:
+    """Every problem counts: one that the model refuses, or that has nothing to compare with, is wrong.
+
+    An expression's value must be within 0.0001 of the answer. `systems` are judged by `algebra.score_answers`.
+    """
+    counts: Counter[str] = Counter()
+    decoders = 0
     for problem, prediction in zip(problems, predictions, strict=True):
         gold, label, values = _gold_answers(problem), problem.equations, problem.values
         counts["without_answer"] += not gold
@@ -41,17 +92,31 @@ def score(problems: Sequence[Problem], predictions: Sequence[Prediction | Refusa
         if isinstance(prediction, Refusal):
             counts["refused"] += 1
             continue
-        right = bool(gold) and gold_agrees(prediction.equations, values, gold)
-        answers += right
+        if systems:
+            right, more = _judge_system(problem, gold, prediction)
+            counts.update(more)
+            decoders = len(prediction.rivals)
+        else:
+            right = bool(gold) and gold_agrees(prediction.equations, values, gold)
+        counts["right"] += right
         if label:
             same = _form(prediction.equations, values) == _form(bind_slots(label, values), values)
-            equations, diverse = equations + same, diverse + right - same
+            counts.update(same=same, diverse=right - same)
+
     total = len(problems)
     has_equations = counts["without_equation"] < total
-    return {
+    scores: dict[str, Any] = {
         "problems": total,
-        "answer_accuracy": answers / total,
-        "equation_accuracy": equations / total if has_equations else None,
-        "diversity": diverse / total if has_equations else None,
-        **counts,
+        "answer_accuracy": counts["right"] / total,
+        "equation_accuracy": counts["same"] / total if has_equations else None,
+        "diversity": counts["diverse"] / total if has_equations else None,
+        **{name: counts[name] for name in _NOTES},
     }
+    if systems:
+        scores |= {"lenient_accuracy": counts["lenient"] / total} | {name: counts[name] for name in _FAILURES.values()}
+    if decoders:
+        names = {"answer_accuracy": "strict", "lenient_accuracy": "lenient", "wins": "wins"}
+        scores["decoders"] = [
+            {name: counts[f"{key} {i}"] / total for name, key in names.items()} for i in range(decoders)
+        ]
+    return scores

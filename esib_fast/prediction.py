@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from esib_fast.data import Problem
+from esib_fast.encoder import Tokens
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model, Prediction, Refusal
 
@@ -23,10 +24,15 @@ def read_examples(model: Model, problems: Sequence[Problem], labelled: bool) -> 
     return [Refusal("the record is faulty", fault) if fault else next(examples) for fault in faults]
 
 
+def _words(text: Tokens) -> int:
+    """The tokens that are neither part of a number nor the frame."""
+    return len(text.ids) - sum(map(len, text.numbers)) - 2
+
+
 def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal]) -> None:
     """An encoder for another language fails without any other sign."""
     texts = [example.tokens for example in examples if isinstance(example, Example)]
-    unreadable = sum(text.unreadable > _UNREADABLE_SHARE * (len(text.ids) - len(text.numbers) - 2) for text in texts)
+    unreadable = sum(text.unreadable > _UNREADABLE_SHARE * _words(text) for text in texts)
     if unreadable:
         _log.warning(
             "The tokenizer of the encoder %r cannot read %d of %d texts: much of them is unknown to it, as with "

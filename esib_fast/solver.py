@@ -31,6 +31,8 @@ class Solution:
     """The model's probability of these equations. It is not calibrated."""
     error: str | None = None
     """Why there is no answer."""
+    unknowns: list[str] = field(default_factory=list)
+    """Their names. The answers are a value for each, in this order, for one solution after the other."""
 
     @property
     def answers(self) -> list[int | float]:
@@ -44,9 +46,12 @@ class Solution:
 def _solution(problem: Problem, prediction: Prediction | Refusal) -> Solution:
     if isinstance(prediction, Refusal):
         return Solution(problem.text, error=problem.text_error or str(prediction))
+    confidence = math.exp(prediction.score)
+    if prediction.fault:
+        return Solution(problem.text, confidence=confidence, error=prediction.fault)
     result = solve_equations(prediction.equations, problem.values)
     equations = [to_infix(equation, problem.values) for equation in prediction.equations]
-    return Solution(problem.text, equations, list(result.answers), math.exp(prediction.score), result.error)
+    return Solution(problem.text, equations, list(result.answers), confidence, result.error, list(result.unknowns))
 
 
 class Solver:
@@ -85,7 +90,7 @@ class Solver:
             problems = read_problems(problems, words=self.reads_number_words)
         problems = self._read(problems)
         require_gold(problems)
-        return score(problems, self._predict(problems, network, beam_size))
+        return score(problems, self._predict(problems, network, beam_size), self.model.writes_systems)
 
     def _read(self, texts: Iterable[str | Problem]) -> list[Problem]:
         """With their numbers read as they were in training."""

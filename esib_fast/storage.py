@@ -12,13 +12,14 @@ import torch
 
 from esib_fast import __version__
 from esib_fast.encoder import ProblemTokenizer
+from esib_fast.ept.model import Ept
 from esib_fast.errors import InputError
 from esib_fast.esib.model import Esib
 from esib_fast.method import Model
 from esib_fast.recipes import make_recipe
 
 FORMAT_VERSION = 1
-METHODS: dict[str, type[Model]] = {"esib": Esib}
+METHODS: dict[str, type[Model]] = {"esib": Esib, "ept": Ept}
 DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "model.safetensors"
 
 

@@ -8,12 +8,15 @@
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "operations.h"
 
 namespace esib {
 
 namespace py = pybind11;
+
+using Handles = std::vector<py::object>;
 
 constexpr int64_t kAny = -1;  // In place of a size that is not prescribed.
 
@@ -85,6 +88,7 @@ class Call {
 };
 
 void bind_nn(py::module_& module);
+void bind_pointer(py::module_& module);
 void bind_tree(py::module_& module);
 
 }  // namespace esib

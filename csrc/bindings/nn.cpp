@@ -2,7 +2,6 @@
 #include <pybind11/stl.h>
 
 #include <cmath>
-#include <vector>
 
 #include "bindings/call.h"
 
@@ -10,7 +9,6 @@ namespace esib {
 namespace {
 
 using py::handle;
-using Handles = std::vector<py::object>;
 
 Dropout read_dropout(Call& call, handle seed, double p, int64_t site, int64_t first_row) {
   call.require(p >= 0 && p < 1, "p", "must be at least 0 and below 1");

@@ -1,100 +1,53 @@
 // Entry points of the wave schedule and the tree search. The structs in tree/ say what each argument means.
 #include <pybind11/numpy.h>
-#include <pybind11/stl.h>
 
-#include <limits>
-#include <vector>
-
-#include "bindings/call.h"
+#include "bindings/search.h"
 #include "tree/schedule.h"
 
 namespace esib {
 namespace {
 
 using py::handle;
-constexpr int64_t kLargestIndex = std::numeric_limits<int32_t>::max();
 
-// `tensors` holds nodes [rows, kNodeFields], problems [rows], then symbols, scores and children, each [rows, offers].
-Arena read_arena(Call& call, const std::vector<py::object>& tensors, int64_t operators, int64_t max_length) {
-  call.require(tensors.size() == 5, "arena", "must hold five tensors");
+TreeArena read_arena(Call& call, const Handles& tensors, int64_t operators, int64_t max_length) {
   call.require(operators >= 0 && operators <= kLargestIndex / 2, "operators", "is out of range");
-  call.require(max_length >= 1 && max_length <= kLargestIndex, "max_length", "is out of range");
-  const Matrix<int32_t> nodes = call.matrix<int32_t>(tensors[0], "arena nodes", kAny, kNodeFields);
-  const Matrix<int32_t> symbols = call.matrix<int32_t>(tensors[2], "arena symbols", nodes.rows);
-  const int64_t rows = nodes.rows, offers = symbols.cols;
-  call.require(rows * offers > 0 && rows * offers <= kLargestIndex, "arena", "must hold 1 to 2^31 - 1 offers");
-  return {{reinterpret_cast<Node*>(call.flat(nodes, "arena nodes").data), rows},
-          call.span<int32_t>(tensors[1], "arena problems", rows),
-          call.flat(symbols, "arena symbols"),
-          call.flat(call.matrix<float>(tensors[3], "arena scores", rows, offers), "arena scores"),
-          call.flat(call.matrix<int32_t>(tensors[4], "arena children", rows, offers), "arena children"),
-          offers,
-          operators,
-          max_length};
+  return {read_search_arena<TreeNode>(call, tensors, 5, max_length), operators};
 }
 
-void check_rows(const Call& call, const Arena& arena, int64_t first_row, int64_t rows) {
-  call.require(first_row >= 0 && first_row <= arena.nodes.size - rows, "first_row",
-               "must leave the rows inside the arena");
-}
-
-void tree_offers(Stream stream, const std::vector<py::object>& arena, handle operator_logits, handle leaf_logits,
-                 handle leaf_offsets, handle leaf_mask, int64_t first_row, int64_t max_length) {
+void tree_offers(Stream stream, const Handles& arena, handle operator_logits, handle leaf_logits, handle leaf_offsets,
+                 handle leaf_mask, int64_t first_row, int64_t max_length) {
   Call call("tree_offers", stream);
-  MakeOffers op;
+  TreeOffers op;
   op.operator_logits = call.matrix<const float>(operator_logits, "operator_logits");
   op.leaf_logits = call.matrix<const float>(leaf_logits, "leaf_logits", op.size());
   op.leaf_mask = call.span<const bool>(leaf_mask, "leaf_mask");
   op.leaf_offsets = call.offsets(leaf_offsets, "leaf_offsets", kAny, op.leaf_mask.size, op.leaf_logits.cols);
   op.arena = read_arena(call, arena, op.operator_logits.cols, max_length);
   op.first_row = first_row;
-  check_rows(call, op.arena, first_row, op.size());
+  check_new_rows(call, op.arena, first_row, op.size());
   call.launch(op);
 }
 
 void tree_select(Stream stream, handle status, handle scratch, handle chosen, handle tickets, handle counts,
-                 handle result_symbols, handle result_scores, const std::vector<py::object>& arena, int64_t operators,
+                 handle result_symbols, handle result_scores, const Handles& arena, int64_t operators,
                  int64_t max_length) {
   Call call("tree_select", stream);
-  Select select;
-  select.arena = read_arena(call, arena, operators, max_length);
-  select.status = call.span<int32_t>(status, "status");
-  const int64_t problems = select.size();
-  call.require(problems <= select.arena.nodes.size, "arena", "must hold a row for each problem");
-  select.scratch = call.matrix<int32_t>(scratch, "scratch", problems);
-  call.require(select.scratch.cols >= 3, "scratch", "must have three columns for each place in the beam");
-  select.chosen = call.matrix<int32_t>(chosen, "chosen", problems);
-  call.require(select.chosen.cols >= 1, "chosen", "must have a column");
-  select.counts = call.span<int32_t>(counts, "counts", kRightRows + select.arena.max_merges() + 1);
-  select.result_scores = call.matrix<float>(result_scores, "result_scores", problems);
-  const int64_t n_best = select.result_scores.cols;
-  call.require(n_best >= 1 && n_best <= select.beam_size(), "result_scores", "must have 1 to beam_size columns");
-  select.result_symbols = call.matrix<int32_t>(result_symbols, "result_symbols", problems * n_best, max_length);
-
-  CountRows count;
-  count.arena = select.arena;
-  const Span<int32_t> all_chosen = call.flat(select.chosen, "chosen");
-  count.chosen = {all_chosen.data, all_chosen.size};
-  count.counts = select.counts;
-  count.tickets = call.flat(call.matrix<int32_t>(tickets, "tickets", problems, select.chosen.cols), "tickets");
-  call.launch(select);
-  call.launch(count);
+  select_and_count<TreeSelect, TreeCount>(call, read_arena(call, arena, operators, max_length),
+                                          {status, scratch, chosen, tickets, counts, result_symbols, result_scores});
 }
 
-void tree_append(Stream stream, const std::vector<py::object>& arena, handle plan, handle chosen, handle tickets,
-                 handle counts, handle leaf_offsets, int64_t first_row, int64_t operators, int64_t max_length) {
+void tree_append(Stream stream, const Handles& arena, handle plan, handle chosen, handle tickets, handle counts,
+                 handle leaf_offsets, int64_t first_row, int64_t operators, int64_t max_length) {
   Call call("tree_append", stream);
-  AppendRows op;
+  TreeAppend op;
   op.arena = read_arena(call, arena, operators, max_length);
   op.plan = call.matrix<int32_t>(plan, "plan");
   call.require(op.plan.rows >= kMerges, "plan", "must have at least three rows");
-  const Matrix<const int32_t> offers = call.matrix<const int32_t>(chosen, "chosen");
-  op.chosen = call.flat(offers, "chosen");
-  op.tickets = call.flat(call.matrix<const int32_t>(tickets, "tickets", offers.rows, offers.cols), "tickets");
-  op.counts = call.span<const int32_t>(counts, "counts", kRightRows + op.arena.max_merges() + 1);
-  op.leaf_offsets = call.span<const int32_t>(leaf_offsets, "leaf_offsets", offers.rows + 1);
+  const int64_t problems = read_chosen(call, op, chosen, tickets);
+  op.counts = call.span<const int32_t>(counts, "counts", op.arena.count_entries());
+  op.leaf_offsets = call.span<const int32_t>(leaf_offsets, "leaf_offsets", problems + 1);
   op.first_row = first_row;
-  check_rows(call, op.arena, first_row, op.plan.cols);
+  check_new_rows(call, op.arena, first_row, op.plan.cols);
   call.launch(op);
 }
 
@@ -174,8 +127,7 @@ void bind_tree(py::module_& module) {
   module.def("tree_offers", tree_offers);
   module.def("tree_select", tree_select);
   module.def("tree_append", tree_append);
-  module.attr("NODE_FIELDS") = kNodeFields;
-  module.attr("STATUS_FAULTY") = static_cast<int32_t>(kFaulty);
+  module.attr("TREE_NODE_FIELDS") = TreeArena::kNodeFields;
 }
 
 }  // namespace esib

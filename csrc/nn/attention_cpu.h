@@ -8,14 +8,6 @@
 
 namespace esib::cpu {
 
-// body(column, n) across a row of `width` elements.
-template <class V, class Body>
-ESIB_HD void across(int64_t width, Body body) {
-  int64_t c = 0;
-  for (; c + V::kWidth <= width; c += V::kWidth) body(c, V::kWidth);
-  if (c < width) body(c, static_cast<int>(width - c));
-}
-
 template <class V>
 void launch(const Scores& op) {
   const int64_t d = op.queries.cols;

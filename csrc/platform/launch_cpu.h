@@ -23,6 +23,14 @@ void parallel_for(int64_t size, int64_t work, Body body) {
   for (int64_t i = 0; i < size; ++i) body(i);
 }
 
+// body(column, n) across a row of `width` elements.
+template <class V, class Body>
+ESIB_HD void across(int64_t width, Body body) {
+  int64_t c = 0;
+  for (; c + V::kWidth <= width; c += V::kWidth) body(c, V::kWidth);
+  if (c < width) body(c, static_cast<int>(width - c));
+}
+
 template <class V, std::derived_from<IndexOp> Op>
 void launch(const Op& op) {
   constexpr int64_t kWorkOfAnIndex = 1024;

@@ -9,33 +9,6 @@
 
 namespace esib {
 
-// One index for each entry of `chosen`.
-struct ChosenOffers : IndexOp {
-  Arena arena;
-  Indices chosen;  // [B * width]
-
-  ESIB_HD int64_t size() const { return chosen.size; }
-
-  // The entry of the counts that an offer's row falls under.
-  ESIB_HD int64_t kind(int64_t offer) const {
-    if (!arena.is_leaf(offer)) return kLeftRows;
-    int64_t merges = 0;
-    arena.climb(arena.row_of(offer), [&](int64_t, int64_t) { ++merges; });
-    return kRightRows + merges;
-  }
-};
-
-struct CountRows : ChosenOffers {
-  static constexpr bool kInOrder = true;
-
-  Span<int32_t> counts;   // in and out
-  Span<int32_t> tickets;  // out [B * width]: the offer's number among those of its kind
-
-  ESIB_HD void run(int64_t i) const {
-    tickets[i] = chosen[i] == kNone ? kNone : fetch_add(&counts[kind(arena.offer(chosen[i]))], 1);
-  }
-};
-
 // The rows of a round's plan. Each has a column for each new arena row.
 enum Plan : int64_t {
   kParentRow,  // Whose goal and context make the raw goal.
@@ -44,16 +17,20 @@ enum Plan : int64_t {
   kMerges,     // kMerges + 2 m: the row that holds the left operand of merge m. The next: that merge's operator.
 };
 
-// Appends rows first_row .. first_row + plan.cols - 1.
-struct AppendRows : ChosenOffers {
-  Indices counts, tickets;
+// Appends rows first_row .. first_row + plan.cols - 1. One index for each entry of `chosen`.
+struct TreeAppend : IndexOp {
+  TreeArena arena;
+  Indices chosen, tickets;  // [B * width]
+  Indices counts;
   Indices leaf_offsets;  // [B + 1]
   int64_t first_row = 0;
   Matrix<int32_t> plan;  // out [kMerges + 2 * most merges, new rows]; entries that do not apply are left alone
 
+  ESIB_HD int64_t size() const { return chosen.size; }
+
   ESIB_HD void run(int64_t i) const {
     if (chosen[i] == kNone) return;
-    const int64_t offer = arena.offer(chosen[i]), from = arena.row_of(offer), own_kind = kind(offer);
+    const int64_t offer = arena.offer(chosen[i]), from = arena.row_of(offer), own_kind = arena.kind(offer);
     int64_t column = tickets[i];
     if (own_kind != kLeftRows) {
       column += counts[kLeftRows];
@@ -62,8 +39,8 @@ struct AppendRows : ChosenOffers {
     if (column < 0 || column >= plan.cols) return;
 
     const int32_t symbol = arena.symbols[offer], problem = arena.problems[from];
-    const Node before = arena.nodes[from];
-    Node node{static_cast<int32_t>(offer), static_cast<int32_t>(from), symbol, 0, 0, 0};
+    const TreeNode before = arena.nodes[from];
+    TreeNode node{static_cast<int32_t>(offer), static_cast<int32_t>(from), symbol, 0, 0, 0};
     node.length = static_cast<int32_t>(int64_t{before.length} + 1);
     node.waiting = static_cast<int32_t>(int64_t{before.waiting} + (own_kind == kLeftRows ? 1 : -1));
     if (own_kind != kLeftRows) {
@@ -80,11 +57,7 @@ struct AppendRows : ChosenOffers {
     }
     plan[kParentRow][column] = node.parent;
     plan[kChildGate][column] = static_cast<int32_t>(node.parent_operator + node.is_right * arena.operators);
-
-    const int64_t r = first_row + column;
-    arena.nodes[r] = node;
-    arena.problems[r] = problem;
-    arena.children[offer] = static_cast<int32_t>(r);
+    arena.append(first_row + column, offer, node);
   }
 };
 

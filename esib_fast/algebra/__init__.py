@@ -37,6 +37,8 @@ from esib_fast.algebra.expression import (
     Unknown,
     explicit_expression,
     leaves,
+    nodes,
+    substitute,
     unknowns,
 )
 from esib_fast.algebra.parser import parse_equations, parse_number
@@ -70,10 +72,12 @@ __all__ = [
     "json_number",
     "label_length",
     "leaves",
+    "nodes",
     "parse_equations",
     "parse_number",
     "score_answers",
     "solve_equations",
+    "substitute",
     "to_infix",
     "unknowns",
 ]

@@ -47,6 +47,15 @@ class Equation:
 Leaf = Number | Slot | Unknown
 
 
+def nodes(expression: Expression) -> Iterator[Expression]:
+    """In prefix order."""
+    pending = [expression]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, Operation):
+            pending += node.right, node.left
+
+
 def leaves(expression: Expression) -> Iterator[Leaf]:
     """The leaves in reading order."""
     pending = [expression]

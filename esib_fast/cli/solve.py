@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import select
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from itertools import cycle
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,13 +27,21 @@ if TYPE_CHECKING:
 _CHUNK = 1024
 
 
+def _describe_number(value: Fraction) -> str:
+    exact = format_number(value)
+    return f"{exact} (about {json_number(value):.6g})" if "/" in exact else exact
+
+
 def describe_solution(solution: Solution) -> str:
-    parts = ["; ".join(solution.equations)] if solution.equations else []
-    for answer in solution.exact_answers:
-        exact = format_number(answer)
-        parts.append(f"{exact} (about {json_number(answer):.6g})" if "/" in exact else exact)
-    line = " = ".join(parts)
-    return f"{line}  error: {solution.error}".lstrip() if solution.error else line
+    """`x = 12 - 5 = 7`, or `x + y = 20; x - y = 4  ->  x = 12, y = 8`."""
+    line, names = "; ".join(solution.equations), solution.unknowns
+    if solution.error:
+        return f"{line}  error: {solution.error}".lstrip()
+    values = [_describe_number(answer) for answer in solution.exact_answers]
+    if len(values) == len(solution.equations) == 1 and re.fullmatch(r"x = [^a-z]+", line):
+        return f"{line} = {values[0]}"
+    named = [f"{name} = {value}" for name, value in zip(cycle(names), values)]
+    return f"{line}  ->  " + " or ".join(", ".join(named[i : i + len(names)]) for i in range(0, len(named), len(names)))
 
 
 def _input_waits() -> bool:

@@ -17,16 +17,22 @@ _NOTES = {
     "without_answer": "without an answer",
     "without_equation": "without an equation",
     "gold_disagrees": "whose gold equation does not give the stated answer",
+    "no_solution": "with no solution",
+    "infinitely_many": "with infinitely many",
+    "timed_out": "timed out",
+    "invalid": "that cannot be evaluated",
 }
+_SHARES = ("answer_accuracy", "lenient_accuracy", "equation_accuracy", "diversity", "wins")
+
+
+def _describe_shares(scores: dict[str, Any]) -> str:
+    return ", ".join(f"{key.replace('_', ' ')} {scores[key]:.1%}" for key in _SHARES if scores.get(key) is not None)
 
 
 def describe_scores(scores: dict[str, Any]) -> str:
-    shares = (key for key in ("answer_accuracy", "equation_accuracy", "diversity") if scores[key] is not None)
-    line = f"{scores['problems']} problems: " + ", ".join(
-        f"{key.replace('_', ' ')} {scores[key]:.1%}" for key in shares
-    )
-    notes = [f"{scores[key]} {note}" for key, note in _NOTES.items() if scores[key]]
-    return f"{line} ({'; '.join(notes)})" if notes else line
+    notes = "; ".join(f"{scores[key]} {note}" for key, note in _NOTES.items() if scores.get(key))
+    decoders = (f"\n  decoder {i}: {_describe_shares(own)}" for i, own in enumerate(scores.get("decoders", ()), 1))
+    return f"{scores['problems']} problems: {_describe_shares(scores)}{f' ({notes})' * bool(notes)}{''.join(decoders)}"
 
 
 def train(
@@ -54,6 +60,8 @@ def train(
     for split in "valid", "test":
         for network, scores in results.get(split, {}).items():
             print(f"{split}, {network}: {describe_scores(scores)}")
+    for network, scores in results.get("best", {}).get("valid", {}).items():
+        print(f"valid at its best, in epoch {results['best']['epoch']}, {network}: {_describe_shares(scores)}")
 
 
 def evaluate(

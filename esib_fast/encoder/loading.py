@@ -14,10 +14,12 @@ from esib_fast.recipes import SCRATCH, Recipe
 _DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
 
 
-def load_encoder(recipe: Recipe, problems: Sequence[Problem]) -> tuple[Encoder, ProblemTokenizer]:
-    """`problems` give the vocabulary of an encoder that is built from scratch."""
+def load_encoder(
+    recipe: Recipe, problems: Sequence[Problem], with_numbers: bool = False
+) -> tuple[Encoder, ProblemTokenizer]:
+    """`problems` give the vocabulary of an encoder that is built from scratch; `with_numbers` adds their numbers."""
     if recipe.encoder == SCRATCH:
-        return _from_scratch(recipe, problems)
+        return _from_scratch(recipe, ProblemTokenizer.from_problems(problems, with_numbers))
     try:
         with quiet_transformers():
             return _pretrained(recipe)
@@ -41,8 +43,8 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
     return Encoder(model), tokenizer
 
 
-def _from_scratch(recipe: Recipe, problems: Sequence[Problem]) -> tuple[Encoder, ProblemTokenizer]:
-    tokenizer, width = ProblemTokenizer.from_problems(problems), recipe.encoder_width
+def _from_scratch(recipe: Recipe, tokenizer: ProblemTokenizer) -> tuple[Encoder, ProblemTokenizer]:
+    width = recipe.encoder_width
     config = {
         "model_type": "bert",
         "vocab_size": len(tokenizer),

@@ -54,6 +54,14 @@ class PackedTokens:
         return padded.flatten(0, 1).index_select(0, self.places)
 
 
+def padded_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, dropout: float, scale: float) -> Tensor:
+    """On [B, heads, length, size] each. `mask` is true where a query may see a key."""
+    if dropout and query.is_cpu:  # Torch has no fused kernel for this case, and its dropout is the slowest part.
+        scores = ((query * scale) @ key.mT).masked_fill_(~mask, -torch.inf)
+        return rows.dropout(scores.softmax(-1), dropout) @ value
+    return torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scale)
+
+
 def _packed_attention(
     module: torch.nn.Module,
     query: Tensor,
@@ -71,12 +79,7 @@ def _packed_attention(
     if sliding_window is not None:  # The short trial at load would not show the difference.
         raise ValueError("packed attention has no sliding window")
     query, key, value = (packing.pad(x.squeeze(0).transpose(0, 1)).transpose(1, 2) for x in (query, key, value))
-    mask = packing.mask[:, None, None, :]
-    if dropout and query.is_cpu:  # Torch has no fused kernel for this case, and its dropout is the slowest part.
-        scores = ((query * scaling) @ key.mT).masked_fill_(~mask, -torch.inf)
-        out = rows.dropout(scores.softmax(-1), dropout) @ value
-    else:
-        out = torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
+    out = padded_attention(query, key, value, packing.mask[:, None, None, :], dropout, scaling)
     return packing.unpad(out.transpose(1, 2))[None], None
 
 

@@ -1,24 +1,26 @@
-"""From a problem's text to token ids, with one token in place of each number."""
+"""From a problem's text to token ids, with each number as one token of the model's own, or as it is written."""
 
 from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import Encoding, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from esib_fast.data import Problem
+
+_WORD_MARKS = "▁Ġ "
 
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
     ids: list[int]
     """With the start and the end token."""
-    numbers: list[int]
-    """The place of each quantity in `ids`."""
+    numbers: list[list[int]]
+    """The places of each quantity in `ids`."""
     unreadable: int
     """Tokens that are unknown, or are loose bytes of a character."""
 
@@ -27,6 +29,11 @@ def _between_numbers(problem: Problem) -> list[str]:
     starts = [0, *(quantity.end for quantity in problem.quantities)]
     ends = [*(quantity.start for quantity in problem.quantities), len(problem.text)]
     return [problem.text[start:end].rstrip() for start, end in zip(starts, ends, strict=True)]
+
+
+def _spellings(problem: Problem) -> list[str]:
+    """Each as a word of its own."""
+    return [" " + problem.text[quantity.start : quantity.end] for quantity in problem.quantities]
 
 
 class ProblemTokenizer:
@@ -50,13 +57,12 @@ class ProblemTokenizer:
         return ProblemTokenizer(Tokenizer.from_str(text))
 
     @staticmethod
-    def from_problems(problems: Iterable[Problem]) -> ProblemTokenizer:
+    def from_problems(problems: Iterable[Problem], with_numbers: bool = False) -> ProblemTokenizer:
         """Words, or Chinese characters. Those that occur once are left out, so that the unknown token is trained."""
         normalizer, splitter = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+        texts = (" ".join(_between_numbers(one) + (_spellings(one) if with_numbers else [])) for one in problems)
         counts = Counter(
-            word
-            for problem in problems
-            for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(" ".join(_between_numbers(problem))))
+            word for text in texts for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(text))
         )
         words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted(word for word, count in counts.items() if count > 1)]
         tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, unk_token="[UNK]"))
@@ -70,18 +76,35 @@ class ProblemTokenizer:
     def __len__(self) -> int:
         return self._tokenizer.get_vocab_size()
 
-    def encode(self, problems: Sequence[Problem], number_ids: Sequence[Sequence[int]]) -> list[Tokens]:
-        """`number_ids` holds, for each problem, the id that stands for each of its quantities."""
-        stretches = [stretch for problem in problems for stretch in _between_numbers(problem)]
-        encodings = iter(self._tokenizer.encode_batch(stretches, add_special_tokens=False))
+    def encode(self, problems: Sequence[Problem], number_ids: Sequence[Sequence[int]] | None = None) -> list[Tokens]:
+        """`number_ids` holds, for each problem, the id that stands for each of its quantities.
+
+        Without it, numbers are read as written. A piece that only marks the start of a word is no part of one.
+        """
+        stretches = self._encoded([stretch for problem in problems for stretch in _between_numbers(problem)])
+        if number_ids is None:
+            spellings = self._encoded([spelling for problem in problems for spelling in _spellings(problem)])
+            numbers = (self._pieces(spelling) for spelling in spellings)
+        else:
+            numbers = (([id], [0]) for own in number_ids for id in own)
         results = []
-        for own_numbers in number_ids:
+        for problem in problems:
             ids, places, unreadable = [self._start], [], 0
-            for encoding, after in zip(islice(encodings, len(own_numbers) + 1), [*own_numbers, self._end], strict=True):
+            for index, encoding in enumerate(islice(stretches, len(problem.quantities) + 1)):
+                if index:
+                    pieces, counted = next(numbers)
+                    places.append([len(ids) + place for place in counted])
+                    ids += pieces
                 spans = encoding.offsets
                 unreadable += encoding.ids.count(self._unknown) + len(spans) - len(set(spans))
                 ids += encoding.ids
-                places.append(len(ids))
-                ids.append(after)
-            results.append(Tokens(ids, places[:-1], unreadable))
+            results.append(Tokens([*ids, self._end], places, unreadable))
         return results
+
+    def _encoded(self, texts: list[str]) -> Iterator[Encoding]:
+        return iter(self._tokenizer.encode_batch(texts, add_special_tokens=False))
+
+    def _pieces(self, number: Encoding) -> tuple[list[int], list[int]]:
+        """The ids of a written number, and which of them count as its own. There is always one."""
+        counted = [place for place, piece in enumerate(number.tokens) if piece.strip(_WORD_MARKS)]
+        return (number.ids, counted) if counted else ([max(self._unknown, 0)], [0])

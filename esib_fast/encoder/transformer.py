@@ -96,6 +96,10 @@ class Encoder(nn.Module):
             embeddings = self.model.resize_token_embeddings(self.vocabulary_size + count, mean_resizing=False)
         nn.init.normal_(embeddings.weight[-count:], std=0.02)
 
+    def freeze_embeddings(self) -> None:
+        """Those of words, positions and segments, with their norm."""
+        getattr(self.model, "embeddings", self.model.get_input_embeddings()).requires_grad_(False)
+
     def forward(self, tokens: PackedTokens) -> Tensor:
         return self._padded(tokens) if self.first_position is None else self._flat(tokens, self.first_position)
 

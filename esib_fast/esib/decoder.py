@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from esib_fast.esib.forcing import TreeOutput, teacher_force
 from esib_fast.esib.gts import weights_from_gts
 from esib_fast.esib.inputs import Encoded, Weights
-from esib_fast.esib.search import SearchResult, search
-from esib_fast.ops.arena import Hypothesis
+from esib_fast.esib.search import search
+from esib_fast.ops.arena import Beam, Hypothesis, SearchResult
+from esib_fast.ops.devices import product_dtype
 from esib_fast.ops.rows import Masks
 from esib_fast.ops.schedule import Schedule, Target
 
 MAX_LENGTH = 45
-_SEARCH_LIMIT = 100_000  # Of beam size and length: far above any use, and far below what overflows an index.
 
 
 def _initial_weights(d: int, e: int, operators: int, constants: int) -> Weights:
@@ -137,25 +137,17 @@ class TreeDecoder(nn.Module):
     @torch.no_grad()
     def search(self, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult:
         """`beam_search` for a batch without padding."""
-        for name, value in ("beam_size", beam_size), ("n_best", n_best), ("max_length", max_length):
-            limit = beam_size if name == "n_best" else _SEARCH_LIMIT
-            if not isinstance(value, int) or not 1 <= value <= limit:
-                raise ValueError(f"{name} must be an integer from 1 to {limit}, not {value!r}")
-        weights = self._cast_weights(encoded)
-        return search(weights, encoded.to(weights.constants.dtype), beam_size, n_best, max_length)
+        beam, weights = Beam(beam_size, n_best, max_length), self._cast_weights(encoded)
+        return search(weights, encoded.to(weights.constants.dtype), beam)
 
     def _cast_weights(self, encoded: Encoded) -> Weights:
         """Casts anew at each call: autocast's own cache of casts would outlive an optimiser step."""
         weights = Weights(*(getattr(self, name) for name in Weights._fields))
-        device, dtype = weights.constants.device, weights.constants.dtype
+        device, dtype = weights.constants.device, product_dtype(weights.constants)
         if encoded.root.shape[1] != self.hidden_size:
             raise ValueError(f"root must have the decoder's width {self.hidden_size}, not {encoded.root.shape[1]}")
         if encoded.root.device != device:
             raise ValueError(f"root is on {encoded.root.device}, but the decoder is on {device}")
-        if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
-            dtype = torch.get_autocast_dtype(device.type)
-        if dtype not in (torch.float32, torch.bfloat16, torch.float16):
-            raise TypeError(f"the decoder's weights must be float32, bfloat16 or float16, not {dtype}")
         return Weights(
             *(x.float() if name.endswith("_score") else x.to(dtype) for name, x in weights._asdict().items())
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -17,6 +17,7 @@ from esib_fast.algebra import (
     explicit_expression,
     format_number,
     leaves,
+    nodes,
 )
 from esib_fast.data import Problem
 from esib_fast.method import Refusal
@@ -25,14 +26,6 @@ from esib_fast.ops.schedule import Target
 
 def _gold(problem: Problem) -> Expression | None:
     return explicit_expression(bind_slots(problem.equations, problem.values))
-
-
-def _prefix(expression: Expression) -> Iterator[Expression]:
-    pending = [expression]
-    while pending:
-        yield (node := pending.pop())
-        if isinstance(node, Operation):
-            pending += node.right, node.left
 
 
 @dataclass(frozen=True)
@@ -60,7 +53,7 @@ class Vocabulary:
             return Refusal("the equation is not of the form x = expression")
         values = problem.values
         symbols: list[int | tuple[int, ...]] = []
-        for node in _prefix(gold):
+        for node in nodes(gold):
             if isinstance(node, Operation):
                 symbols.append(OPERATORS.index(node.operator))
                 continue

@@ -1,6 +1,7 @@
 """The ESIB method: a collaborator network (CN) and a source network (SN) that learn from each other."""
 
 import copy
+import random
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -15,9 +16,10 @@ from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.losses import mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
-from esib_fast.method import Example, Learner, Model, Prediction, Refusal
+from esib_fast.method import Example, Learner, Model, Prediction, Refusal, refuse_text
 from esib_fast.recipes import EsibRecipe, Recipe
 
+_BATCHES_IN_A_POOL = 16
 _PAPER_BATCH_SIZE = 16  # The mutual loss is a sum over the batch, so its weight is stated for this size.
 
 
@@ -79,22 +81,27 @@ class Esib(Model):
         return [self._first_quantity_id + min(rank, self.recipe.quantity_tokens - 1) for rank in ranks]
 
     def _example(self, problem: Problem, text: Tokens, labelled: bool) -> Example | Refusal:
-        recipe, numbers = self.recipe, len(problem.quantities)
+        recipe = self.recipe
         max_tokens = min(self._max_tokens, (labelled and recipe.max_training_tokens) or self._max_tokens)
-        if not numbers:
-            return Refusal("the text has no numbers" + ("" if recipe.number_words else " written in digits"))
-        if numbers > recipe.max_numbers:
-            return Refusal("the text has too many numbers", f"{numbers}, and the model takes {recipe.max_numbers}")
-        if len(text.ids) > max_tokens:
-            return Refusal("the text is too long", f"{len(text.ids)} tokens, and the model takes {max_tokens}")
+        if refusal := refuse_text(text, recipe, max_tokens):
+            return refusal
         if not labelled:
-            return Example(text)
+            return Example(text, problem.values)
         target = self.vocabulary.target(problem)
         if isinstance(target, Refusal):
             return target
         if len(target) > (recipe.max_training_symbols or len(target)):
             return Refusal("the equation is too long", f"{len(target)} symbols")
-        return Example(text, target)
+        return Example(text, problem.values, target)
+
+    def batches(self, examples: Sequence[Example], rng: random.Random) -> list[list[Example]]:
+        """One batch may be short."""
+        size, order = self.recipe.batch_size, rng.sample(examples, len(examples))
+        if self.recipe.batch_by_length:
+            pool = size * _BATCHES_IN_A_POOL
+            for start in range(0, len(order), pool):
+                order[start : start + pool] = sorted(order[start : start + pool], key=lambda one: len(one.tokens.ids))
+        return [order[start : start + size] for start in range(0, len(order), size)]
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         return Batch.build(examples, self.device)

@@ -35,7 +35,7 @@ class Batch:
         texts = [example.tokens for example in examples]
         counts = np.array([len(text.numbers) for text in texts])
         starts = offsets_of(np.array([len(text.ids) for text in texts]))[:-1]
-        places = np.repeat(starts, counts) + np.array([place for text in texts for place in text.numbers], dtype=int)
+        places = np.repeat(starts, counts) + np.array([place for text in texts for (place,) in text.numbers], dtype=int)
         slots = np.arange(counts.max()) < counts[:, None]
         numbers, flags = upload([places, slots.ravel()], device)
         tokens = PackedTokens.build([text.ids for text in texts], device)

@@ -1,37 +1,16 @@
 """Beam search over trees, for all problems at once. The same driver serves every device."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from esib_fast.esib.inputs import Encoded, Weights
 from esib_fast.ops import attention, kernels
-from esib_fast.ops.arena import Arena, Hypothesis, Round, grown
+from esib_fast.ops.arena import Beam, SearchResult, grown
 from esib_fast.ops.products import linear
-from esib_fast.ops.rows import Masks, Part
+from esib_fast.ops.rows import Masks, joined
 from esib_fast.ops.transfer import upload
-
-# A round with fewer rows than this costs little less: a CPU waits for the weights to arrive, a GPU for launches.
-# Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
-FREE_ROWS = {"cpu": 32, "cuda": 8192}
-
-_USUAL_ROWS = 12  # For a problem; the arena grows when that is too few.
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    hypotheses: list[list[Hypothesis]]
-    rows: int
-    """How many hypotheses were expanded."""
-    rounds: int
-
-
-def _joined(parts: list[Part]) -> Tensor:
-    table, index = parts[0]
-    out = table.new_empty(len(table if index is None else index), sum(part.shape[1] for part, _ in parts))
-    return Masks().gather(out, parts)
+from esib_fast.ops.tree_arena import Round, TreeArena
 
 
 class _Network:
@@ -40,7 +19,7 @@ class _Network:
     Nothing outlives the search, so a change of the weights cannot leave anything stale.
     """
 
-    def __init__(self, w: Weights, encoded: Encoded, capacity: int) -> None:
+    def __init__(self, w: Weights, encoded: Encoded) -> None:
         self.w, self.encoded = w, encoded
         self.d = d = encoded.root.shape[1]
         operators, e = w.operators.shape
@@ -57,11 +36,10 @@ class _Network:
         self.child_gates = w.child_goals[:, : 2 * d].chunk(2)
         self.merge_shares, self.merge = linear(w.operators, w.merge[:, :e], w.merge_bias), w.merge[:, e:]
 
-        self.states = encoded.root.new_empty(capacity, 2 * d)  # [goal; context] of each row
-        self.siblings = encoded.root.new_empty(capacity, d)  # A right child's left sibling.
-
-    def root_goals(self) -> None:
+    def root_goals(self, capacity: int) -> None:
         root = self.encoded.root
+        self.states = root.new_empty(capacity, 2 * self.d)  # [goal; context] of each row
+        self.siblings = root.new_empty(capacity, self.d)  # A right child's left sibling.
         kernels.gate(
             self.states[: len(root), : self.d], linear(root, self.w.left_goal, self.w.left_goal_bias), None, None
         )
@@ -69,7 +47,7 @@ class _Network:
     def child_goals(self, new: Round) -> None:
         w, d, rows, lefts = self.w, self.d, new.rows, new.lefts
         self.states, self.siblings = (grown(x, rows.start, rows.stop) for x in (self.states, self.siblings))
-        parents = _joined([(self.states, new.parents)])
+        parents = joined([(self.states, new.parents)])
         halves, raw = torch.empty_like(parents), parents.new_empty(len(parents), d)
         linear(parents[:lefts], self.child_gates[0], out=halves[:lefts])
         linear(parents[lefts:], self.child_gates[1], out=halves[lefts:])
@@ -78,11 +56,11 @@ class _Network:
         siblings = Masks().gather(self.siblings[rows][lefts:], [(self.leaves, new.leaves)])
         for operands, operators in new.merges:
             merged = siblings[: len(operands)]
-            pairs = _joined([(self.siblings, operands), (merged, None)])
+            pairs = joined([(self.siblings, operands), (merged, None)])
             kernels.gate(merged, linear(pairs, self.merge), self.merge_shares, operators)
 
         linear(raw[:lefts], w.left_goal, w.left_goal_bias, out=halves[:lefts])
-        linear(_joined([(siblings, None), (raw[lefts:], None)]), w.right_goal, w.right_goal_bias, out=halves[lefts:])
+        linear(joined([(siblings, None), (raw[lefts:], None)]), w.right_goal, w.right_goal_bias, out=halves[lefts:])
         kernels.gate(self.states[rows, :d], halves, None, None)
 
     def logits(self, rows: slice, problems: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,29 +75,16 @@ class _Network:
         return linear(states, w.operator_head, w.operator_bias).float(), leaves
 
 
-def search(w: Weights, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult:
-    problems = len(encoded.root)
-    if not problems:
+def search(w: Weights, encoded: Encoded, beam: Beam) -> SearchResult:
+    if not len(encoded.root):
         return SearchResult([], 0, 0)
-    capacity = _USUAL_ROWS * problems
-    network = _Network(w, encoded, capacity)
-    arena = Arena(
-        network.leaf_offsets,
-        network.leaf_mask,
-        operators=len(w.operators),
-        leaves=network.most_leaves,
-        beam_size=beam_size,
-        n_best=n_best,
-        max_length=max_length,
-        capacity=capacity,
+    network = _Network(w, encoded)
+    arena = TreeArena(
+        network.leaf_offsets, network.leaf_mask, beam, operators=len(w.operators), leaves=network.most_leaves
     )
-    network.root_goals()
-    rows, rounds = slice(0, problems), 1
+    network.root_goals(arena.capacity)
     while True:
-        arena.offer(rows, *network.logits(rows, arena.problems[rows]))
-        width = max(n_best, min(beam_size, FREE_ROWS[encoded.root.device.type] // arena.open_problems))
-        new = arena.next_round(width)
-        if new is None:
-            return SearchResult(arena.results(), arena.rows, rounds)
+        arena.offer(*network.logits(arena.rows, arena.problems))
+        if (new := arena.next_round()) is None:
+            return arena.result()
         network.child_goals(new)
-        rows, rounds = new.rows, rounds + 1

@@ -1,35 +1,52 @@
-"""The integer state of a tree beam search. `csrc/tree/arena.h` and `select.h` explain it."""
+"""The integer state of a beam search, as far as both decoders share it. `csrc/search/` explains it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from esib_fast.ops import extension, kernels
+from esib_fast.ops import extension
+
+# A round with fewer rows than this costs little less: a CPU waits for the weights to arrive, a GPU for launches.
+# Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
+FREE_ROWS = {"cpu": 32, "cuda": 8192}
+
+_USUAL_ROWS = 12  # For a problem; the arena grows when that is too few.
+_LIMIT = 100_000  # Of beam size and length: far above any use, and far below what overflows an index.
+
+
+@dataclass(frozen=True)
+class Beam:
+    """What a search is asked for."""
+
+    beam_size: int
+    n_best: int
+    max_length: int
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            limit = self.beam_size if name == "n_best" else _LIMIT
+            if not isinstance(value, int) or not 1 <= value <= limit:
+                raise ValueError(f"{name} must be an integer from 1 to {limit}, not {value!r}")
 
 
 @dataclass(frozen=True)
 class Hypothesis:
     symbols: list[int]
-    """The expression in prefix order."""
+    """Of a tree, in prefix order."""
     score: float
     """The sum of its symbols' log-probabilities."""
 
 
 @dataclass(frozen=True)
-class Round:
-    """The rows that a round adds: left children, then right children by falling number of merges."""
-
-    rows: slice
-    lefts: int
-    parents: Tensor
-    child_gates: Tensor
-    leaves: Tensor
-    """For each right child, the leaf that ended its left sibling."""
-    merges: list[tuple[Tensor, Tensor]]
-    """For each step of merging, which involves the first right children: the left operands' rows, and the operators."""
+class SearchResult:
+    hypotheses: list[list[Hypothesis]]
+    """Each problem's, best first."""
+    rows: int
+    """How many hypotheses were expanded."""
+    rounds: int
 
 
 def grown(buffer: Tensor, used: int, needed: int) -> Tensor:
@@ -42,84 +59,62 @@ def grown(buffer: Tensor, used: int, needed: int) -> Tensor:
 
 
 class Arena:
-    """All problems' hypotheses. `leaf_offsets` [B + 1] and `leaf_mask` give each problem's leaves, at most `leaves`."""
+    """All problems' hypotheses. A row has up to `offers` continuations, and a round's new rows are of `kinds` kinds."""
 
     def __init__(
-        self,
-        leaf_offsets: Tensor,
-        leaf_mask: Tensor,
-        *,
-        operators: int,
-        leaves: int,
-        beam_size: int,
-        n_best: int,
-        max_length: int,
-        capacity: int,
+        self, problems: int, device: torch.device, beam: Beam, *, node_fields: int, offers: int, kinds: int
     ) -> None:
-        self._leaf_offsets, self._leaf_mask = leaf_offsets, leaf_mask
-        self._operators, self._max_length = operators, max_length
-        self.rows = self.open_problems = problems = len(leaf_offsets) - 1
-
-        ints = leaf_offsets
-        offers = min(beam_size, operators + leaves)
+        self.rows = slice(0, problems)
+        """The newest rows; at first, each problem's empty prefix."""
+        self.rounds, self.capacity = 1, _USUAL_ROWS * problems
+        self._beam, self._open_problems = beam, problems
+        self._status = ints = torch.zeros(problems, dtype=torch.int32, device=device)
         self._tensors = [
-            ints.new_zeros(capacity, extension.native.NODE_FIELDS),
-            torch.arange(capacity, dtype=torch.int32, device=ints.device),
-            ints.new_empty(capacity, offers),
-            ints.new_empty(capacity, offers, dtype=torch.float32),
-            ints.new_empty(capacity, offers),
+            ints.new_zeros(self.capacity, node_fields),
+            torch.arange(self.capacity, dtype=torch.int32, device=device),
+            ints.new_empty(self.capacity, offers),
+            ints.new_empty(self.capacity, offers, dtype=torch.float32),
+            ints.new_empty(self.capacity, offers),
         ]
-        self._status = ints.new_zeros(problems)
-        self._scratch = ints.new_empty(problems, 3 * beam_size)
-        self._counts = ints.new_empty(4 + max_length // 2)
-        self._symbols = ints.new_full((problems * n_best, max_length), -1)
-        self._scores = ints.new_zeros(problems, n_best, dtype=torch.float32)
+        self._scratch = ints.new_empty(problems, 3 * beam.beam_size)
+        self._counts = ints.new_empty(2 + kinds)
+        self._symbols = ints.new_full((problems * beam.n_best, beam.max_length), -1)
+        self._scores = ints.new_zeros(problems, beam.n_best, dtype=torch.float32)
 
     @property
     def problems(self) -> Tensor:
-        """Whose each row is."""
-        return self._tensors[1]
+        """Whose each of the newest rows is."""
+        return self._tensors[1][self.rows]
 
-    def offer(self, rows: slice, operator_logits: Tensor, leaf_logits: Tensor) -> None:
-        """Records what may follow each of the newest rows."""
-        leaves = self._leaf_offsets, self._leaf_mask
-        kernels.tree_offers(self._tensors, operator_logits, leaf_logits, *leaves, rows.start, self._max_length)
+    def result(self) -> SearchResult:
+        symbols, scores = self._symbols.cpu().numpy(), self._scores.cpu().numpy()
+        lengths = (symbols >= 0).sum(1)
+        flat, ends = symbols[symbols >= 0].tolist(), np.cumsum(lengths).reshape(scores.shape)
+        hypotheses = [
+            [Hypothesis(flat[end - length : end], score) for length, end, score in zip(*ranks, strict=True) if length]
+            for ranks in zip(lengths.reshape(scores.shape).tolist(), ends.tolist(), scores.tolist(), strict=True)
+        ]
+        return SearchResult(hypotheses, self.rows.stop, self.rounds)
 
-    def next_round(self, width: int) -> Round | None:
-        """Adds rows for up to `width` hypotheses of each problem. None once all problems are solved."""
-        chosen, tickets = (self._status.new_empty(len(self._status), width) for _ in range(2))
-        state = self._status, self._scratch, chosen, tickets, self._counts.zero_(), self._symbols, self._scores
-        kernels.tree_select(*state, self._tensors, self._operators, self._max_length)
-        self.open_problems, faulty, lefts, *by_merges = self._counts.tolist()  # The round's one read from the device.
+    def _select(self, kernel: Callable[..., None], *arguments: int) -> tuple[Tensor, Tensor, list[int]] | None:
+        """Chooses the offers to expand, and makes room for their rows. None once all problems are solved.
+
+        Returns the offers, each one's number among those of its kind, and how many there are of each kind.
+        """
+        beam, status = self._beam, self._status
+        width = max(beam.n_best, min(beam.beam_size, FREE_ROWS[status.device.type] // self._open_problems))
+        chosen, tickets = (status.new_empty(len(status), width) for _ in range(2))
+        state = status, self._scratch, chosen, tickets, self._counts.zero_(), self._symbols, self._scores
+        kernel(*state, self._tensors, *arguments, beam.max_length)
+        self._open_problems, faulty, *counts = self._counts.tolist()  # The round's one read from the device.
         if faulty:
-            problem = self._status.tolist().index(extension.native.STATUS_FAULTY)
+            problem = status.tolist().index(extension.native.STATUS_FAULTY)
             raise FloatingPointError(
                 f"the logits of problem {problem} are not finite: "
                 "root, tokens, numbers or the decoder's weights hold NaN or infinity"
             )
-        if not self.open_problems:
+        if not self._open_problems:
             return None
-
-        rights, *merging = reversed(list(accumulate(reversed(by_merges))))
-        merging = [count for count in merging if count]
-        rows = slice(self.rows, self.rows + lefts + rights)
-        self._tensors = [grown(tensor, rows.start, rows.stop) for tensor in self._tensors]
-        self.rows = rows.stop
-        plan = chosen.new_empty(3 + 2 * len(merging), lefts + rights)
-        selection = chosen, tickets, self._counts, self._leaf_offsets
-        kernels.tree_append(self._tensors, plan, *selection, rows.start, self._operators, self._max_length)
-        merges = [
-            (plan[3 + 2 * step, lefts : lefts + count], plan[4 + 2 * step, lefts : lefts + count])
-            for step, count in enumerate(merging)
-        ]
-        return Round(rows, lefts, plan[0], plan[1], plan[2, lefts:], merges)
-
-    def results(self) -> list[list[Hypothesis]]:
-        """Each problem's finished hypotheses, best first."""
-        symbols, scores = self._symbols.cpu().numpy(), self._scores.cpu().numpy()
-        lengths = (symbols >= 0).sum(1)
-        flat, ends = symbols[symbols >= 0].tolist(), np.cumsum(lengths).reshape(scores.shape)
-        return [
-            [Hypothesis(flat[end - length : end], score) for length, end, score in zip(*ranks, strict=True) if length]
-            for ranks in zip(lengths.reshape(scores.shape).tolist(), ends.tolist(), scores.tolist(), strict=True)
-        ]
+        self.rows, self.rounds = slice(self.rows.stop, self.rows.stop + sum(counts)), self.rounds + 1
+        self._tensors = [grown(tensor, self.rows.start, self.rows.stop) for tensor in self._tensors]
+        return chosen, tickets, counts

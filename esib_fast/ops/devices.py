@@ -28,6 +28,16 @@ def build_info() -> dict[str, Any]:
     }
 
 
+def product_dtype(weight: torch.Tensor) -> torch.dtype:
+    """The float type of matrix products with this weight: autocast's if that is on, else the weight's own."""
+    kind = weight.device.type
+    if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
+        return torch.get_autocast_dtype(kind)
+    if weight.dtype not in (torch.float32, torch.bfloat16, torch.float16):
+        raise TypeError(f"the decoder's weights must be float32, bfloat16 or float16, not {weight.dtype}")
+    return weight.dtype
+
+
 def current_stream(index: int) -> int:
     """What `torch.cuda.current_stream(index).cuda_stream` returns, without building a Stream for every launch."""
     return torch._C._cuda_getCurrentRawStream(index)

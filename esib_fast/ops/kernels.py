@@ -1,7 +1,7 @@
 """The extension's entry points as `torch.ops.esib_fast` operators.
 
-Each writes into tensors that the caller allocated, which come first. The headers in `csrc/nn` and `csrc/tree` define
-the arguments. An operator's shape rule is its own entry point, called without a stream: it checks and launches nothing.
+Each writes into tensors that the caller allocated, which come first. The headers in `csrc/` define the arguments.
+An operator's shape rule is its own entry point, called without a stream: it checks and launches nothing.
 """
 
 from collections.abc import Callable
@@ -45,6 +45,11 @@ _DROPOUT = "Tensor? seed, float p, int site, int first_row"
 _SCORED = "Tensor queries, Tensor keys, Tensor weight"
 _GROUPS = "Tensor groups, Tensor key_offsets"
 _READERS = "Tensor key_offsets, Tensor row_offsets, Tensor group_rows"
+_LISTS = "Tensor lists, Tensor? of_row, int heads"
+_SELECTION = (
+    "Tensor(a!) status, Tensor(b!) scratch, Tensor(c!) chosen, Tensor(d!) tickets, Tensor(e!) counts, "
+    "Tensor(f!) result_symbols, Tensor(g!) result_scores, Tensor[] arena"
+)
 
 gather = _define("gather", f"Tensor(a!) out, Tensor[] tables, Tensor?[] indices, {_DROPOUT}")
 scatter = _define("scatter", f"Tensor(a!)[] tables, Tensor grad, Tensor?[] indices, {_DROPOUT}")
@@ -63,18 +68,26 @@ pool_scores_backward = _define(
 pool_values_backward = _define(
     "pool_values_backward", f"Tensor(a!) grad_values, Tensor grad_context, Tensor weights, {_READERS}"
 )
+dots = _define("dots", f"Tensor(a!) out, Tensor queries, Tensor keys, {_LISTS}, float scale, bool softmax")
+blend = _define("blend", f"Tensor(a!) out, Tensor weights, Tensor values, {_LISTS}")
 tree_offers = _define(
     "tree_offers",
     "Tensor(a!)[] arena, Tensor operator_logits, Tensor leaf_logits, Tensor leaf_offsets, Tensor leaf_mask, "
     "int first_row, int max_length",
 )
-tree_select = _define(
-    "tree_select",
-    "Tensor(a!) status, Tensor(b!) scratch, Tensor(c!) chosen, Tensor(d!) tickets, Tensor(e!) counts, "
-    "Tensor(f!) result_symbols, Tensor(g!) result_scores, Tensor[] arena, int operators, int max_length",
-)
+tree_select = _define("tree_select", f"{_SELECTION}, int operators, int max_length")
 tree_append = _define(
     "tree_append",
     "Tensor(a!)[] arena, Tensor(b!) plan, Tensor chosen, Tensor tickets, Tensor counts, Tensor leaf_offsets, "
     "int first_row, int operators, int max_length",
+)
+pointer_offers = _define(
+    "pointer_offers",
+    "Tensor(a!)[] arena, Tensor(b!) scratch, Tensor operator_logits, Tensor operand_logits, "
+    "int first_row, int max_length",
+)
+pointer_select = _define("pointer_select", f"{_SELECTION}, int max_length")
+pointer_append = _define(
+    "pointer_append",
+    "Tensor(a!)[] arena, Tensor(b!) plan, Tensor chosen, Tensor tickets, int leaves, int first_row, int max_length",
 )

@@ -40,6 +40,13 @@ class Masks:
         kernels.scatter(tables, grad, indices, self.seed, self.p, site, first_row)
 
 
+def joined(parts: Sequence[Part]) -> Tensor:
+    """[table[rows] for each part, side by side], without gradient."""
+    table, index = parts[0]
+    out = table.new_empty(len(table if index is None else index), sum(part.shape[1] for part, _ in parts))
+    return Masks().gather(out, parts)
+
+
 class _DropRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, index: Tensor | None, masks: Masks, site: int) -> Tensor:

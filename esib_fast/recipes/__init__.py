@@ -8,14 +8,23 @@ from pathlib import Path
 from typing import Any, get_args
 
 from esib_fast.errors import InputError
-from esib_fast.recipes.schema import SCRATCH, EsibRecipe, Recipe
+from esib_fast.recipes.schema import SCRATCH, EptRecipe, EsibRecipe, Recipe
 
-__all__ = ["RECIPE_NAMES", "SCRATCH", "EsibRecipe", "Recipe", "load_recipe", "make_recipe", "parse_settings"]
+__all__ = [
+    "RECIPE_NAMES",
+    "SCRATCH",
+    "EptRecipe",
+    "EsibRecipe",
+    "Recipe",
+    "load_recipe",
+    "make_recipe",
+    "parse_settings",
+]
 
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 RECIPE_NAMES = tuple(_BUILT_IN)
 
-_SCHEMAS: dict[str, type[Recipe]] = {"esib": EsibRecipe}
+_SCHEMAS: dict[str, type[Recipe]] = {"esib": EsibRecipe, "ept": EptRecipe}
 
 
 def make_recipe(settings: Mapping[str, Any]) -> Recipe:

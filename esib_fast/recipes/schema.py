@@ -1,7 +1,8 @@
-"""Every setting of a training run. The defaults are the ESIB paper's; `docs/recipes.md` explains each key."""
+"""Every setting of a training run. The defaults are each method's paper's; `docs/recipes.md` explains each key."""
 
 import difflib
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, get_args
@@ -17,7 +18,7 @@ def _number(default: float, least: float = 0, below: float = math.inf) -> Any:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(ABC):
     """What all methods share."""
 
     method: str = "esib"
@@ -34,19 +35,23 @@ class Recipe:
     encoder_dropout: float = _number(0.1, below=1)
 
     epochs: int = _number(80, least=1)
-    batch_size: int = _number(16, least=1)
-    batch_by_length: bool = False
+    optimizer: Literal["adamw", "lamb"] = "adamw"
     learning_rate: float = _number(5e-5)
     encoder_learning_rate: float = _number(5e-5)
     weight_decay: float = _number(1e-5)
-    warmup_steps: int = _number(2000)
-    schedule: Literal["drop", "linear"] = "drop"
+    accumulation: int = _number(1, least=1)
+    accumulate: Literal["sum", "last"] = "sum"
     clip_norm: float = _number(0.0)
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
 
     valid_share: float = _number(0.0, below=1)
     valid_every: int = _number(5, least=1)
+    keep: Literal["best", "last"] = "best"
     beam_size: int = _number(5, least=1, below=100_000)
+
+    @abstractmethod
+    def rate_factor(self, update: int, updates_per_epoch: int) -> float:
+        """What multiplies the learning rates at an update, counted from 1."""
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
@@ -77,6 +82,11 @@ _KINDS: dict[Any, str] = {bool: "true or false", int: "a whole number", float: "
 
 @dataclass(frozen=True)
 class EsibRecipe(Recipe):
+    batch_size: int = _number(16, least=1)
+    batch_by_length: bool = False
+    warmup_steps: int = _number(2000)
+    schedule: Literal["drop", "linear"] = "drop"
+
     quantity_tokens: int = _number(15, least=1)
     quantity_order: Literal["value", "position"] = "value"
     constant_min_count: int = _number(5, least=1)
@@ -98,3 +108,53 @@ class EsibRecipe(Recipe):
     mutual_weight: float = _number(0.005)
     share_forward: bool = True
     distillation_weight: float = _number(0.0)
+
+    def rate_factor(self, update: int, updates_per_epoch: int) -> float:
+        total = self.epochs * updates_per_epoch
+        warmup = max(1, min(self.warmup_steps, total // 10))
+        if self.schedule == "linear":
+            return min(update / warmup, (total - update + 1) / (total - warmup + 1))
+        epoch = (update - 1) // updates_per_epoch
+        return min(1, update / warmup) * (0.1 if epoch >= max(1, self.epochs // 3) else 1)
+
+
+@dataclass(frozen=True)
+class EptRecipe(Recipe):
+    method: str = "ept"
+    number_words: bool = True
+    encoder: str = "albert-base-v2"
+    encoder_dropout: float = _number(0.0, below=1)
+    freeze_embeddings: bool = True
+
+    epochs: int = _number(500, least=1)
+    batch_tokens: int = _number(2048, least=1)
+    optimizer: Literal["adamw", "lamb"] = "lamb"
+    learning_rate: float = _number(0.00176)
+    encoder_learning_rate: float = _number(0.00176)
+    weight_decay: float = _number(0.0)
+    accumulation: int = _number(2, least=1)
+    warmup_epochs: float = _number(12.5)
+    clip_norm: float = _number(10.0)
+
+    valid_every: int = _number(25, least=1)
+    keep: Literal["best", "last"] = "last"
+    beam_size: int = _number(3, least=1, below=100_000)
+    selection: Literal["score", "solvable"] = "score"
+    max_length: int = _number(32, least=3, below=1000)
+
+    rule: int = _number(5, below=6)
+    decoders: int = _number(2, least=1, below=3)
+    rule_4_single: Literal["solve", "keep"] = "solve"
+    share_subtrees: bool = False
+
+    hidden_size: int = _number(0)
+    heads: int = _number(0)
+    inner_size: int = _number(0)
+    depth: int = _number(6, least=1)
+    dropout: float = _number(0.0, below=1)
+    smoothing: float = _number(0.1, below=1)
+
+    def rate_factor(self, update: int, updates_per_epoch: int) -> float:
+        total, done = self.epochs * updates_per_epoch, update - 1
+        warmup = min(int(self.warmup_epochs * updates_per_epoch), total // 10)
+        return done / warmup if done < warmup else (total - done) / (total - warmup)

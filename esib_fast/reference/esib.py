@@ -47,7 +47,7 @@ class Network:
             latent = mu, rho = self._affine("bottleneck.mean", root), self._affine("bottleneck.log_variance", root)
             root = self._affine("bottleneck.goal", mu + torch.exp(rho / 2) * chance.noise)
         decoder = {name.removeprefix("decoder."): weight for name, weight in self.weights.items()}
-        machine = Machine(decoder, root, states, states[example.tokens.numbers], chance.drop)
+        machine = Machine(decoder, root, states, states[[at for (at,) in example.tokens.numbers]], chance.drop)
         return Result(*machine.teacher_force(example.target), root, latent)
 
 

@@ -5,20 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from esib_fast.method import Example, Model
-from esib_fast.recipes import Recipe
-
-_BATCHES_IN_A_POOL = 16
 
 
-def epoch_batches(examples: Sequence[Example], recipe: Recipe, epoch: int) -> list[list[Example]]:
-    """Depends only on the seed and the epoch. One batch may be short."""
-    rng, size = random.Random(f"{recipe.seed}/{epoch}"), recipe.batch_size
-    order = rng.sample(examples, len(examples))
-    if recipe.batch_by_length:
-        pool = size * _BATCHES_IN_A_POOL
-        for start in range(0, len(order), pool):
-            order[start : start + pool] = sorted(order[start : start + pool], key=lambda one: len(one.tokens.ids))
-    batches = [order[start : start + size] for start in range(0, len(order), size)]
+def epoch_batches(model: Model, examples: Sequence[Example], epoch: int) -> list[list[Example]]:
+    """Depends only on the seed and the epoch."""
+    rng = random.Random(f"{model.recipe.seed}/{epoch}")
+    batches = model.batches(examples, rng)
     rng.shuffle(batches)
     return batches
 

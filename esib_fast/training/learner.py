@@ -1,5 +1,6 @@
 """The optimisers of a model's networks, their schedule, and mixed precision."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from esib_fast.errors import InputError
 from esib_fast.method import Model
-from esib_fast.recipes import Recipe
+from esib_fast.training.lamb import Lamb
 
 
 def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -20,38 +21,31 @@ def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
     return getattr(torch, precision)
 
 
-def rate_factor(recipe: Recipe, update: int, updates_per_epoch: int) -> float:
-    """What multiplies the learning rates at an update, counted from 1."""
-    total = recipe.epochs * updates_per_epoch
-    warmup = max(1, min(recipe.warmup_steps, total // 10))
-    if recipe.schedule == "linear":
-        return min(update / warmup, (total - update + 1) / (total - warmup + 1))
-    epoch = (update - 1) // updates_per_epoch
-    return min(1, update / warmup) * (0.1 if epoch >= max(1, recipe.epochs // 3) else 1)
+class Optimizers:
+    """Implements `method.Learner`. An update waits for the device only when LAMB runs under loss scaling."""
 
-
-class AdamWLearner:
-    """Implements `method.Learner`. An update never waits for the device, with loss scaling either."""
-
-    def __init__(self, model: Model, updates_per_epoch: int) -> None:
-        self._recipe, self._device, self._updates_per_epoch = model.recipe, model.device, updates_per_epoch
+    def __init__(self, model: Model, steps_per_epoch: int) -> None:
+        self._recipe, self._device, self._steps_per_epoch = model.recipe, model.device, steps_per_epoch
         self.dtype = compute_dtype(model.recipe.precision, model.device)
-        self._updates = dict.fromkeys(model.networks, 0)
+        self._steps = dict.fromkeys(model.networks, 0)
         self._optimizers = {name: self._optimizer(network) for name, network in model.networks.items()}
         self._scalers = {
             name: torch.amp.GradScaler(model.device.type, enabled=self.dtype == torch.float16)
             for name in model.networks
         }
 
-    def _optimizer(self, network: torch.nn.Module) -> torch.optim.AdamW:
+    def _optimizer(self, network: torch.nn.Module) -> torch.optim.Optimizer:
         encoder: list[Tensor] = []
         rest: list[Tensor] = []
         for name, parameter in network.named_parameters():
-            (encoder if name.startswith("encoder.") else rest).append(parameter)
+            if parameter.requires_grad:
+                (encoder if name.startswith("encoder.") else rest).append(parameter)
         groups: list[dict[str, Any]] = [
             {"params": encoder, "peak": self._recipe.encoder_learning_rate},
             {"params": rest, "peak": self._recipe.learning_rate},
         ]
+        if self._recipe.optimizer == "lamb":
+            return Lamb(groups, weight_decay=self._recipe.weight_decay)
         return torch.optim.AdamW(groups, weight_decay=self._recipe.weight_decay, fused=True)
 
     def autocast(self) -> torch.autocast:
@@ -60,16 +54,24 @@ class AdamWLearner:
         return torch.autocast(self._device.type, self.dtype)
 
     def update(self, network: str, loss: Tensor) -> None:
-        optimizer, scaler = self._optimizers[network], self._scalers[network]
-        self._updates[network] += 1
-        factor = rate_factor(self._recipe, self._updates[network], self._updates_per_epoch)
+        """The weights change after every `accumulation` steps of an epoch, and after its last."""
+        recipe, optimizer, scaler = self._recipe, self._optimizers[network], self._scalers[network]
+        epoch, step = divmod(self._steps[network], self._steps_per_epoch)
+        self._steps[network] += 1
+        if recipe.accumulate == "last":
+            optimizer.zero_grad()
+        scaler.scale(loss).backward()
+        if (step + 1) % recipe.accumulation and step + 1 < self._steps_per_epoch:
+            return
+
+        per_epoch = math.ceil(self._steps_per_epoch / recipe.accumulation)
+        factor = recipe.rate_factor(epoch * per_epoch + step // recipe.accumulation + 1, per_epoch)
         for group in optimizer.param_groups:
             group["lr"] = group["peak"] * factor
-        scaler.scale(loss).backward()
-        if self._recipe.clip_norm:
+        if recipe.clip_norm:
             scaler.unscale_(optimizer)
             parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-            torch.nn.utils.clip_grad_norm_(parameters, self._recipe.clip_norm)
+            torch.nn.utils.clip_grad_norm_(parameters, recipe.clip_norm, foreach=True)
         scaler.step(optimizer)
         scaler.update()
         optimizer.zero_grad()

@@ -1,7 +1,6 @@
 """The training loop."""
 
 import logging
-import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,7 +19,7 @@ from esib_fast.storage import DESCRIPTION, METHODS, TOKENIZER, WEIGHTS, load_wei
 from esib_fast.training.batches import epoch_batches, prefetched
 from esib_fast.training.inputs import Source, load_run_data, training_examples
 from esib_fast.training.journal import METRICS, Journal
-from esib_fast.training.learner import AdamWLearner
+from esib_fast.training.learner import Optimizers
 
 _log = logging.getLogger(__name__)
 
@@ -43,8 +42,8 @@ def train(
 ) -> dict[str, Any]:
     """Trains a model into the folder `out` and returns what it also writes to `results.json` there.
 
-    The saved model is that of the best validated epoch, or of the last one if there are no validation problems. The
-    test problems are scored once, with the saved model.
+    The saved model is that of the best validated epoch, or of the last one if the recipe keeps that or there are no
+    validation problems. The test problems are scored once, with the saved model.
 
     Args:
         recipe: a built-in recipe's name or a TOML file. `settings` change its keys.
@@ -88,35 +87,41 @@ def _clear(folder: Path) -> None:
 
 def _fit(model: Model, examples: Sequence[Example], valid: Sequence[Problem], folder: Path) -> dict[str, Any]:
     recipe = model.recipe
-    steps = math.ceil(len(examples) / recipe.batch_size)
-    learner = AdamWLearner(model, steps)
+    steps = len(epoch_batches(model, examples, 1))
+    learner = Optimizers(model, steps)
     _log.info("Training on %s in %s", model.device, str(learner.dtype).removeprefix("torch."))
     saved: dict[str, Any] = {}
-    best = -1.0
+    best: dict[str, Any] = {}
     with Journal(folder, recipe.epochs, steps * recipe.epochs) as journal:
         for epoch in range(1, recipe.epochs + 1):
             model.train()
-            for step, batch in enumerate(prefetched(model, epoch_batches(examples, recipe, epoch)), 1):
+            for step, batch in enumerate(prefetched(model, epoch_batches(model, examples, epoch)), 1):
                 journal.add_step(epoch, model.step(batch, learner), ends_epoch=step == steps)
             if epoch % recipe.valid_every and epoch < recipe.epochs:
                 continue
             result: dict[str, Any] = {"epoch": epoch}
             if valid:
-                result["valid"] = scores = _evaluate(model, valid, "validation")
-                journal.record(epoch, {"valid": scores})
-                if (accuracy := next(iter(scores.values()))["answer_accuracy"]) < best:
-                    continue
-                best = accuracy
-            save_model(model, folder)
-            saved = result
-        return {"seconds": round(journal.seconds, 1), **saved}
+                result["valid"] = _evaluate(model, valid, "validation")
+                journal.record(epoch, {"valid": result["valid"]})
+                best = max(result, best or result, key=_accuracy)
+            if result is best or not valid or recipe.keep == "last":
+                save_model(model, folder)
+                saved = result
+        return {"seconds": round(journal.seconds, 1), **saved, **({"best": best} if best and best is not saved else {})}
+
+
+def _accuracy(result: dict[str, Any]) -> float:
+    """Of the first network."""
+    return next(iter(result["valid"].values()))["answer_accuracy"]
 
 
 def _evaluate(model: Model, problems: Sequence[Problem], title: str) -> dict[str, dict[str, Any]]:
     """The scores of each network."""
     model.eval()
     examples = read_examples(model, problems, labelled=False)
-    scores = {network: score(problems, predict(model, examples, network)) for network in model.networks}
+    scores = {
+        network: score(problems, predict(model, examples, network), model.writes_systems) for network in model.networks
+    }
     accuracies = ", ".join(f"{network} {own['answer_accuracy']:.1%}" for network, own in scores.items())
     _log.info("Answer accuracy on %d %s problems: %s", len(problems), title, accuracies)
     return scores

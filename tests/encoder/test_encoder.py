@@ -85,7 +85,7 @@ def test_dropout_passes_gradients_through_the_mask_it_drew():
 def test_a_scratch_vocabulary_keeps_words_that_occur_twice():
     tokenizer = ProblemTokenizer.from_problems([make_problem("Red hens 3 个"), make_problem("red cats 4个")])
     (tokens,) = tokenizer.encode([make_problem("RED 12个 hens")], [[99]])
-    assert (tokens.ids, tokens.numbers, tokens.unreadable) == ([2, 4, 99, 5, 1, 3], [2], 1)
+    assert (tokens.ids, tokens.numbers, tokens.unreadable) == ([2, 4, 99, 5, 1, 3], [[2]], 1)
 
 
 def pretrained(name, layers=1):
@@ -107,7 +107,7 @@ def test_pretrained_encoders_load_cut_and_read_english_but_not_chinese(name, fir
     tokenizer = ProblemTokenizer.from_json(tokenizer.to_json())
     texts = ["Ada paid $12.50 for 3 pears [SEP] </s>" + " and so on" * 60, "商店运来120个苹果，卖出25%，还剩多少个？"]
     english, chinese = tokenizer.encode([make_problem(text) for text in texts], [[-1, -2]] * 2)
-    assert [english.ids[place] for place in english.numbers] == [-1, -2]
+    assert [english.ids[place] for (place,) in english.numbers] == [-1, -2]
     assert english.ids.count(english.ids[-1]) == 1
     assert len(english.ids) > 180
     assert english.unreadable <= 8

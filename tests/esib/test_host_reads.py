@@ -8,7 +8,7 @@ from host_reads import Watch
 from small_models import PROBLEMS, small_model
 
 from esib_fast.training.batches import prefetched
-from esib_fast.training.learner import AdamWLearner
+from esib_fast.training.learner import Optimizers
 
 EVERYTHING = {"dropout": 0.5, "encoder_dropout": 0.1, "distillation_weight": 0.005}
 
@@ -36,7 +36,7 @@ def test_a_step_keeps_every_tensor_on_the_models_device():
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 def test_an_update_reads_nothing_back(precision):
     model = small_model(**EVERYTHING, precision=precision).train()
-    batch, learner = model.collate(model.examples(PROBLEMS[:8], labelled=True)), AdamWLearner(model, 1)
+    batch, learner = model.collate(model.examples(PROBLEMS[:8], labelled=True)), Optimizers(model, 1)
     with Watch("cpu") as watch:
         model.step(batch, learner)
     assert watch.reads == []
@@ -47,7 +47,7 @@ def test_an_update_reads_nothing_back(precision):
 @pytest.mark.parametrize("precision", ["auto", "float16"])
 def test_a_step_on_a_gpu_does_not_synchronise(gpu, precision):
     model = small_model(**EVERYTHING, precision=precision).to(gpu).train()
-    examples, learner = model.examples(PROBLEMS[:8], labelled=True), AdamWLearner(model, 1)
+    examples, learner = model.examples(PROBLEMS[:8], labelled=True), Optimizers(model, 1)
     model.step(model.collate(examples), learner)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -63,7 +63,7 @@ def test_constants_are_the_commonest_literals_absent_from_their_text():
 def test_each_number_is_one_token_of_its_rank(settings, text, ranks):
     model = small_model(**settings)
     (example,) = model.examples([make_problem(text)], labelled=False)
-    assert [example.tokens.ids[place] - len(model.tokenizer) for place in example.tokens.numbers] == ranks
+    assert [example.tokens.ids[place] - len(model.tokenizer) for (place,) in example.tokens.numbers] == ranks
 
 
 def test_training_limits_do_not_apply_to_solving():

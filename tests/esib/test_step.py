@@ -11,7 +11,7 @@ from tree_cases import same_masks
 from esib_fast.esib import decoder as decoder_module
 from esib_fast.esib.forcing import teacher_force
 from esib_fast.reference import esib as reference
-from esib_fast.training.learner import AdamWLearner, rate_factor
+from esib_fast.training.learner import Optimizers
 
 VARIANTS = {
     "three passes": {},
@@ -60,7 +60,7 @@ def test_training_gives_the_reference_losses_at_every_step(torch_device, passes,
     model = small_model(**settings | VARIANTS[variant]).to(torch_device).train()
     recipe, examples = model.recipe, model.examples(PROBLEMS, labelled=True)
     copies = {name: reference_copy(network, recipe) for name, network in model.networks.items()}
-    networks, learner = {name: network for name, (network, _) in copies.items()}, AdamWLearner(model, STEPS // 3)
+    networks, learner = {name: network for name, (network, _) in copies.items()}, Optimizers(model, STEPS // 3)
     expected = {}
 
     def update(name, loss):
@@ -75,7 +75,7 @@ def test_training_gives_the_reference_losses_at_every_step(torch_device, passes,
         for group, rate in zip(
             optimizer.param_groups, (recipe.encoder_learning_rate, recipe.learning_rate), strict=True
         ):
-            group["lr"] = rate * rate_factor(recipe, step + 1, STEPS // 3)
+            group["lr"] = rate * recipe.rate_factor(step + 1, STEPS // 3)
         optimizer.step()
         expected[f"{name}/loss"] = loss.item()
 
@@ -97,7 +97,7 @@ def test_training_gives_the_reference_losses_at_every_step(torch_device, passes,
 
 def test_every_pass_draws_its_own_masks_and_noise(passes):
     model = small_model(dropout=0.5, share_forward=False).train()
-    model.step(model.collate(model.examples(PROBLEMS[:4], labelled=True)), AdamWLearner(model, 1))
+    model.step(model.collate(model.examples(PROBLEMS[:4], labelled=True)), Optimizers(model, 1))
     assert len({masks.seed.item() for _, masks, _ in passes}) == 4
     assert len({noise[0, 0].item() for noise, _, _ in passes}) == 4
 
@@ -113,7 +113,7 @@ def test_the_networks_share_only_their_starting_encoder():
 
 def test_every_loss_term_is_reported():
     model = small_model(distillation_weight=0.005).train()
-    terms = model.step(model.collate(model.examples(PROBLEMS[:4], labelled=True)), AdamWLearner(model, 1))
+    terms = model.step(model.collate(model.examples(PROBLEMS[:4], labelled=True)), Optimizers(model, 1))
     names = "loss", "cross_entropy", "kl", "mutual", "distillation"
     assert set(terms) == {f"{network}/{name}" for network in ("cn", "sn") for name in names}
 
@@ -121,7 +121,7 @@ def test_every_loss_term_is_reported():
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 def test_evaluation_between_steps_sees_the_current_weights(torch_device, precision):
     model = small_model(precision=precision, learning_rate=0.03, epochs=20).to(torch_device)
-    batch, learner = model.collate(model.examples(PROBLEMS[:8], labelled=True)), AdamWLearner(model, 1)
+    batch, learner = model.collate(model.examples(PROBLEMS[:8], labelled=True)), Optimizers(model, 1)
 
     def evaluate(model):
         with learner.autocast():

@@ -1,15 +1,18 @@
-"""Every operator under `opcheck`, and under bad arguments. The good arguments are recorded from a real decoder."""
+"""Every operator under `opcheck`, and under bad arguments. The good arguments are recorded from real decoders."""
 
 import random
 import re
 
+import pointer_cases
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 from tree_cases import make_batch, make_decoder
 
+from esib_fast.ept.search import search
 from esib_fast.ops import extension, kernels
+from esib_fast.ops.arena import Beam
 
 OPERATORS = sorted(name for name, value in vars(kernels).items() if isinstance(value, torch._ops.OpOverload))
 
@@ -38,6 +41,7 @@ def samples():
     with Record():
         decoder(*batch.inputs, batch.targets).loss.backward()
         decoder.beam_search(*batch.inputs, 3, 3, 7)
+        search(pointer_cases.make_decoder(), pointer_cases.make_memory([5, 7, 3], [1, 2, 3]), Beam(3, 3, 7))
     return {name: max(found, key=count_tensors) for name, found in calls.items()}
 
 
@@ -49,7 +53,7 @@ def arguments_of(samples, name, device):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_opcheck(torch_device, samples, name):
     arguments = arguments_of(samples, name, torch_device)
-    if name == "tree_select":  # On a GPU, tickets are drawn in no fixed order; one problem and one choice fix it.
+    if name.endswith("_select"):  # On a GPU, tickets are drawn in no fixed order; one problem and one choice fix it.
         status, scratch, chosen, tickets, counts, symbols, scores, *rest = arguments
         one = status[:1], scratch[:1], chosen[:1, :1], tickets[:1, :1], counts, symbols[:3], scores[:1]
         arguments = *(x.clone() for x in one), *rest

@@ -6,7 +6,7 @@ import torch
 from esib_fast import InputError
 from esib_fast.data import DATASET_NAMES
 from esib_fast.recipes import RECIPE_NAMES, EsibRecipe, load_recipe, parse_settings
-from esib_fast.training.learner import compute_dtype, rate_factor
+from esib_fast.training.learner import compute_dtype
 
 
 @pytest.mark.parametrize("name", RECIPE_NAMES)
@@ -61,14 +61,14 @@ def test_a_bad_file_is_named(tmp_path, text, message):
 
 
 def test_the_papers_schedule_warms_up_and_drops_tenfold_after_a_third():
-    factors = [rate_factor(EsibRecipe(), update, 1323) for update in (1, 1000, 2000, 26 * 1323, 26 * 1323 + 1)]
+    factors = [EsibRecipe().rate_factor(update, 1323) for update in (1, 1000, 2000, 26 * 1323, 26 * 1323 + 1)]
     assert factors == pytest.approx([1 / 2000, 0.5, 1, 1, 0.1])
 
 
 def test_the_linear_schedule_peaks_after_a_tenth_of_a_short_run():
-    factors = [rate_factor(EsibRecipe(schedule="linear", epochs=10), update, 10) for update in (5, 10, 100)]
+    factors = [EsibRecipe(schedule="linear", epochs=10).rate_factor(update, 10) for update in (5, 10, 100)]
     assert factors == pytest.approx([0.5, 1, 1 / 91])
-    assert math.isclose(rate_factor(EsibRecipe(schedule="linear", epochs=1), 1, 1), 1)
+    assert math.isclose(EsibRecipe(schedule="linear", epochs=1).rate_factor(1, 1), 1)
 
 
 @pytest.mark.parametrize(("capability", "dtype"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)])

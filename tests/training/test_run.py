@@ -120,8 +120,9 @@ def test_a_validation_share_keeps_copies_of_a_text_together():
 
 @pytest.mark.parametrize("by_length", [False, True])
 def test_an_epoch_holds_every_example_once_in_a_new_order(by_length):
-    examples, recipe = small_model().examples(PROBLEMS, False), EsibRecipe(batch_size=5, batch_by_length=by_length)
-    first, second = (epoch_batches(examples, recipe, epoch) for epoch in (1, 2))
+    model = small_model(batch_size=5, batch_by_length=by_length)
+    examples = model.examples(PROBLEMS, False)
+    first, second = (epoch_batches(model, examples, epoch) for epoch in (1, 2))
     assert sorted(id(example) for batch in first for example in batch) == sorted(map(id, examples))
     assert sorted(map(len, first)) == [3] + [5] * 9
     assert first != second

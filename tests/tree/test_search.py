@@ -7,8 +7,8 @@ import pytest
 import torch
 from tree_cases import CONSTANTS, OPERATORS, machine, make_batch, make_decoder
 
-from esib_fast.esib import search
 from esib_fast.esib.inputs import Encoded
+from esib_fast.ops.arena import FREE_ROWS
 
 
 def assert_same(found, expected):
@@ -66,7 +66,7 @@ def test_a_whole_search_equals_the_reference(device, trained, masks, n_best):
 @pytest.mark.parametrize("free_rows", [0, 10, 10_000])
 @pytest.mark.parametrize("seed", range(6))
 def test_the_order_of_expansion_does_not_change_the_result(monkeypatch, seed, free_rows):
-    monkeypatch.setitem(search.FREE_ROWS, "cpu", free_rows)
+    monkeypatch.setitem(FREE_ROWS, "cpu", free_rows)
     decoder, batch = leaning_to_operators(seed, lean=seed), make_batch([1] * 5, seed=seed)
     with torch.no_grad():
         beams = [machine(decoder, batch, b).beam_search(3, 9 + seed) for b in range(5)]
@@ -139,7 +139,7 @@ def test_a_problem_does_not_depend_on_its_batch(torch_device, trained):
 
 def test_only_hypotheses_that_matter_are_expanded(trained, monkeypatch):
     decoder, batch, _ = trained
-    monkeypatch.setitem(search.FREE_ROWS, "cpu", 0)
+    monkeypatch.setitem(FREE_ROWS, "cpu", 0)
     encoded = Encoded.from_padded(*batch.inputs)
     best, whole_beam = (decoder.search(encoded, 5, n_best, 15) for n_best in (1, 5))
     assert sum(len(found[0].symbols) for found in best.hypotheses) <= best.rows < whole_beam.rows / 2

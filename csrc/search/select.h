@@ -9,13 +9,14 @@
 #pragma once
 
 #include "platform/operation.h"
-#include "tree/arena.h"
+#include "search/arena.h"
 
 namespace esib {
 
 enum Status : int32_t { kOpen, kSolved, kFaulty };
 
 // One index for each problem. `counts` must be zero before.
+template <class Arena>
 struct Select : IndexOp {
   Arena arena;
   Span<int32_t> status;            // in and out [B]
@@ -125,6 +126,23 @@ struct Select : IndexOp {
       out[t] = arena.symbols[offer];
       offer = arena.offer(arena.nodes[arena.row_of(offer)].offer);
     }
+  }
+};
+
+// Counts the chosen offers by kind. One index for each entry of `chosen`.
+template <class Arena>
+struct CountRows : IndexOp {
+  static constexpr bool kInOrder = true;
+
+  Arena arena;
+  Indices chosen;         // [B * width]
+  Span<int32_t> counts;   // in and out
+  Span<int32_t> tickets;  // out [B * width]: the offer's number among those of its kind
+
+  ESIB_HD int64_t size() const { return chosen.size; }
+
+  ESIB_HD void run(int64_t i) const {
+    tickets[i] = chosen[i] == kNone ? kNone : fetch_add(&counts[arena.kind(arena.offer(chosen[i]))], 1);
   }
 };
 

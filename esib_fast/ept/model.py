@@ -1,0 +1,141 @@
+"""The EPT method: one decoder learns the gold label, another its rewritten form, and the surer one answers."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from esib_fast.algebra import label_length, solve_equations
+from esib_fast.data import Problem
+from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
+from esib_fast.ept.forcing import smoothed_losses, teacher_force
+from esib_fast.ept.labels import Vocabulary, labels_of, postfix_length
+from esib_fast.ept.layers import PointerDecoder
+from esib_fast.ept.network import Batch, Network
+from esib_fast.ept.search import search
+from esib_fast.method import Example, Learner, Model, Prediction, Refusal, refuse_text
+from esib_fast.ops.arena import Beam
+from esib_fast.recipes import EptRecipe, Recipe
+
+
+class Ept(Model):
+    recipe: EptRecipe
+    writes_systems = True
+
+    def __init__(
+        self, recipe: Recipe, tokenizer: ProblemTokenizer, encoder: Encoder, vocabulary: Vocabulary, max_length: int
+    ) -> None:
+        super().__init__()
+        assert isinstance(recipe, EptRecipe)
+        self.recipe, self.tokenizer, self.vocabulary, self.max_length = recipe, tokenizer, vocabulary, max_length
+        self.networks = nn.ModuleDict({"ept": Network(recipe, encoder, vocabulary)})
+
+    @property
+    def network(self) -> Network:
+        network = self.networks["ept"]
+        assert isinstance(network, Network)
+        return network
+
+    @property
+    def decoders(self) -> list[PointerDecoder]:
+        return [decoder for decoder in self.network.decoders if isinstance(decoder, PointerDecoder)]
+
+    @classmethod
+    def build(cls, recipe: Recipe, problems: Sequence[Problem]) -> Self:
+        assert isinstance(recipe, EptRecipe)
+        encoder, tokenizer = load_encoder(recipe, problems, with_numbers=True)
+        labels = [label for problem in problems if not problem.error for label in labels_of(problem, recipe)]
+        max_length = max(recipe.max_length, 1 + max(map(label_length, labels), default=0))
+        return cls(recipe, tokenizer, encoder, Vocabulary.from_labels(labels), max_length)
+
+    @classmethod
+    def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
+        constants = tuple(Fraction(*ratio) for ratio in description["constants"])
+        vocabulary = Vocabulary(tuple(description["operators"]), constants)
+        encoder = Encoder.from_config(description["encoder"])
+        return cls(recipe, tokenizer, encoder, vocabulary, int(description["max_length"]))
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "operators": self.vocabulary.operators,
+            "constants": [constant.as_integer_ratio() for constant in self.vocabulary.constants],
+            "max_length": self.max_length,
+            "encoder": self.network.encoder.config,
+        }
+
+    def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
+        texts = self.tokenizer.encode(problems)
+        return [self._example(problem, text, labelled) for problem, text in zip(problems, texts, strict=True)]
+
+    def _example(self, problem: Problem, text: Tokens, labelled: bool) -> Example | Refusal:
+        """Its target is a tuple with one for each label."""
+        if refusal := refuse_text(text, self.recipe, min(self.recipe.max_tokens, self.network.encoder.max_tokens)):
+            return refusal
+        if not labelled:
+            return Example(text, problem.values)
+        labels = labels_of(problem, self.recipe)
+        targets = self.vocabulary.targets(labels, len(problem.quantities), self.recipe.share_subtrees)
+        return targets if isinstance(targets, Refusal) else Example(text, problem.values, targets)
+
+    def batches(self, examples: Sequence[Example], rng: random.Random) -> list[list[Example]]:
+        """The same in every epoch: problems in order of length, while count × largest size is within `batch_tokens`.
+
+        To a single decoder, a problem with two labels is two examples.
+        """
+        if len(self.decoders) == 1:
+            examples = [replace(example, target=(target,)) for example in examples for target in example.target]
+
+        def lengths(example: Example) -> tuple[int, int]:
+            label = max(max(postfix_length(target), len(target)) for target in example.target)
+            return len(example.tokens.ids) - 2 + len(example.values), label
+
+        batches: list[list[Example]] = []
+        largest = 0
+        for example in sorted(examples, key=lengths):
+            size = 2 + max(lengths(example))
+            largest = max(largest, size)
+            if not batches or (len(batches[-1]) + 1) * largest > self.recipe.batch_tokens:
+                batches.append([])
+                largest = size
+            batches[-1].append(example)
+        return batches
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        return Batch.build(examples, self.vocabulary.constant_count, self.device)
+
+    def step(self, batch: Batch, learner: Learner) -> dict[str, Tensor]:
+        """The loss is the mean of the decoders' losses."""
+        terms = {}
+        with learner.autocast():
+            memory = self.network(batch)
+            for number, (decoder, plan) in enumerate(zip(self.decoders, batch.plans, strict=True), 1):
+                losses = smoothed_losses(*teacher_force(decoder, memory, plan), plan, self.recipe.smoothing)
+                terms |= {f"decoder{number}/{name}": loss for name, loss in losses.items()}
+        loss = torch.stack(list(terms.values())).sum() / len(batch.plans)
+        learner.update("ept", loss)
+        return {name: term.detach() for name, term in ({"ept/loss": loss} | terms).items()}
+
+    @torch.no_grad()
+    def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
+        memory = self.network(batch)
+        beam = Beam(beam_size, beam_size if self.recipe.selection == "solvable" else 1, self.max_length)
+        by_decoder = [search(decoder, memory, beam).hypotheses for decoder in self.decoders]
+        predictions = []
+        for values, *found in zip(batch.values, *by_decoder, strict=True):
+            rivals = []
+            for decoder, hypotheses in enumerate(found):
+                own = [self.vocabulary.prediction(steps, len(values), score) for steps, score in hypotheses]
+                rivals.append(replace(self._best(own, values), decoder=decoder))
+            predictions.append(replace(self._best(rivals, values), rivals=tuple(rivals) if len(rivals) > 1 else ()))
+        return predictions
+
+    def _best(self, candidates: Sequence[Prediction], values: Sequence[Fraction]) -> Prediction:
+        """Ties go to the earlier."""
+        ranked = sorted(candidates, key=lambda candidate: -candidate.score)
+        if self.recipe.selection == "score":
+            return ranked[0]
+        return next((one for one in ranked if solve_equations(one.equations, values).solutions), ranked[0])

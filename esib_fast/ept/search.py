@@ -1,0 +1,79 @@
+"""Beam search over 3-tuples, for all problems at once. The same driver serves every device."""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from esib_fast.ept.labels import Target
+from esib_fast.ept.layers import Memory, PointerDecoder, stacked
+from esib_fast.ops import cached
+from esib_fast.ops.arena import Beam, grown
+from esib_fast.ops.devices import product_dtype
+from esib_fast.ops.pointer_arena import PointerArena
+from esib_fast.ops.products import linear
+from esib_fast.ops.rows import joined
+
+
+@dataclass(frozen=True)
+class Found:
+    hypotheses: list[list[tuple[Target, float]]]
+    """Each problem's finished hypotheses with their log-probabilities, best first."""
+    rows: int
+    """How many hypotheses were expanded."""
+
+
+class _Network:
+    """The float side of a search. Whatever does not depend on a hypothesis is computed once, here."""
+
+    def __init__(self, decoder: PointerDecoder, memory: Memory, max_length: int, capacity: int) -> None:
+        self.decoder, own, cross, packing = decoder, decoder.own, decoder.cross, memory.packing
+        tokens, numbers = (x.to(decoder.constants.dtype) for x in (memory.tokens, memory.numbers))
+        self.operators, self.operands = decoder.input_tables(numbers, max_length)
+        self.own_maps = stacked(own.key, own.value)
+        self.query_maps = stacked(decoder.first_query, decoder.second_query)
+        self.key_maps = stacked(decoder.first_key, decoder.second_key)
+
+        self.texts = linear(tokens, *stacked(cross.key, cross.value))
+        self.text_rows = packing.spread.view_as(packing.mask).masked_fill(~packing.mask, -1)
+        self.prefixes = tokens.new_empty(capacity, decoder.depth, 2 * decoder.width)  # Keys and values of each pass.
+        leaves = torch.cat([decoder.constants, numbers])
+        self.leaves, self.pointer_keys = len(leaves), tokens.new_empty(len(leaves) + capacity, 2 * decoder.width)
+        linear(leaves, *self.key_maps, out=self.pointer_keys[: self.leaves])
+
+    def logits(self, arena: PointerArena) -> tuple[Tensor, Tensor]:
+        """Of the operators, and of both operands side by side, at the arena's newest rows."""
+        decoder, rows, paths, problems = self.decoder, arena.rows, arena.paths, arena.problems
+        own, cross, heads = decoder.own, decoder.cross, decoder.heads
+        key_rows = slice(self.leaves + rows.start, self.leaves + rows.stop)
+        self.prefixes = grown(self.prefixes, rows.start, rows.stop)
+        self.pointer_keys = grown(self.pointer_keys, key_rows.start, key_rows.stop)
+
+        y = decoder.input(joined(list(zip((self.operators, self.operands, self.operands), arena.plan, strict=True))))
+        for cache in self.prefixes.unbind(1):
+            linear(y, *self.own_maps, out=cache[rows])
+            y = own.residual(y, cached.attend(own.query(y), cache, paths, None, heads))
+            y = cross.residual(y, cached.attend(cross.query(y), self.texts, self.text_rows, problems, heads))
+            y = decoder.feed_forward(y)
+        linear(y, *self.key_maps, out=self.pointer_keys[key_rows])
+        operands = cached.dots(linear(y, *self.query_maps), self.pointer_keys, arena.candidates, None, 2, softmax=False)
+        return decoder.operator_head(y).float(), operands
+
+
+@torch.no_grad()
+def search(decoder: PointerDecoder, memory: Memory, beam: Beam) -> Found:
+    """Every hypothesis ends within `max_length` steps, END included. There is no dropout."""
+    if beam.max_length < 2:
+        raise ValueError(f"max_length must be at least 2, not {beam.max_length}")
+    device, dtype = decoder.constants.device, product_dtype(decoder.constants)
+    if dtype != decoder.constants.dtype:  # Anew at each call, so that a change of the weights leaves nothing stale.
+        decoder = copy.deepcopy(decoder).to(dtype)
+    with torch.autocast(device.type, enabled=False):
+        arena = PointerArena(memory.slots, device, beam, constants=len(decoder.constants))
+        network = _Network(decoder, memory, beam.max_length, arena.capacity)
+        arena.offer(*network.logits(arena))
+        while arena.next_round():
+            arena.offer(*network.logits(arena))
+    result = arena.result()
+    return Found([[(arena.steps(one.symbols), one.score) for one in own] for own in result.hypotheses], result.rows)

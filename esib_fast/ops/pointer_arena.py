@@ -1,0 +1,80 @@
+"""The integer state of a search over 3-tuples. `csrc/pointer/arena.h` explains it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from esib_fast.ops import kernels
+from esib_fast.ops.arena import Arena, Beam
+from esib_fast.ops.transfer import offsets_of, upload
+
+BEGIN, END, VARIABLE, EQUALS = range(4)
+"""The first operators. EQUALS and all after it take two operands."""
+
+NO_OPERAND = -1
+
+
+class Step(NamedTuple):
+    """A 3-tuple. Operands are numbered: the constants, the problem's own slots, then the earlier steps."""
+
+    operator: int
+    first: int = NO_OPERAND
+    second: int = NO_OPERAND
+
+
+class PointerArena(Arena):
+    """`slots` [B] counts each problem's. The batch's leaves are the constants, then all problems' slots."""
+
+    def __init__(self, slots: np.ndarray, device: torch.device, beam: Beam, *, constants: int) -> None:
+        problems, length = len(slots), beam.max_length
+        super().__init__(problems, device, beam, node_fields=3, offers=beam.beam_size, kinds=1)
+        self._leaves, self._operands = constants + int(slots.sum()), constants + int(slots.max()) + length
+
+        columns = np.arange(self._operands)
+        candidates = np.where(columns < constants, columns, offsets_of(slots)[:-1, None] + columns)
+        candidates[columns >= constants + slots[:, None]] = -1
+        paths = np.full((problems, length), -1)
+        paths[:, 0] = np.arange(problems)
+        plan = np.repeat([BEGIN * length, self._leaves + length, self._leaves + length], problems)
+        own_leaves, first_plan, *roots = upload([constants + slots, plan, paths.ravel(), candidates.ravel()], device)
+        self._tensors[0][:problems, 2] = own_leaves
+        for root in roots:
+            self._tensors.append(root.new_empty(self.capacity, len(root) // problems))
+            self._tensors[-1][:problems] = root.view(problems, -1)
+
+        self.plan = first_plan.view(3, problems)
+        """What each newest row reads: operator * max_length + position, and two rows of [leaves; steps; none]."""
+
+    @property
+    def paths(self) -> Tensor:
+        """For each newest row, the rows of its prefix and itself, then -1."""
+        return self._tensors[5][self.rows, : self.rounds]
+
+    @property
+    def candidates(self) -> Tensor:
+        """For each newest row, each operand's row in [leaves; arena rows], or -1 where it is masked."""
+        return self._tensors[6][self.rows]
+
+    def offer(self, operator_logits: Tensor, operand_logits: Tensor) -> None:
+        """Records what may follow each of the newest rows."""
+        scratch = self.plan.new_empty(len(operator_logits), 2 * self._beam.beam_size)
+        logits = operator_logits, operand_logits
+        kernels.pointer_offers(self._tensors, scratch, *logits, self.rows.start, self._beam.max_length)
+
+    def next_round(self) -> bool:
+        """Adds rows for the best hypotheses of each open problem. False once all problems are solved."""
+        if (selected := self._select(kernels.pointer_select)) is None:
+            return False
+        chosen, tickets, (count,) = selected
+        self.plan = chosen.new_empty(3, count)
+        place = self._leaves, self.rows.start, self._beam.max_length
+        kernels.pointer_append(self._tensors, self.plan, chosen, tickets, *place)
+        return True
+
+    def steps(self, symbols: list[int]) -> tuple[Step, ...]:
+        """Those of a finished hypothesis, without its END."""
+        operands = self._operands
+        parts = ((symbol // operands**2, symbol // operands % operands, symbol % operands) for symbol in symbols[:-1])
+        return tuple(Step(*part) if part[0] >= EQUALS else Step(part[0]) for part in parts)

@@ -1,0 +1,59 @@
+"""The integer state of a search over trees. `csrc/tree/arena.h` explains it."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+from torch import Tensor
+
+from esib_fast.ops import extension, kernels
+from esib_fast.ops.arena import Arena, Beam
+
+
+@dataclass(frozen=True)
+class Round:
+    """The rows that a round adds: left children, then right children by falling number of merges."""
+
+    rows: slice
+    lefts: int
+    parents: Tensor
+    child_gates: Tensor
+    leaves: Tensor
+    """For each right child, the leaf that ended its left sibling."""
+    merges: list[tuple[Tensor, Tensor]]
+    """For each step of merging, which involves the first right children: the left operands' rows, and the operators."""
+
+
+class TreeArena(Arena):
+    """`leaf_offsets` [B + 1] and `leaf_mask` give each problem's leaves, at most `leaves`."""
+
+    def __init__(self, leaf_offsets: Tensor, leaf_mask: Tensor, beam: Beam, *, operators: int, leaves: int) -> None:
+        super().__init__(
+            len(leaf_offsets) - 1,
+            leaf_offsets.device,
+            beam,
+            node_fields=extension.native.TREE_NODE_FIELDS,
+            offers=min(beam.beam_size, operators + leaves),
+            kinds=2 + beam.max_length // 2,
+        )
+        self._leaf_offsets, self._leaf_mask, self._operators = leaf_offsets, leaf_mask, operators
+
+    def offer(self, operator_logits: Tensor, leaf_logits: Tensor) -> None:
+        """Records what may follow each of the newest rows."""
+        leaves, max_length = (self._leaf_offsets, self._leaf_mask), self._beam.max_length
+        kernels.tree_offers(self._tensors, operator_logits, leaf_logits, *leaves, self.rows.start, max_length)
+
+    def next_round(self) -> Round | None:
+        """Adds rows for the best hypotheses of each open problem. None once all problems are solved."""
+        if (selected := self._select(kernels.tree_select, self._operators)) is None:
+            return None
+        chosen, tickets, (lefts, *by_merges) = selected
+        rights, *merging = reversed(list(accumulate(reversed(by_merges))))
+        merging = [count for count in merging if count]
+        plan = chosen.new_empty(3 + 2 * len(merging), lefts + rights)
+        selection = chosen, tickets, self._counts, self._leaf_offsets
+        kernels.tree_append(self._tensors, plan, *selection, self.rows.start, self._operators, self._beam.max_length)
+        merges = [
+            (plan[3 + 2 * step, lefts : lefts + count], plan[4 + 2 * step, lefts : lefts + count])
+            for step, count in enumerate(merging)
+        ]
+        return Round(self.rows, lefts, plan[0], plan[1], plan[2, lefts:], merges)

@@ -1,0 +1,64 @@
+"""LAMB (You et al., ICLR 2020), in the variant that EPT's learning rates assume."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+_LARGEST_NORM = 10
+
+
+class Lamb(torch.optim.Optimizer):
+    """For each tensor w, with Adam's moments m and v at update t:
+
+        U = m / (√v + eps) + weight_decay w
+        r = min(‖w‖, 10) / ‖U‖, or 1 if either norm is 0
+        w ← w − lr √(1 − β₂ᵗ) / (1 − β₁ᵗ) r U
+
+    The bias correction lies outside r, so it does not cancel: it acts as a second warm-up.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        super().__init__(params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            if weights := [weight for weight in group["params"] if weight.grad is not None]:
+                self._update(weights, group)
+
+    def _update(self, weights: list[Any], group: dict[str, Any]) -> None:
+        beta1, beta2 = group["betas"]
+        states = [self.state[weight] for weight in weights]
+        for weight, state in zip(weights, states, strict=True):
+            if not state:
+                state.update(step=0, mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
+            state["step"] += 1
+        grads = [weight.grad for weight in weights]
+        means, squares = ([state[name] for state in states] for name in ("mean", "square"))
+        torch._foreach_lerp_(means, grads, 1 - beta1)
+        torch._foreach_mul_(squares, beta2)
+        torch._foreach_addcmul_(squares, grads, grads, 1 - beta2)
+
+        updates = torch._foreach_sqrt(squares)
+        torch._foreach_add_(updates, group["eps"])
+        torch._foreach_reciprocal_(updates)
+        torch._foreach_mul_(updates, means)
+        if group["weight_decay"]:
+            torch._foreach_add_(updates, weights, alpha=group["weight_decay"])
+
+        weight_norms, update_norms = (torch.stack(torch._foreach_norm(tensors)) for tensors in (weights, updates))
+        trusted = (weight_norms > 0) & (update_norms > 0)
+        ratios = torch.where(trusted, weight_norms.clamp(max=_LARGEST_NORM) / update_norms, 1)
+        rates = [
+            -group["lr"] * math.sqrt(1 - beta2 ** state["step"]) / (1 - beta1 ** state["step"]) for state in states
+        ]
+        torch._foreach_addcmul_(weights, updates, ratios.unbind(), rates)
