@@ -1,4 +1,4 @@
-"""Tiny ESIB models and problems for them."""
+"""Tiny models and problems for them."""
 
 import copy
 
@@ -8,6 +8,7 @@ import transformers
 from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.encoder.transformer import model_options
+from esib_fast.ept.model import Ept
 from esib_fast.esib.model import Esib
 from esib_fast.recipes import load_recipe
 
@@ -32,3 +33,30 @@ def stock_copy(encoder):
     model = transformers.AutoModel.from_config(config, **model_options(config))
     model.load_state_dict(encoder.model.state_dict())
     return model.eval()
+
+
+TINY_EPT = {
+    "encoder": "scratch",
+    "encoder_width": 32,
+    "encoder_layers": 1,
+    "freeze_embeddings": False,
+    "hidden_size": 24,
+    "heads": 2,
+    "inner_size": 48,
+    "depth": 2,
+}
+
+SYSTEMS = [
+    problem
+    for a, b in [(20, 4), (31, 7), (18, 2), (45, 15), (12, 10), (100, 50), (9, 3), (64, 8)]
+    for problem in (
+        make_problem(f"Two numbers add up to {a} and differ by {b}. Find them.", f"p+q={a}; p-q={b}"),
+        make_problem(f"A number plus {b} is {a}. What is it?", f"n+{b}={a}"),
+        make_problem(f"The square of some number is {a * a}.", f"x*x={a * a}"),
+    )
+]
+
+
+def small_ept(**settings):
+    torch.manual_seed(0)
+    return Ept.build(load_recipe("ept-draw", TINY_EPT | settings), SYSTEMS)

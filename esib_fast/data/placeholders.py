@@ -31,6 +31,7 @@ from esib_fast.data.problem import Quantity
 from esib_fast.errors import InputError
 
 PLACEHOLDER = re.compile(r"\bnumber(\d{1,3})\b")
+_HUNDRED = Number(Fraction(100))
 
 
 def fill_text(text: str, numbers: str) -> tuple[str, dict[int, Quantity]]:
@@ -135,7 +136,14 @@ class _Binder:
         }
 
     def bind(self, equations: Sequence[Equation]) -> tuple[Equation, ...]:
-        return tuple(Equation(self.visit(equation.left), self.visit(equation.right)) for equation in equations)
+        """A factor of 100 that our percentages brought to every term of an equation is divided out."""
+        bound = []
+        for equation in equations:
+            sides = self.visit(equation.left), self.visit(equation.right)
+            left, right = map(_hundredth, sides)
+            ours = _HUNDRED not in (*leaves(equation.left), *leaves(equation.right))
+            bound.append(Equation(left, right) if left and right and ours else Equation(*sides))
+        return tuple(bound)
 
     def owner(self, slot: Slot) -> int | None:
         if slot.index not in self.marks:
@@ -198,6 +206,16 @@ class _Binder:
         for operator, factor in bound:
             product = Operation(operator, product, factor)
         return product
+
+
+def _hundredth(node: Expression) -> Expression | None:
+    """A sum without the last factor of its terms, if that is 100 in each."""
+    if not isinstance(node, Operation):
+        return node if node == Number(Fraction(0)) else None
+    if node.operator in "+-":
+        left, right = _hundredth(node.left), _hundredth(node.right)
+        return Operation(node.operator, left, right) if left and right else None
+    return node.left if node.operator == "*" and node.right == _HUNDRED else None
 
 
 def _factors(node: Expression, operator: str) -> list[tuple[str, Expression]]:

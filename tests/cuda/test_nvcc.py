@@ -11,7 +11,7 @@ from esib_fast.ops.devices import build_info
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 
-FLOAT_KERNELS, OTHER_KERNELS = 10 * 3, 6
+FLOAT_KERNELS, OTHER_KERNELS = 12 * 3, 10
 
 
 @pytest.fixture(scope="module", params=["sm_80", "sm_90"])
@@ -37,7 +37,7 @@ def test_float_kernels_move_sixteen_bytes_at_a_time(compiled):
     _, kernels = compiled
     assert sum(bool(re.search("ld" + wide, ptx)) for ptx in kernels.values()) == FLOAT_KERNELS
     writers = [name for name in kernels if re.search("lane_kernel|pool_kernel", name) and "Scatter" not in name]
-    assert len(writers) == 7 * 3
+    assert len(writers) == 8 * 3
     assert all(re.search("st" + wide, kernels[name]) for name in writers)
 
 
@@ -48,7 +48,7 @@ def test_device_and_host_agree_on_the_size_of_each_argument(compiled, tmp_path):
         ptx = next(ptx for mangled, ptx in compiled[1].items() if f"NS_{len(name)}{name}E" in mangled)
         alignment, size = re.search(r"\.param \.align (\d+) \.b8 \w+\[(\d+)\]", ptx).groups()
         checks.append(f"static_assert(sizeof(esib::{name}) == {size} && alignof(esib::{name}) == {alignment});")
-    assert len(checks) == 15
+    assert len(checks) == 21
     (tmp_path / "sizes.cpp").write_text("\n".join(checks))
     output_of(tool(CXX), "-std=c++20", "-fsyntax-only", f"-I{CSRC}", tmp_path / "sizes.cpp")
 

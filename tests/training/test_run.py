@@ -78,6 +78,13 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
     torch.testing.assert_close(states[3], states[1], atol=0, rtol=0)
 
 
+def test_a_recipe_can_keep_the_last_epoch_and_still_reports_the_best(tmp_path, monkeypatch):
+    accuracies = iter([0.2, 0.6, 0.4])
+    monkeypatch.setattr(run_module, "_evaluate", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}})
+    results = run(tmp_path, valid=PROBLEMS, epochs=3, keep="last")
+    assert (results["epoch"], results["best"]) == (3, {"epoch": 2, "valid": {"cn": {"answer_accuracy": 0.6}}})
+
+
 def test_problems_that_are_left_out_are_listed_with_the_cause(tmp_path):
     bad = [
         make_problem("3 and 4", "3+*4", id="a"),

@@ -19,8 +19,10 @@ inline void expect(bool holds, const std::string& what) {
 
 void check_rows();
 void check_attention();
+void check_cached();
 void check_wild_indices();
-void check_search();
+void check_tree_search();
+void check_pointer_search();
 void check_wild_arenas();
 void check_devices();
 

@@ -71,6 +71,22 @@ void run_attention(Backend run, Buffers& make, const Shape& shape) {
   run(PoolValuesBackward{{dtype}, make.stored(keys, d), by_column, by_key, readers});
 }
 
+// Three heads of d columns each, over lists with gaps: first each row's own, then two that the rows share.
+void run_cached(Backend run, Buffers& make, const Shape& shape) {
+  constexpr int64_t kHeads = 3, kCached = 6;
+  const int64_t rows = shape.rows, d = kHeads * shape.d, width = shape.width, margin = shape.wild ? 1000 : 0;
+  const Stored queries = make.stored(rows, d), cache = make.stored(kCached, d);
+  for (const bool shared : {false, true}) {
+    const Matrix<int32_t> entries =
+        make.integer_matrix(shared ? 2 : rows, width, -1 - margin / 200, kCached - 1 + margin / 200);
+    const Indices of_row = shared ? make.integers(rows, -margin, 1 + margin) : Indices{};
+    const Lists lists{{entries.data, entries.rows, width, width}, of_row, kCached};
+    run(Dots{make.dtype, make.floats<float>(rows, kHeads * width), queries, cache, lists, kHeads, 0.25f, shared});
+    run(Blend{
+        {make.dtype}, make.stored(rows, d), make.floats<const float>(rows, kHeads * width), cache, lists, kHeads});
+  }
+}
+
 void compare(void (*operations)(Backend, Buffers&, const Shape&), std::initializer_list<Shape> shapes) {
   for (const Shape& shape : shapes) {
     Buffers cpu(shape.dtype, shape.skewed), cuda(shape.dtype, shape.skewed);
@@ -111,7 +127,17 @@ void check_attention() {
                           {65, 132, kFloat32, false, 5}});
 }
 
+void check_cached() {
+  compare(run_cached, {{3, 19, kFloat32, true, 5},
+                       {0, 8, kFloat32, false, 2},
+                       {3, 8, kFloat32, false, 0},
+                       {2, 64, kBFloat16, false, 37},
+                       {3, 13, kFloat16, true, 1},
+                       {200, 4, kFloat32, false, 3}});
+}
+
 void check_wild_indices() {
+  compare(run_cached, {{9, 5, kFloat32, false, 4, true}});
   compare(run_rows, {{37, 9, kFloat32, false, 0, true}});
   for (int64_t rows = 1; rows < 9; ++rows) compare(run_attention, {{rows, 9, kBFloat16, false, 1 + rows % 4, true}});
 }

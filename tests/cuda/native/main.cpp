@@ -13,8 +13,14 @@ void esib::on_cuda(const Operation& operation) { cuda::run(operation, 0, 0); }
 int main(int, char** arguments) {
   using namespace esib;
   const std::map<std::string, void (*)()> parts{
-      {"rows", check_rows},     {"attention", check_attention},     {"wild_indices", check_wild_indices},
-      {"search", check_search}, {"wild_arenas", check_wild_arenas}, {"devices", check_devices},
+      {"rows", check_rows},
+      {"attention", check_attention},
+      {"wild_indices", check_wild_indices},
+      {"tree_search", check_tree_search},
+      {"pointer_search", check_pointer_search},
+      {"cached", check_cached},
+      {"wild_arenas", check_wild_arenas},
+      {"devices", check_devices},
   };
   try {
     parts.at(arguments[1])();

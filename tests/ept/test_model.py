@@ -1,0 +1,143 @@
+"""The whole method: batches, a step against the reference, choosing a decoder, and a run."""
+
+import json
+import random
+from contextlib import nullcontext
+from fractions import Fraction
+
+import pytest
+import torch
+from host_reads import Watch
+from small_models import SYSTEMS, TINY_EPT, small_ept, stock_copy
+
+from esib_fast import InputError, Solver, train
+from esib_fast.cli.solve import describe_solution
+from esib_fast.cli.train import describe_scores
+from esib_fast.data import load_dataset
+from esib_fast.ept import model as model_module
+from esib_fast.ept.model import Ept
+from esib_fast.ept.search import Found
+from esib_fast.ops.pointer_arena import EQUALS, VARIABLE, Step
+from esib_fast.prediction import predict
+from esib_fast.recipes import load_recipe
+from esib_fast.reference.pointer import Pointer, batch_loss
+from esib_fast.training.learner import Optimizers
+
+
+class BackwardOnly:
+    autocast = nullcontext
+
+    def update(self, network, loss):
+        loss.backward()
+
+
+@pytest.mark.parametrize("settings", [{"rule": 0}, {"rule": 5}, {"rule": 4, "hidden_size": 0}])
+def test_a_step_equals_the_reference_on_a_stock_encoder(settings):
+    model = small_ept(**settings).train()
+    network, stock = model.network, stock_copy(model.network.encoder)
+    examples = model.examples(SYSTEMS[:4], labelled=True)
+    examples[0].tokens.numbers[0].append(1)  # A number of two pieces.
+    losses = []
+    for index, decoder in enumerate(model.decoders):
+        problems = []
+        for example in examples:
+            states = network.projection(stock(torch.tensor([example.tokens.ids])).last_hidden_state[0])
+            numbers = torch.stack([states[places].mean(0) for places in example.tokens.numbers])
+            problems.append(Pointer(dict(decoder.named_parameters()), decoder.heads, decoder.depth, states, numbers))
+        losses.append(batch_loss(problems, [example.target[index] for example in examples], 0.1))
+    expected = sum(losses) / len(losses)
+    gradients = torch.autograd.grad(expected, [*stock.parameters(), *network.decoders.parameters()])
+
+    terms = model.step(model.collate(examples), BackwardOnly())
+    assert len(terms) == 1 + 2 * (2 if settings["rule"] else 1)
+    torch.testing.assert_close(terms["ept/loss"], expected)
+    found = [parameter.grad for module in (network.encoder, network.decoders) for parameter in module.parameters()]
+    torch.testing.assert_close(found, list(gradients), atol=1e-5, rtol=1e-3)
+
+
+def test_a_step_keeps_every_tensor_on_the_models_device():
+    model = small_ept(dropout=0.1).to("meta").train()
+    examples = model.examples(SYSTEMS[:4], labelled=True)
+    with Watch("meta") as watch:
+        model.step(model.collate(examples), BackwardOnly())
+    assert watch.reads == []
+    assert all(parameter.grad.is_meta for parameter in model.parameters())
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_an_update_reads_nothing_back_and_spares_frozen_embeddings(precision):
+    model = small_ept(precision=precision, freeze_embeddings=True, epochs=1).train()
+    before = {name: parameter.clone() for name, parameter in model.named_parameters()}
+    batch, learner = model.collate(model.examples(SYSTEMS[:4], labelled=True)), Optimizers(model, 1)
+    with Watch("cpu") as watch:
+        model.step(batch, learner)
+    assert watch.reads == []
+    kept = {name for name, parameter in model.named_parameters() if parameter.equal(before[name])}
+    assert {name for name in kept if "key.bias" not in name} == {name for name in before if ".embeddings." in name}
+
+
+@pytest.mark.parametrize(("settings", "copies"), [({}, 1), ({"decoders": 1}, 2), ({"rule": 0}, 1)])
+def test_batches_are_within_the_budget_and_hold_every_label(settings, copies):
+    model = small_ept(batch_tokens=100, **settings)
+    examples = model.examples(SYSTEMS, labelled=True)
+    batches = model.batches(examples, random.Random(0))
+    assert sum(map(len, batches)) == copies * len(SYSTEMS)
+    assert all(len(batch) * max(len(one.tokens.ids) + len(one.values) for one in batch) <= 100 for batch in batches)
+    found = [target for batch in batches for one in batch for target in one.target]
+    assert sorted(found) == sorted(target for example in examples for target in example.target)
+
+
+def test_draw_has_the_published_batches_and_operators(data_folder):
+    problems = load_dataset("draw1k").train
+    try:
+        model = Ept.build(load_recipe("ept-draw", {"rule": 0, "encoder_layers": 1}), problems)
+    except InputError:
+        pytest.skip("needs albert-base-v2")
+    examples = model.examples(problems, labelled=True)
+    assert (len(model.batches(examples, random.Random(0))), model.vocabulary.operator_count) == (16, 8)
+    piece = model.tokenizer._tokenizer.id_to_token
+    for problem, example in zip(problems, examples, strict=True):
+        for quantity, places in zip(problem.quantities, example.tokens.numbers, strict=True):
+            pieces, spelling = (
+                [piece(example.tokens.ids[at]) for at in places],
+                problem.text[quantity.start : quantity.end],
+            )
+            assert "▁" not in pieces
+            assert "<unk>" in pieces or "".join(pieces).replace("▁", "") == spelling.lower().replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("selection", "scores", "winner"), [("score", (-2, -1), 1), ("score", (-1, -1), 0), ("solvable", (-2, -1), 0)]
+)
+def test_the_higher_score_wins(monkeypatch, selection, scores, winner):
+    model = small_ept(selection=selection).eval()
+    slot = model.vocabulary.constant_count
+    solvable, unsolvable = ((Step(VARIABLE), Step(EQUALS, slot + left, slot)) for left in (2, 1))
+    found = iter([[(solvable, scores[0])], [(unsolvable, scores[1])]])
+    monkeypatch.setattr(model_module, "search", lambda *_: Found([next(found)], 0))
+    (prediction,) = predict(model, model.examples(SYSTEMS[1:2], labelled=False))
+    assert (prediction.decoder, prediction.score) == (winner, scores[winner])
+    assert [rival.score for rival in prediction.rivals] == list(scores)
+
+
+def test_heads_must_divide_the_width():
+    with pytest.raises(InputError, match="heads, which is 5"):
+        small_ept(heads=5)
+
+
+def test_a_run_learns_systems_and_its_saved_model_solves_them(torch_device, tmp_path):
+    rates = {"learning_rate": 0.008, "encoder_learning_rate": 0.003, "optimizer": "adamw", "clip_norm": 1}
+    settings = TINY_EPT | rates | {"epochs": 100, "accumulation": 1, "valid_every": 50, "max_length": 3}
+    results = train("ept-draw", tmp_path, train=SYSTEMS, valid=SYSTEMS, settings=settings, device=torch_device)
+    solver = Solver.from_pretrained(tmp_path, torch_device)
+    scores = solver.evaluate(SYSTEMS)
+    assert json.loads((tmp_path / "results.json").read_text())["valid"] == results["valid"] == {"ept": scores}
+    assert (results["epoch"], scores["answer_accuracy"], scores["lenient_accuracy"]) == (100, 1, 1)
+    assert sum(decoder["wins"] for decoder in scores["decoders"]) == pytest.approx(1)
+    assert "decoder 2: answer accuracy 100.0%" in describe_scores(scores)
+
+    pair, roots, bare = solver.solve([SYSTEMS[0].text.replace("20", "31"), SYSTEMS[2].text, "No digits here."])
+    assert (pair.unknowns, pair.exact_answers) == (["x", "y"], [Fraction(35, 2), Fraction(27, 2)])
+    assert describe_solution(pair) == "x + y = 31; x - y = 4  ->  x = 17.5, y = 13.5"
+    assert describe_solution(roots) == "x * x = 400  ->  x = -20 or x = 20"
+    assert "no numbers" in bare.error
