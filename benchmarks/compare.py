@@ -15,6 +15,7 @@ from answer_check import answer_check
 from contest import Contest, measure
 from esib_step import esib_step
 from peer import PeerMissingError
+from pointer import ept_decode
 from tree import tree_decode, tree_latency, tree_train
 from workload import Workload
 
@@ -25,6 +26,7 @@ BENCHMARKS: dict[str, Callable[[Workload], Contest]] = {
     "tree-train": tree_train,
     "esib-step": esib_step,
     "tree-latency": tree_latency,
+    "ept-decode": ept_decode,
     "answer-check": answer_check,
 }
 

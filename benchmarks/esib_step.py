@@ -9,6 +9,7 @@ from typing import Any
 import peer
 import torch
 import transformers
+import tree_peer
 from contest import Contest
 from torch import Tensor, nn
 from workload import Inputs, Workload
@@ -34,7 +35,7 @@ class _Usual(nn.Module):
         self.encoder.load_state_dict(network.encoder.model.state_dict())
         assert network.bottleneck is not None
         self.projection, self.bottleneck = copy.deepcopy(network.projection), copy.deepcopy(network.bottleneck)
-        self.decoder = peer.Peer.like(network.decoder, network.decoder.dropout)
+        self.decoder = tree_peer.Peer.like(network.decoder, network.decoder.dropout)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The logits, and cross-entropy plus the bottleneck's KL."""

@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-BENCHMARKS = ("tree-decode", "tree-train", "esib-step", "tree-latency", "answer-check")
+BENCHMARKS = ("tree-decode", "tree-train", "esib-step", "tree-latency", "ept-decode", "answer-check")
 PEER_MISSING = 3  # The exit status of compare.py.
 _SOURCES = ("csrc", "esib_fast", "CMakeLists.txt", "LICENSE", "MANIFEST.in", "README.md", "pyproject.toml", "setup.py")
 _SHOWN = ("hardware", "accuracy", "cpu_accuracy", "ratio", "agreement", "ours_s", "baseline_s", "summary")
@@ -123,7 +123,7 @@ def check(steps: Steps, folder: Path, rehearse: bool) -> None:
     if not (steps.run("build", install, 240) and steps.run("info", [python, probes, "info", *options], 60)):
         return
 
-    tests: list[Any] = [ROOT / "tests" / name for name in ("ops", "tree", "cuda", "encoder", "esib", "training")]
+    tests: list[Any] = [ROOT / "tests" / name for name in ("ops", "tree", "cuda", "encoder", "esib", "ept", "training")]
     tests += ["-k", "portable"] if rehearse else ["-m", "cuda"]
     steps.run("tests", [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *tests], 150)
     steps.run("learning", [python, probes, "learning", *options], 120)

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from typing import Any
 
+import numpy as np
 import torch
 from contest import hardware, timed
 from tree import BEAM_SIZE
@@ -14,6 +15,10 @@ from workload import Workload
 
 from esib_fast import TreeDecoder, train
 from esib_fast.data.synthetic import synthetic_problems
+from esib_fast.encoder import PackedTokens
+from esib_fast.ept.layers import Memory, PointerDecoder
+from esib_fast.ept.search import search
+from esib_fast.ops.arena import Beam
 from esib_fast.ops.devices import build_info
 
 
@@ -48,10 +53,14 @@ def small_case(workload: Workload) -> dict[str, Any]:
     )
     token_mask, number_mask = (torch.arange(n) < torch.tensor([[n], [1]]) for n in (35, 3))
     inputs = root, tokens, token_mask, numbers, number_mask
+    pointer, texts = PointerDecoder(39, 3, 8, operators=5, constants=2, depth=1).to(device), [[0] * 35, [0]]
+    states = (torch.randn(rows, 39, device=device) for rows in (36, 4))
+    memory = Memory(next(states), PackedTokens.build(texts, device), next(states), np.array([3, 1]))
     for dtype in torch.float32, torch.bfloat16, torch.float16:
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
             loss = decoder(*inputs, [[0, 1, 2, (5, 7), 3, 6, 4], [5]]).loss
             found = decoder.beam_search(*inputs, beam_size=3, n_best=2, max_length=7)
+            found += search(pointer, memory, Beam(3, 2, 4)).hypotheses
         loss.backward()
         finite += [all(p.grad is not None and p.grad.isfinite().all() for p in decoder.parameters()), all(found)]
     return {"ok": all(finite)}

@@ -6,6 +6,7 @@ from typing import Any
 
 import peer
 import torch
+import tree_peer
 from contest import Contest
 from workload import Inputs, Workload
 
@@ -17,7 +18,7 @@ _DROPOUT = 0.5
 
 
 def _search_contest(workload: Workload, problems: int, batched: bool) -> Contest:
-    decoder, rival = workload.decoder, peer.Peer.like(workload.decoder, _DROPOUT)
+    decoder, rival = workload.decoder, tree_peer.Peer.like(workload.decoder, _DROPOUT)
     inputs, _ = workload.encode(workload.held_out(8 if workload.tiny else problems))
     singles = [inputs.alone(b) for b in range(len(inputs.root))]
     batches, their_batches = [inputs] if batched else singles, [rival.prepare(one) for one in singles]
@@ -26,7 +27,7 @@ def _search_contest(workload: Workload, problems: int, batched: bool) -> Contest
         return [best for batch in batches for (best,) in decoder.beam_search(*batch, beam_size=BEAM_SIZE)]
 
     def judge(own: list[Any], other: list[Any]) -> dict[str, Any]:
-        counts = peer.compare_searches(own, other, decoder.operator_count)
+        counts = tree_peer.compare_searches(own, other, decoder.operator_count)
         rows = sum(decoder.search(Encoded.from_padded(*batch), BEAM_SIZE, 1, MAX_LENGTH).rows for batch in batches)
         return {
             "agreement": counts["same"] / len(own),
@@ -56,7 +57,7 @@ def tree_latency(workload: Workload) -> Contest:
 
 def tree_train(workload: Workload) -> Contest:
     """Forward and backward, down to the decoder's inputs, on 8 shuffled batches of 16 with dropout 0.5."""
-    decoder, rival = copy.deepcopy(workload.decoder), peer.Peer.like(workload.decoder, _DROPOUT)
+    decoder, rival = copy.deepcopy(workload.decoder), tree_peer.Peer.like(workload.decoder, _DROPOUT)
     decoder.dropout = _DROPOUT
     batches = [workload.encode(examples) for examples in workload.shuffled_batches(1 if workload.tiny else 8, 16)]
 
@@ -78,7 +79,7 @@ def tree_train(workload: Workload) -> Contest:
             decoder.train().zero_grad()
             decoder(*with_gradients(inputs), targets).loss.backward()
 
-    def baseline(batches: list[tuple[peer.PeerBatch, Any]] = their_batches) -> None:
+    def baseline(batches: list[tuple[tree_peer.PeerBatch, Any]] = their_batches) -> None:
         for inputs, targets in batches:
             rival.train().zero_grad()
             rival(with_gradients(inputs), targets)[1].backward()

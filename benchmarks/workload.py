@@ -35,6 +35,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ESIB_FAST_BENCH_CACHE") or Path.home() / ".cache" / "esib_fast" / "benchmarks")
 
 
+def validation_accuracy(run: Path) -> float:
+    scores = json.loads((run / RESULTS).read_text(encoding="utf-8"))["valid"]
+    return next(iter(scores.values()))["answer_accuracy"]
+
+
 class Inputs(NamedTuple):
     """The arguments of `TreeDecoder`. The masks stay on the CPU."""
 
@@ -80,17 +85,18 @@ class Workload:
         data = load_dataset("math23k", words=False)
         return data.train[: 1000 if self.tiny else None], data.valid
 
-    @cached_property
-    def _run(self) -> Path:
-        """The folder of the trained weights. A change to the recipe gives another folder."""
-        settings = _TINY if self.tiny else {}
-        key = json.dumps([asdict(load_recipe(_RECIPE, settings)), self.synthetic], sort_keys=True)
+    def trained(self, recipe: Path, settings: dict[str, Any], training: list[Problem], valid: list[Problem]) -> Path:
+        """The folder of a run, which is trained on first use. A change to the recipe gives another folder."""
+        key = json.dumps([asdict(load_recipe(recipe, settings)), self.synthetic], sort_keys=True)
         folder = cache_folder() / f"weights-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
         if not (folder / RESULTS).exists():
             print(f"Training the benchmark's weights once, into {folder}", file=sys.stderr)
-            training, valid = self._splits
-            train(_RECIPE, folder, train=training, valid=valid, settings=settings, device=self.device, overwrite=True)
+            train(recipe, folder, train=training, valid=valid, settings=settings, device=self.device, overwrite=True)
         return folder
+
+    @cached_property
+    def _run(self) -> Path:
+        return self.trained(_RECIPE, _TINY if self.tiny else {}, *self._splits)
 
     @cached_property
     def model(self) -> Esib:
@@ -109,11 +115,10 @@ class Workload:
         return self.network.decoder
 
     def describe(self) -> dict[str, Any]:
-        scores = json.loads((self._run / RESULTS).read_text(encoding="utf-8"))["valid"]["cn"]
         return {
             "data": "synthetic" if self.synthetic else "Math23K",
             "hidden_size": self.decoder.hidden_size,
-            "weights_accuracy": scores["answer_accuracy"],
+            "weights_accuracy": validation_accuracy(self._run),
         }
 
     def held_out(self, count: int) -> list[Example]:

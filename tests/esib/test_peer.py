@@ -4,9 +4,10 @@ import os
 
 import pytest
 import torch
-from peer import Peer, PeerMissingError, compare_searches
+from peer import PeerMissingError
 from torch.testing import assert_close
 from tree_cases import CONSTANTS, OPERATORS, make_batch
+from tree_peer import Peer, compare_searches
 from workload import Inputs
 
 from esib_fast import TreeDecoder

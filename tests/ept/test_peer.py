@@ -1,0 +1,31 @@
+"""The search against MWPToolkit's EPT, an implementation that shares no line with ours or with the reference."""
+
+import os
+
+import peer
+import pytest
+import torch
+from pointer_cases import make_memory
+from pointer_peer import Peer, PeerBatch
+
+from esib_fast.ept.layers import PointerDecoder
+from esib_fast.ept.search import search
+from esib_fast.ops.arena import Beam
+from esib_fast.ops.pointer_arena import END, EQUALS
+
+
+def test_best_hypotheses_and_scores_equal_the_peers():
+    torch.manual_seed(0)
+    decoder, memory = PointerDecoder(768, 12, 3072, 6, 3), make_memory([7, 2, 11, 5], [3, 1, 5, 2], width=768)
+    with torch.no_grad():
+        decoder.operator_head.bias[[END, EQUALS]] += torch.tensor([4.0, 3.0])
+    try:
+        rival, batch = Peer(decoder), PeerBatch.of(memory)
+    except peer.PeerMissingError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+    expected = rival.read(batch, rival.search(batch, 3, 6))
+    found = [best for (best,) in search(decoder, memory, Beam(3, 1, 6)).hypotheses]
+    assert [steps for steps, _ in found] == [steps for steps, _ in expected]
+    assert [score for _, score in found] == pytest.approx([score for _, score in expected], abs=1e-4)
