@@ -40,7 +40,7 @@ class Steps:
         self._out, self._header = out, header
         self.records: dict[str, dict[str, Any]] = {}
 
-    def note(self, name: str, status: str, **details: Any) -> None:
+    def note(self, name: str, status: str, /, **details: Any) -> None:
         self.records[name] = {"status": status, **details}
         self._out.write_text(json.dumps({**self._header, "steps": self.records}, indent=2) + "\n", encoding="utf-8")
 
@@ -86,7 +86,7 @@ class Steps:
 
 def _build_settings(rehearse: bool) -> dict[str, str]:
     if rehearse:
-        return {"ESIB_FAST_CUDA": "0"}
+        return {"ESIB_FAST_CUDA": "0", "OMP_NUM_THREADS": "1"}  # On a busy machine, threads only wait for each other.
     import torch
 
     if not torch.cuda.is_available():
@@ -143,7 +143,7 @@ def check(steps: Steps, folder: Path, rehearse: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("gpu_check.json"), help="the results file")
-    parser.add_argument("--seconds", type=float, default=470, help="the time limit of all steps together")
+    parser.add_argument("--seconds", type=float, help="the time limit of all steps together; 470, or 900 to rehearse")
     parser.add_argument(
         "--rehearse", action="store_true", help="run on the CPU with tiny models; the times mean nothing"
     )
@@ -158,7 +158,7 @@ def main() -> None:
             if os.path.exists(environment.get(name, "")):
                 environment[name] = os.path.abspath(environment[name])
         header = {"date": date.today().isoformat(), "rehearsal": options.rehearse}
-        steps = Steps(folder, environment, options.seconds, options.out, header)
+        steps = Steps(folder, environment, options.seconds or (900 if options.rehearse else 470), options.out, header)
         check(steps, folder, options.rehearse)
     print(steps.table())
     sys.exit(any(record["status"] == "failed" for record in steps.records.values()))

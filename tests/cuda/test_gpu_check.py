@@ -15,7 +15,7 @@ def test_every_benchmark_is_on_its_list():
 def test_failures_disagreement_and_overruns_are_recorded(tmp_path):
     steps = gpu_check.Steps(tmp_path, dict(os.environ), 60, tmp_path / "out.json", {})
     programs = {
-        "good": ("""print('{"agreement": 1.0, "ratio": 2.5}')""", 30),
+        "good": ("""print('{"name": "good", "agreement": 1.0, "ratio": 2.5}')""", 30),
         "disagrees": ("""print('{"agreement": 0.5}')""", 30),
         "crashes": ("raise RuntimeError('the cause')", 30),
         "hangs": ("import time; time.sleep(100)", 0.2),
