@@ -64,7 +64,10 @@ class Steps:
                 out += f"\nstopped after {limit:.0f} s"
         results = [line for line in out.splitlines() if line.startswith('{"')]
         details = json.loads(results[-1]) if results else {"summary": (out.strip() or errors.strip()).split("\n")[-1]}
-        agrees = details["different"] == 0 if "different" in details else details.get("agreement", 1) >= 0.99
+        # A search may differ at a near-tie or at the length limit, but not on most problems.
+        agrees = not details.get("different") and details.get("agreement", 1) >= (
+            0.5 if "different" in details else 0.99
+        )
         status = "passed" if process.returncode == 0 and agrees else "failed"
         if name in BENCHMARKS and process.returncode == PEER_MISSING:
             status = "skipped"

@@ -11,6 +11,7 @@ from pointer_peer import Peer, PeerBatch
 from workload import Workload, validation_accuracy
 
 from esib_fast import Solver
+from esib_fast.algebra import label_length
 from esib_fast.data import load_dataset
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.ept.model import Ept
@@ -33,8 +34,8 @@ def ept_decode(workload: Workload) -> Contest:
         data = load_dataset("draw1k")
         training, held_out = data.train, [*data.valid, *data.test][:_PROBLEMS]
     if workload.tiny:
-        training, held_out = training[:12], held_out[:3]
-    run = workload.trained(_RECIPE, {"epochs": 2, "max_length": 3} if workload.tiny else {}, training, held_out[:200])
+        training, held_out = sorted(training, key=lambda one: label_length(one.equations))[:4], held_out[:3]
+    run = workload.trained(_RECIPE, {"epochs": 30, "max_length": 12} if workload.tiny else {}, training, held_out[:200])
     model = Solver.from_pretrained(run, workload.device).model
     assert isinstance(model, Ept)
     examples = [one for one in read_examples(model, held_out, False) if isinstance(one, Example)]

@@ -52,9 +52,9 @@ class Plan:
         is_equation = (steps >= 0) & (gold[step_rows, 0] == EQUALS)
         masked = (steps[owners] >= positions[:, None]) | is_equation[owners]
 
-        vectors = upload([operands.ravel(), candidates.ravel(), masked.ravel(), gold.ravel()], device)
+        reads, keys, flags, golds = upload([operands.ravel(), candidates.ravel(), masked.ravel(), gold.ravel()], device)
         rows = PackedTokens.build([[BEGIN, *(step.operator for step in target)] for target in targets], device)
-        return Plan(rows, *vectors[:2], vectors[2].view(len(owners), 1, -1).bool(), vectors[3].view(-1, 3).long())
+        return Plan(rows, reads, keys, flags.view(len(owners), 1, -1).bool(), golds.view(-1, 3).long())
 
 
 def teacher_force(decoder: PointerDecoder, memory: Memory, plan: Plan) -> tuple[Tensor, Tensor]:

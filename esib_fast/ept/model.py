@@ -109,7 +109,7 @@ class Ept(Model):
 
     def step(self, batch: Batch, learner: Learner) -> dict[str, Tensor]:
         """The loss is the mean of the decoders' losses."""
-        terms = {}
+        terms: dict[str, Tensor] = {}
         with learner.autocast():
             memory = self.network(batch)
             for number, (decoder, plan) in enumerate(zip(self.decoders, batch.plans, strict=True), 1):
