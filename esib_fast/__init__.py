@@ -1,4 +1,4 @@
-"""Math word problem solvers on a native, batched tree decoder."""
+"""Math word problem solvers (ESIB and EPT) on native, batched decoders."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
