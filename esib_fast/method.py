@@ -55,8 +55,8 @@ class Refusal:
         return f"{self.cause}: {self.detail}" if self.detail else self.cause
 
 
-def refuse_text(text: Tokens, recipe: Recipe, max_tokens: int) -> Refusal | None:
-    numbers = len(text.numbers)
+def refuse_text(text: Tokens, recipe: Recipe, encoder_tokens: int) -> Refusal | None:
+    numbers, max_tokens = len(text.numbers), min(recipe.max_tokens, encoder_tokens)
     if not numbers:
         return Refusal("the text has no numbers" + ("" if recipe.number_words else " written in digits"))
     if numbers > recipe.max_numbers:

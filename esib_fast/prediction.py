@@ -68,5 +68,11 @@ def predict(
     with torch.inference_mode():
         for indices in _batches(usable, _BATCH_TOKENS[model.device.type]):
             batch = model.collate([usable[index] for index in indices])
-            found.update(zip(indices, model.decode(batch, network, beam_size or model.recipe.beam_size), strict=True))
+            try:
+                predictions = model.decode(batch, network, beam_size or model.recipe.beam_size)
+            except FloatingPointError as error:
+                raise InputError(
+                    "the model's scores are not finite: its training diverged. Train with a lower learning_rate."
+                ) from error
+            found.update(zip(indices, predictions, strict=True))
     return [example if isinstance(example, Refusal) else found[index] for index, example in enumerate(examples)]

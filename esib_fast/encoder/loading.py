@@ -37,10 +37,18 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
         raise ValueError(f"encoder_layers is {recipe.encoder_layers}, but it has only {config.num_hidden_layers}")
     config.num_hidden_layers = recipe.encoder_layers or config.num_hidden_layers
     config.update({name: recipe.encoder_dropout for name in _DROPOUTS if hasattr(config, name)})
-    tokenizer = transformers.AutoTokenizer.from_pretrained(recipe.encoder, trust_remote_code=False)
-    tokenizer = ProblemTokenizer(tokenizer.backend_tokenizer)
+    tokenizer = _tokenizer(recipe.encoder, config.vocab_size)
     model = transformers.AutoModel.from_pretrained(recipe.encoder, config=config, **model_options(config))
     return Encoder(model), tokenizer
+
+
+def _tokenizer(name: str, vocab_size: int) -> ProblemTokenizer:
+    """A tokenizer whose files are missing loads almost empty. Chinese ALBERTs come with BERT's files."""
+    for kind in transformers.AutoTokenizer, transformers.BertTokenizer:
+        tokenizer = kind.from_pretrained(name, trust_remote_code=False)
+        if 10 * len(tokenizer) >= vocab_size:
+            return ProblemTokenizer(tokenizer.backend_tokenizer)
+    raise ValueError(f"its tokenizer has {len(tokenizer)} tokens and the model {vocab_size}; a file may be missing")
 
 
 def _from_scratch(recipe: Recipe, tokenizer: ProblemTokenizer) -> tuple[Encoder, ProblemTokenizer]:

@@ -48,7 +48,13 @@ class Ept(Model):
     def build(cls, recipe: Recipe, problems: Sequence[Problem]) -> Self:
         assert isinstance(recipe, EptRecipe)
         encoder, tokenizer = load_encoder(recipe, problems, with_numbers=True)
-        labels = [label for problem in problems if not problem.error for label in labels_of(problem, recipe)]
+        sound = [problem for problem in problems if not problem.error]
+        labels = [
+            label
+            for problem, text in zip(sound, tokenizer.encode(sound), strict=True)
+            if not refuse_text(text, recipe, encoder.max_tokens)
+            for label in labels_of(problem, recipe)
+        ]
         max_length = max(recipe.max_length, 1 + max(map(label_length, labels), default=0))
         return cls(recipe, tokenizer, encoder, Vocabulary.from_labels(labels), max_length)
 
@@ -73,7 +79,7 @@ class Ept(Model):
 
     def _example(self, problem: Problem, text: Tokens, labelled: bool) -> Example | Refusal:
         """Its target is a tuple with one for each label."""
-        if refusal := refuse_text(text, self.recipe, min(self.recipe.max_tokens, self.network.encoder.max_tokens)):
+        if refusal := refuse_text(text, self.recipe, self.network.encoder.max_tokens):
             return refusal
         if not labelled:
             return Example(text, problem.values)

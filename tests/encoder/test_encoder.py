@@ -114,6 +114,17 @@ def test_pretrained_encoders_load_cut_and_read_english_but_not_chinese(name, fir
     assert chinese.unreadable > 0.35 * (len(chinese.ids) - 4)
 
 
+def test_an_albert_may_have_berts_vocabulary_file_but_not_none(tmp_path):
+    small_encoder("albert", vocab_size=105).model.save_pretrained(tmp_path)
+    recipe = EsibRecipe(encoder=str(tmp_path))
+    with pytest.raises(InputError, match="a file may be missing"):
+        load_encoder(recipe, [])
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *(chr(0x4E00 + i) for i in range(100))]
+    (tmp_path / "vocab.txt").write_text("\n".join(words), encoding="utf-8")
+    _, tokenizer = load_encoder(recipe, [])
+    assert tokenizer.encode([make_problem("丁丈", words=False)])[0].ids == [2, 6, 13, 3]
+
+
 def test_an_encoder_that_does_not_exist_is_named(tmp_path):
     with pytest.raises(InputError, match=f"the encoder '{tmp_path}' cannot be used"):
         load_encoder(EsibRecipe(encoder=str(tmp_path)), [])

@@ -13,7 +13,7 @@ from small_models import SYSTEMS, TINY_EPT, small_ept, stock_copy
 from esib_fast import InputError, Solver, train
 from esib_fast.cli.solve import describe_solution
 from esib_fast.cli.train import describe_scores
-from esib_fast.data import load_dataset
+from esib_fast.data import load_dataset, make_problem
 from esib_fast.ept import model as model_module
 from esib_fast.ept.model import Ept
 from esib_fast.ept.search import Found
@@ -118,6 +118,21 @@ def test_the_higher_score_wins(monkeypatch, selection, scores, winner):
     (prediction,) = predict(model, model.examples(SYSTEMS[1:2], labelled=False))
     assert (prediction.decoder, prediction.score) == (winner, scores[winner])
     assert [rival.score for rival in prediction.rivals] == list(scores)
+
+
+def test_a_problem_that_is_left_out_does_not_shape_the_model():
+    bare = make_problem("No digits here.", "x = 77^2" + "+77" * 40)
+    assert bare.error is None
+    plain = small_ept()
+    model = Ept.build(plain.recipe, [*SYSTEMS, bare])
+    assert (model.vocabulary, model.max_length) == (plain.vocabulary, plain.max_length)
+
+
+def test_diverged_weights_are_an_input_error():
+    model = small_ept()
+    model.decoders[0].operator_head.bias.data[EQUALS] = float("nan")
+    with pytest.raises(InputError, match="training diverged"):
+        Solver(model).solve(SYSTEMS[0].text)
 
 
 def test_heads_must_divide_the_width():
