@@ -20,6 +20,18 @@ CPU_KERNELS = ["portable", "avx2", "avx512"]
 GPU_STREAMS = [pytest.param(name, marks=pytest.mark.cuda) for name in ("cuda", "cuda-stream")]
 
 
+@pytest.fixture(scope="session")
+def peer_installed():
+    import peer
+
+    try:
+        peer.load("module")
+    except peer.PeerMissingError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
         emulated = ["emulated"] if metafunc.definition.get_closest_marker("emulated") else []

@@ -1,6 +1,7 @@
 """Tiny models and problems for them."""
 
 import copy
+from contextlib import nullcontext
 
 import torch
 import transformers
@@ -25,6 +26,15 @@ PROBLEMS = [
 def small_model(**settings):
     torch.manual_seed(0)
     return Esib.build(load_recipe("esib-demo", TINY | {"constant_min_count": 1} | settings), PROBLEMS)
+
+
+class BackwardOnly:
+    """A learner without updates: the meta device has neither autocast nor a fused optimiser."""
+
+    autocast = nullcontext
+
+    def update(self, network, loss):
+        loss.backward()
 
 
 def stock_copy(encoder):

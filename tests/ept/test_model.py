@@ -2,13 +2,12 @@
 
 import json
 import random
-from contextlib import nullcontext
 from fractions import Fraction
 
 import pytest
 import torch
 from host_reads import Watch
-from small_models import SYSTEMS, TINY_EPT, small_ept, stock_copy
+from small_models import SYSTEMS, TINY_EPT, BackwardOnly, small_ept, stock_copy
 
 from esib_fast import InputError, Solver, train
 from esib_fast.cli.solve import describe_solution
@@ -22,13 +21,6 @@ from esib_fast.prediction import predict
 from esib_fast.recipes import load_recipe
 from esib_fast.reference.pointer import Pointer, batch_loss
 from esib_fast.training.learner import Optimizers
-
-
-class BackwardOnly:
-    autocast = nullcontext
-
-    def update(self, network, loss):
-        loss.backward()
 
 
 @pytest.mark.parametrize("settings", [{"rule": 0}, {"rule": 5}, {"rule": 4, "hidden_size": 0}])

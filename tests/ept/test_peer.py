@@ -1,8 +1,5 @@
 """The search against MWPToolkit's EPT, an implementation that shares no line with ours or with the reference."""
 
-import os
-
-import peer
 import pytest
 import torch
 from pointer_cases import make_memory
@@ -14,17 +11,12 @@ from esib_fast.ops.arena import Beam
 from esib_fast.ops.pointer_arena import END, EQUALS
 
 
-def test_best_hypotheses_and_scores_equal_the_peers():
+def test_best_hypotheses_and_scores_equal_the_peers(peer_installed):
     torch.manual_seed(0)
     decoder, memory = PointerDecoder(768, 12, 3072, 6, 3), make_memory([7, 2, 11, 5], [3, 1, 5, 2], width=768)
     with torch.no_grad():
         decoder.operator_head.bias[[END, EQUALS]] += torch.tensor([4.0, 3.0])
-    try:
-        rival, batch = Peer(decoder), PeerBatch.of(memory)
-    except peer.PeerMissingError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
+    rival, batch = Peer(decoder), PeerBatch.of(memory)
     expected = rival.read(batch, rival.search(batch, 3, 6))
     found = [best for (best,) in search(decoder, memory, Beam(3, 1, 6)).hypotheses]
     assert [steps for steps, _ in found] == [steps for steps, _ in expected]

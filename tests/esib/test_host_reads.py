@@ -1,25 +1,14 @@
 """A training step never waits for the device, and makes no tensor on the wrong one."""
 
-from contextlib import nullcontext
-
 import pytest
 import torch
 from host_reads import Watch
-from small_models import PROBLEMS, small_model
+from small_models import PROBLEMS, BackwardOnly, small_model
 
 from esib_fast.training.batches import prefetched
 from esib_fast.training.learner import Optimizers
 
 EVERYTHING = {"dropout": 0.5, "encoder_dropout": 0.1, "distillation_weight": 0.005}
-
-
-class BackwardOnly:
-    """The meta device has neither autocast nor a fused optimiser."""
-
-    autocast = nullcontext
-
-    def update(self, network, loss):
-        loss.backward()
 
 
 def test_a_step_keeps_every_tensor_on_the_models_device():

@@ -1,10 +1,7 @@
 """The same weights give the same logits and expressions as MWPToolkit's GTS."""
 
-import os
-
 import pytest
 import torch
-from peer import PeerMissingError
 from torch.testing import assert_close
 from tree_cases import CONSTANTS, OPERATORS, make_batch
 from tree_peer import Peer, compare_searches
@@ -14,15 +11,10 @@ from esib_fast import TreeDecoder
 
 
 @pytest.fixture(scope="module")
-def trained():
+def trained(peer_installed):
     """The peer, half trained by its own code, with its batch."""
     torch.manual_seed(0)
-    try:
-        peer = Peer(19, 7, OPERATORS, CONSTANTS, 0.0, torch.device("cpu"))
-    except PeerMissingError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
+    peer = Peer(19, 7, OPERATORS, CONSTANTS, 0.0, torch.device("cpu"))
     batch = make_batch([5, 1, 9, 3, 7, 5, 3, 7] * 2, ambiguous=0)
     inputs = Inputs(*(x.detach().nan_to_num() for x in batch.inputs))
     optimizer = torch.optim.Adam(peer.parameters(), 0.02)
