@@ -57,7 +57,7 @@ def nodes(expression: Expression) -> Iterator[Expression]:
 
 
 def leaves(expression: Expression) -> Iterator[Leaf]:
-    """The leaves in reading order."""
+    """The leaves in reading order. Checking data calls this often, so it does not filter `nodes`."""
     pending = [expression]
     while pending:
         node = pending.pop()

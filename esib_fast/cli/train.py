@@ -30,9 +30,11 @@ def _describe_shares(scores: dict[str, Any]) -> str:
 
 
 def describe_scores(scores: dict[str, Any]) -> str:
-    notes = "; ".join(f"{scores[key]} {note}" for key, note in _NOTES.items() if scores.get(key))
-    decoders = (f"\n  decoder {i}: {_describe_shares(own)}" for i, own in enumerate(scores.get("decoders", ()), 1))
-    return f"{scores['problems']} problems: {_describe_shares(scores)}{f' ({notes})' * bool(notes)}{''.join(decoders)}"
+    line = f"{scores['problems']} problems: {_describe_shares(scores)}"
+    if notes := "; ".join(f"{scores[key]} {note}" for key, note in _NOTES.items() if scores.get(key)):
+        line += f" ({notes})"
+    decoders = (f"  decoder {i}: {_describe_shares(own)}" for i, own in enumerate(scores.get("decoders", ()), 1))
+    return "\n".join([line, *decoders])
 
 
 def train(

@@ -141,8 +141,9 @@ class _Binder:
         for equation in equations:
             sides = self.visit(equation.left), self.visit(equation.right)
             left, right = map(_hundredth, sides)
-            ours = _HUNDRED not in (*leaves(equation.left), *leaves(equation.right))
-            bound.append(Equation(left, right) if left and right and ours else Equation(*sides))
+            if left and right and _HUNDRED not in (*leaves(equation.left), *leaves(equation.right)):
+                sides = left, right
+            bound.append(Equation(*sides))
         return tuple(bound)
 
     def owner(self, slot: Slot) -> int | None:

@@ -13,7 +13,7 @@ from torch.nn.functional import linear
 from esib_fast.encoder import PackedTokens, padded_attention
 from esib_fast.ept.labels import Target
 from esib_fast.ept.layers import Memory, PointerDecoder, stacked
-from esib_fast.ops.pointer_arena import BEGIN, END, EQUALS, Step
+from esib_fast.ops.pointer_arena import BEGIN, END, EQUALS, Step, leaf_rows
 from esib_fast.ops.transfer import offsets_of, upload
 
 
@@ -44,11 +44,11 @@ class Plan:
         # For each problem and operand: its step, which is negative for a leaf, and its row among the leaves.
         columns = np.arange((constants + slots + lengths - 1).max())
         steps = columns - constants - slots[:, None]
-        leaf_rows = np.where(columns < constants, columns, offsets_of(slots)[:-1, None] + columns)
+        as_leaves = leaf_rows(slots, constants, len(columns))
         step_rows = starts[:, None] + steps.clip(0, lengths[:, None] - 1)
-        embeddings = np.where(steps < 0, leaf_rows, leaves + steps)[owners[:, None], read[:, 1:]]
+        embeddings = np.where(steps < 0, as_leaves, leaves + steps)[owners[:, None], read[:, 1:]]
         operands = np.where(read[:, 1:] < 0, leaves + lengths.max(), embeddings)
-        candidates = np.where(steps < 0, leaf_rows, leaves + step_rows)
+        candidates = np.where(steps < 0, as_leaves, leaves + step_rows)
         is_equation = (steps >= 0) & (gold[step_rows, 0] == EQUALS)
         masked = (steps[owners] >= positions[:, None]) | is_equation[owners]
 

@@ -40,7 +40,7 @@ class Esib(Model):
         networks = (Network(recipe, encoder, len(vocabulary.constants)) for encoder in encoders)
         self.networks = nn.ModuleDict(dict(zip(("cn", "sn"), networks, strict=False)))
         self._first_quantity_id = encoders[0].vocabulary_size - recipe.quantity_tokens
-        self._max_tokens = min(recipe.max_tokens, encoders[0].max_tokens)
+        self._max_tokens = encoders[0].max_tokens
         self._encoder_config = encoders[0].config
 
     @classmethod

@@ -24,6 +24,13 @@ class Step(NamedTuple):
     second: int = NO_OPERAND
 
 
+def leaf_rows(slots: np.ndarray, constants: int, operands: int) -> np.ndarray:
+    """[B, operands]: each operand's row in [constants; all problems' slots], or -1 where it is an earlier step."""
+    columns = np.arange(operands)
+    rows = np.where(columns < constants, columns, offsets_of(slots)[:-1, None] + columns)
+    return np.where(columns < constants + slots[:, None], rows, -1)
+
+
 class PointerArena(Arena):
     """`slots` [B] counts each problem's. The batch's leaves are the constants, then all problems' slots."""
 
@@ -32,9 +39,7 @@ class PointerArena(Arena):
         super().__init__(problems, device, beam, node_fields=3, offers=beam.beam_size, kinds=1)
         self._leaves, self._operands = constants + int(slots.sum()), constants + int(slots.max()) + length
 
-        columns = np.arange(self._operands)
-        candidates = np.where(columns < constants, columns, offsets_of(slots)[:-1, None] + columns)
-        candidates[columns >= constants + slots[:, None]] = -1
+        candidates = leaf_rows(slots, constants, self._operands)
         paths = np.full((problems, length), -1)
         paths[:, 0] = np.arange(problems)
         plan = np.repeat([BEGIN * length, self._leaves + length, self._leaves + length], problems)
