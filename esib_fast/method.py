@@ -117,7 +117,15 @@ class Model(nn.Module, ABC):
 
     @abstractmethod
     def decode(self, batch: Any, network: str, beam_size: int) -> list[Prediction]:
-        """The best prediction for each problem."""
+        """The best prediction for each problem, chosen as in the method's paper."""
+
+    @abstractmethod
+    def hypotheses(self, batch: Any, network: str, beam_size: int, n_best: int) -> list[list[list[Prediction]]]:
+        """[decoder][problem][rank]: up to `n_best` predictions of each of the network's decoders, best first."""
+
+    @abstractmethod
+    def vectors(self, batch: Any, network: str) -> Tensor:
+        """[B, width]: the state of each problem's first token, as the decoder would read it."""
 
     @property
     def device(self) -> torch.device:

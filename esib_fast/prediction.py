@@ -1,10 +1,11 @@
 """Runs a model over any number of problems, in batches of bounded size."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 
+from esib_fast.budget import search_batches
 from esib_fast.data import Problem
 from esib_fast.encoder import Tokens
 from esib_fast.errors import InputError
@@ -12,7 +13,6 @@ from esib_fast.method import Example, Model, Prediction, Refusal
 
 _log = logging.getLogger(__name__)
 
-_BATCH_TOKENS = {"cpu": 4096, "cuda": 65536}
 _UNREADABLE_SHARE = 0.35  # A wrong language gives about twice this; stray names and symbols give far less.
 
 
@@ -44,18 +44,6 @@ def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal]) -> N
         )
 
 
-def _batches(examples: dict[int, Example], budget: int) -> Iterator[list[int]]:
-    """Texts of like length together, since attention pads them to the longest."""
-    batch: list[int] = []
-    for index in sorted(examples, key=lambda index: len(examples[index].tokens.ids)):
-        if batch and (len(batch) + 1) * len(examples[index].tokens.ids) > budget:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch
-
-
 def predict(
     model: Model, examples: Sequence[Example | Refusal], network: str | None = None, beam_size: int | None = None
 ) -> list[Prediction | Refusal]:
@@ -63,13 +51,14 @@ def predict(
     network = next(iter(model.networks)) if network is None else network
     if network not in model.networks:
         raise InputError(f"the model has no network {network!r}; it has {', '.join(model.networks)}")
+    beam_size = beam_size or model.recipe.beam_size
     usable = {index: example for index, example in enumerate(examples) if isinstance(example, Example)}
     found: dict[int, Prediction] = {}
     with torch.inference_mode():
-        for indices in _batches(usable, _BATCH_TOKENS[model.device.type]):
+        for indices in search_batches(model, usable, beam_size):
             batch = model.collate([usable[index] for index in indices])
             try:
-                predictions = model.decode(batch, network, beam_size or model.recipe.beam_size)
+                predictions = model.decode(batch, network, beam_size)
             except FloatingPointError as error:
                 raise InputError(
                     "the model's scores are not finite: its training diverged. Train with a lower learning_rate."

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from esib_fast.cli.evaluate import describe_scores
 from esib_fast.cli.options import DeviceOption, OverwriteOption
 from esib_fast.cli.solve import describe_solution
-from esib_fast.cli.train import describe_scores
 from esib_fast.data.synthetic import synthetic_problems
 
 _TRAIN, _VALID, _TEST, _SHOWN = 4000, 200, 500, 6

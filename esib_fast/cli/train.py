@@ -1,40 +1,14 @@
-"""`esib-fast train` and `esib-fast evaluate`."""
+"""`esib-fast train`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from esib_fast.cli.data import FieldOption, parse_fields
-from esib_fast.cli.options import BeamOption, DeviceOption, JsonOption, ModelArgument, NetworkOption, OverwriteOption
-from esib_fast.data import DATASET_NAMES, load_dataset, read_problems
-from esib_fast.errors import InputError
+from esib_fast.cli.evaluate import describe_scores, describe_shares
+from esib_fast.cli.options import DeviceOption, OverwriteOption
 from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
-
-_NOTES = {
-    "refused": "refused",
-    "without_answer": "without an answer",
-    "without_equation": "without an equation",
-    "gold_disagrees": "whose gold equation does not give the stated answer",
-    "no_solution": "with no solution",
-    "infinitely_many": "with infinitely many",
-    "timed_out": "timed out",
-    "invalid": "that cannot be evaluated",
-}
-_SHARES = ("answer_accuracy", "lenient_accuracy", "equation_accuracy", "diversity", "wins")
-
-
-def _describe_shares(scores: dict[str, Any]) -> str:
-    return ", ".join(f"{key.replace('_', ' ')} {scores[key]:.1%}" for key in _SHARES if scores.get(key) is not None)
-
-
-def describe_scores(scores: dict[str, Any]) -> str:
-    line = f"{scores['problems']} problems: {_describe_shares(scores)}"
-    if notes := "; ".join(f"{scores[key]} {note}" for key, note in _NOTES.items() if scores.get(key)):
-        line += f" ({notes})"
-    decoders = (f"  decoder {i}: {_describe_shares(own)}" for i, own in enumerate(scores.get("decoders", ()), 1))
-    return "\n".join([line, *decoders])
 
 
 def train(
@@ -63,34 +37,4 @@ def train(
         for network, scores in results.get(split, {}).items():
             print(f"{split}, {network}: {describe_scores(scores)}")
     for network, scores in results.get("best", {}).get("valid", {}).items():
-        print(f"valid at its best, in epoch {results['best']['epoch']}, {network}: {_describe_shares(scores)}")
-
-
-def evaluate(
-    model: ModelArgument,
-    source: Annotated[str, typer.Argument(metavar="FILE_OR_NAME", help="A file, or a data set's name or folder.")],
-    split: Annotated[str, typer.Option(metavar="train|valid|test", help="Which part of a data set.")] = "test",
-    network: NetworkOption = None,
-    beam_size: BeamOption = None,
-    field: FieldOption = None,
-    device: DeviceOption = "auto",
-    as_json: JsonOption = False,
-) -> None:
-    """Score a model on problems with known answers. Every record counts."""
-    fields = parse_fields(field)
-    if split not in ("train", "valid", "test"):
-        raise InputError(f"--split must be train, valid or test, not {split!r}")
-    is_dataset = source in DATASET_NAMES or Path(source).is_dir()
-    if not is_dataset and source != "-" and not Path(source).exists():
-        raise InputError(f"{source!r} is neither a file nor a data set; those are {', '.join(DATASET_NAMES)}")
-    from esib_fast.solver import Solver
-
-    solver = Solver.from_pretrained(model, device)
-    if is_dataset:
-        problems = getattr(load_dataset(source, words=solver.reads_number_words, fields=fields), split)
-        if not problems:
-            raise InputError(f"{source} has no {split} split; choose another with --split")
-    else:
-        problems = read_problems(source, words=solver.reads_number_words, fields=fields)
-    scores = solver.evaluate(problems, network=network, beam_size=beam_size)
-    print(json.dumps(scores) if as_json else describe_scores(scores))
+        print(f"valid at its best, in epoch {results['best']['epoch']}, {network}: {describe_shares(scores)}")

@@ -125,19 +125,28 @@ class Ept(Model):
         learner.update("ept", loss)
         return {name: term.detach() for name, term in ({"ept/loss": loss} | terms).items()}
 
-    @torch.no_grad()
     def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
-        memory = self.network(batch)
-        beam = Beam(beam_size, beam_size if self.recipe.selection == "solvable" else 1, self.max_length)
-        by_decoder = [search(decoder, memory, beam).hypotheses for decoder in self.decoders]
+        by_decoder = self.hypotheses(batch, network, beam_size, beam_size if self.recipe.selection == "solvable" else 1)
         predictions = []
         for values, *found in zip(batch.values, *by_decoder, strict=True):
-            rivals = []
-            for decoder, hypotheses in enumerate(found):
-                own = [self.vocabulary.prediction(steps, len(values), score) for steps, score in hypotheses]
-                rivals.append(replace(self._best(own, values), decoder=decoder))
+            rivals = [self._best(own, values) for own in found]
             predictions.append(replace(self._best(rivals, values), rivals=tuple(rivals) if len(rivals) > 1 else ()))
         return predictions
+
+    @torch.no_grad()
+    def hypotheses(self, batch: Batch, network: str, beam_size: int, n_best: int) -> list[list[list[Prediction]]]:
+        memory, beam = self.network(batch), Beam(beam_size, n_best, self.max_length)
+        return [
+            [
+                [replace(self.vocabulary.prediction(steps, len(values), score), decoder=index) for steps, score in own]
+                for values, own in zip(batch.values, search(decoder, memory, beam).hypotheses, strict=True)
+            ]
+            for index, decoder in enumerate(self.decoders)
+        ]
+
+    @torch.no_grad()
+    def vectors(self, batch: Batch, network: str) -> Tensor:
+        return self.network(batch).tokens.index_select(0, batch.tokens.offsets[:-1])
 
     def _best(self, candidates: Sequence[Prediction], values: Sequence[Fraction]) -> Prediction:
         """Ties go to the earlier."""

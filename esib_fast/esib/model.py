@@ -17,6 +17,7 @@ from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.losses import mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, refuse_text
+from esib_fast.ops.arena import Hypothesis
 from esib_fast.recipes import EsibRecipe, Recipe
 
 _BATCHES_IN_A_POOL = 16
@@ -139,14 +140,26 @@ class Esib(Model):
         learner.update(network, loss)
         return {f"{network}/loss": loss.detach()} | {f"{network}/{name}": t.detach() for name, (_, t) in terms.items()}
 
-    @torch.no_grad()
     def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
-        chosen = self.networks[network]
-        assert isinstance(chosen, Network)
-        sample = self.recipe.sample_latent
+        return [best for (best,) in self.hypotheses(batch, network, beam_size, 1)[0]]
+
+    @torch.no_grad()
+    def hypotheses(self, batch: Batch, network: str, beam_size: int, n_best: int) -> list[list[list[Prediction]]]:
+        chosen, sample = self._network(network), self.recipe.sample_latent
         generator = torch.Generator(self.device).manual_seed(self.recipe.seed) if sample else None
         encoded, _ = chosen.encode(batch, sample, generator)
-        return [
-            Prediction((Equation(Unknown("x"), self.vocabulary.expression(best.symbols)),), best.score)
-            for (best,) in chosen.decoder.search(encoded, beam_size, 1, self.max_length).hypotheses
-        ]
+        found = chosen.decoder.search(encoded, beam_size, n_best, self.max_length).hypotheses
+        return [[[self._prediction(one) for one in own] for own in found]]
+
+    @torch.no_grad()
+    def vectors(self, batch: Batch, network: str) -> Tensor:
+        encoded, _ = self._network(network).encode(batch, sample=False)
+        return encoded.tokens.index_select(0, encoded.token_offsets[:-1])
+
+    def _prediction(self, hypothesis: Hypothesis) -> Prediction:
+        return Prediction((Equation(Unknown("x"), self.vocabulary.expression(hypothesis.symbols)),), hypothesis.score)
+
+    def _network(self, name: str) -> Network:
+        network = self.networks[name]
+        assert isinstance(network, Network)
+        return network

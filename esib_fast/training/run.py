@@ -11,11 +11,10 @@ import torch
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
-from esib_fast.metrics import score
 from esib_fast.ops.devices import resolve_device
-from esib_fast.prediction import predict, read_examples
 from esib_fast.recipes import load_recipe
-from esib_fast.storage import DESCRIPTION, METHODS, TOKENIZER, WEIGHTS, load_weights, save_model, write_json
+from esib_fast.storage import DESCRIPTION, METHODS, TOKENIZER, WEIGHTS, save_model, write_json
+from esib_fast.training.assessment import assess, score_networks
 from esib_fast.training.batches import epoch_batches, prefetched
 from esib_fast.training.inputs import Source, load_run_data, training_examples
 from esib_fast.training.journal import METRICS, Journal
@@ -67,9 +66,7 @@ def train(
     _clear(folder)
 
     results = {"training_problems": len(examples), **_fit(model, examples, problems.valid, folder)}
-    if problems.test:
-        load_weights(model, folder)
-        results["test"] = _evaluate(model, problems.test, "test")
+    results |= assess(model, folder, problems.valid, problems.test)
     results["left_out"] = left_out
     write_json(folder / RESULTS, results)
     return results
@@ -101,7 +98,7 @@ def _fit(model: Model, examples: Sequence[Example], valid: Sequence[Problem], fo
                 continue
             result: dict[str, Any] = {"epoch": epoch}
             if valid:
-                result["valid"] = _evaluate(model, valid, "validation")
+                result["valid"] = score_networks(model, valid, "validation")
                 journal.record(epoch, {"valid": result["valid"]})
                 best = max(result, best or result, key=_accuracy)
             if result is best or not valid or recipe.keep == "last":
@@ -113,15 +110,3 @@ def _fit(model: Model, examples: Sequence[Example], valid: Sequence[Problem], fo
 def _accuracy(result: dict[str, Any]) -> float:
     """Of the first network."""
     return next(iter(result["valid"].values()))["answer_accuracy"]
-
-
-def _evaluate(model: Model, problems: Sequence[Problem], title: str) -> dict[str, dict[str, Any]]:
-    """The scores of each network."""
-    model.eval()
-    examples = read_examples(model, problems, labelled=False)
-    scores = {
-        network: score(problems, predict(model, examples, network), model.writes_systems) for network in model.networks
-    }
-    accuracies = ", ".join(f"{network} {own['answer_accuracy']:.1%}" for network, own in scores.items())
-    _log.info("Answer accuracy on %d %s problems: %s", len(problems), title, accuracies)
-    return scores

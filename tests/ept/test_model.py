@@ -10,8 +10,8 @@ from host_reads import Watch
 from small_models import SYSTEMS, TINY_EPT, BackwardOnly, small_ept, stock_copy
 
 from esib_fast import InputError, Solver, train
+from esib_fast.cli.evaluate import describe_scores
 from esib_fast.cli.solve import describe_solution
-from esib_fast.cli.train import describe_scores
 from esib_fast.data import load_dataset, make_problem
 from esib_fast.ept import model as model_module
 from esib_fast.ept.model import Ept

@@ -72,7 +72,8 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
         states.append({name: tensor.clone() for name, tensor in model.state_dict().items()})
         return {"cn": {"answer_accuracy": next(accuracies)}}
 
-    monkeypatch.setattr(run_module, "_evaluate", evaluate)
+    monkeypatch.setattr(run_module, "score_networks", evaluate)
+    monkeypatch.setattr("esib_fast.training.assessment.score_networks", evaluate)
     assert run(tmp_path, valid=PROBLEMS, test=PROBLEMS, epochs=3)["epoch"] == 2
     torch.testing.assert_close(safetensors.torch.load_file(tmp_path / "model.safetensors"), states[1], atol=0, rtol=0)
     torch.testing.assert_close(states[3], states[1], atol=0, rtol=0)
@@ -80,7 +81,7 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
 
 def test_a_recipe_can_keep_the_last_epoch_and_still_reports_the_best(tmp_path, monkeypatch):
     accuracies = iter([0.2, 0.6, 0.4])
-    monkeypatch.setattr(run_module, "_evaluate", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}})
+    monkeypatch.setattr(run_module, "score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}})
     results = run(tmp_path, valid=PROBLEMS, epochs=3, keep="last")
     assert (results["epoch"], results["best"]) == (3, {"epoch": 2, "valid": {"cn": {"answer_accuracy": 0.6}}})
 
