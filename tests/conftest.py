@@ -2,10 +2,51 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+WORKERS = 2
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    """The whole suite runs in two processes of one thread each; a chosen part of it, or `-n0`, in this one.
+
+    A file's tests stay together, so that its fixtures are built once.
+    """
+    option = config.option
+    if not config.pluginmanager.hasplugin("xdist") or hasattr(config, "workerinput"):
+        return
+    chosen = option.file_or_dir or option.keyword or option.markexpr or option.usepdb or option.capture == "no"
+    if option.numprocesses is None and not chosen and (os.cpu_count() or 1) >= WORKERS:
+        option.numprocesses = WORKERS
+    if option.numprocesses:
+        option.dist = "loadfile" if option.dist == "no" else option.dist
+        os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(scope="session")
+def shared_folder(request, tmp_path_factory):
+    """A temporary folder that all processes of this session see."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if hasattr(request.config, "workerinput") else own
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs `esib-fast` in this process and returns its exit status, standard output and standard error."""
+    from esib_fast.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["esib-fast", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -21,28 +62,39 @@ GPU_STREAMS = [pytest.param(name, marks=pytest.mark.cuda) for name in ("cuda", "
 
 
 @pytest.fixture(scope="session")
-def peer_installed():
+def peer_installed(shared_folder):
     import peer
 
     try:
-        peer.load("module")
+        with FileLock(shared_folder / "peer.lock"):
+            peer.load("module")
     except peer.PeerMissingError as error:
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
 
 
+def _without_bytes(name_of):
+    """All processes must collect the same names, and an archive's bytes hold the time of its making."""
+    return lambda value: "bytes" if isinstance(value, bytes) else name_of(value)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc):
+    for mark in metafunc.definition.iter_markers("parametrize"):
+        if callable(mark.kwargs.get("ids")):
+            mark.kwargs["ids"] = _without_bytes(mark.kwargs["ids"])
     if "device" in metafunc.fixturenames:
         emulated = ["emulated"] if metafunc.definition.get_closest_marker("emulated") else []
         metafunc.parametrize("device", [*CPU_KERNELS, *emulated, *GPU_STREAMS], indirect=True)
 
 
 @pytest.fixture(scope="session")
-def emulated_module(tmp_path_factory):
+def emulated_module(shared_folder):
     import toolchain
 
-    return toolchain.emulated_module(tmp_path_factory.mktemp("emulated"))
+    with FileLock(shared_folder / "emulated.lock"):
+        return toolchain.emulated_module(shared_folder / "emulated")
 
 
 @pytest.fixture

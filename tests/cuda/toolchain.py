@@ -58,8 +58,7 @@ def _back_end():
     return [CSRC / "cuda_backend.cpp", HERE / "emulator/runtime.cpp", HERE / "emulator/threads.cpp"]
 
 
-def emulated_module(folder):
-    """The extension, from its own binding sources, with the emulated CUDA kernels in place of the CPU's."""
+def _build_emulated(library):
     if importlib.util.find_spec("pybind11") is None:
         unavailable("needs pybind11")
     import pybind11
@@ -69,9 +68,21 @@ def emulated_module(folder):
         "bindings": [*sorted(CSRC.glob("bindings/*.cpp")), CSRC / "tree/schedule.cpp"],
         "kernels": [CSRC / "cuda_kernels.cu", HERE / "emulator/cpu_stand_in.cpp", *_back_end()],
     }
-    library = folder / "_native.so"
+    folder, partial = library.parent, library.with_suffix(".partial")
+    folder.mkdir(exist_ok=True)
     linking = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
-    output_of(tool(CXX), "-shared", "-pthread", *linking, *compile_all(folder, flags, units).values(), "-o", library)
+    output_of(tool(CXX), "-shared", "-pthread", *linking, *compile_all(folder, flags, units).values(), "-o", partial)
+    partial.rename(library)
+
+
+def emulated_module(folder):
+    """The extension, from its own binding sources, with the emulated CUDA kernels in place of the CPU's.
+
+    It is built unless `folder` has it.
+    """
+    library = folder / "_native.so"
+    if not library.exists():
+        _build_emulated(library)
     spec = importlib.util.spec_from_file_location("emulated._native", library)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
