@@ -6,8 +6,9 @@ import json
 import os
 import random
 import sys
+import tomllib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +25,6 @@ from esib_fast.method import Example
 from esib_fast.ops.devices import resolve_device
 from esib_fast.ops.schedule import Target
 from esib_fast.prediction import read_examples
-from esib_fast.recipes import load_recipe
 from esib_fast.training.run import RESULTS
 
 _RECIPE = Path(__file__).with_name("tree-weights.toml")
@@ -87,7 +87,7 @@ class Workload:
 
     def trained(self, recipe: Path, settings: dict[str, Any], training: list[Problem], valid: list[Problem]) -> Path:
         """The folder of a run, which is trained on first use. A change to the recipe gives another folder."""
-        key = json.dumps([asdict(load_recipe(recipe, settings)), self.synthetic], sort_keys=True)
+        key = json.dumps([tomllib.loads(recipe.read_text(encoding="utf-8")) | settings, self.synthetic], sort_keys=True)
         folder = cache_folder() / f"weights-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
         if not (folder / RESULTS).exists():
             print(f"Training the benchmark's weights once, into {folder}", file=sys.stderr)

@@ -9,17 +9,18 @@ namespace {
 struct KernelSet {
   const char* name;
   void (*run)(const Operation&);
+  void (*multiply)(const AnyProduct&);
 };
 
 const std::vector<KernelSet>& supported() {
   static const std::vector<KernelSet> sets = [] {
-    std::vector<KernelSet> found{{"portable", run_with<4>}};
+    std::vector<KernelSet> found{{"portable", run_with<4>, run_with<4>}};
 #ifdef ESIB_X86
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-      found.push_back({"avx2", run_with<8>});
+      found.push_back({"avx2", run_with<8>, run_with<8>});
       if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-        found.push_back({"avx512", run_with<16>});
+        found.push_back({"avx512", run_with<16>, run_with<16>});
       }
     }
 #endif
@@ -36,6 +37,16 @@ std::atomic<const KernelSet*>& current() {
 }  // namespace
 
 void run(const Operation& operation) { current().load()->run(operation); }
+
+void run(const AnyProduct& product) { current().load()->multiply(product); }
+
+bool is_amd() {
+#ifdef ESIB_X86
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
 
 std::vector<std::string> supported_kernels() {
   std::vector<std::string> names;

@@ -5,14 +5,20 @@
 #include <vector>
 
 #include "operations.h"
+#include "products/products.h"
 
 namespace esib::cpu {
 
-// Defined by cpu_kernels.cpp, which is compiled once for each width.
+// Defined by cpu_kernels.cpp and cpu_products.cpp, which are compiled once for each width.
 template <int Width>
 void run_with(const Operation& operation);
+template <int Width>
+void run_with(const AnyProduct& product);
 
 void run(const Operation& operation);
+void run(const AnyProduct& product);
+
+bool is_amd();
 
 // The names of the kernel sets that this processor can run, widest last.
 std::vector<std::string> supported_kernels();

@@ -17,7 +17,7 @@ struct Torch {
   py::object floats[3] = {module.attr("float32"), module.attr("bfloat16"), module.attr("float16")};  // As in Dtype.
 
   Torch() {
-    for (const char* name : {"float32", "int32", "int64", "bool"}) dtypes[name] = module.attr(name);
+    for (const char* name : {"float32", "int8", "int32", "int64", "bool"}) dtypes[name] = module.attr(name);
   }
 };
 
@@ -121,6 +121,13 @@ Indices Call::offsets(py::handle tensor, const char* name, int64_t size, int64_t
     }
   }
   return view;
+}
+
+void Call::launch(const cpu::AnyProduct& product) const {
+  require(cuda_device_ < 0, "out", "must be on the CPU");
+  if (!stream_) return;
+  const py::gil_scoped_release release;
+  cpu::run(product);
 }
 
 void Call::launch(const Operation& operation) const {

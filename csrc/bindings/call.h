@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "operations.h"
+#include "products/products.h"
 
 namespace esib {
 
@@ -61,12 +62,14 @@ class Call {
   Dtype dtype() const { return dtype_.value(); }
 
   void launch(const Operation& operation) const;
+  void launch(const cpu::AnyProduct& product) const;
 
  private:
   template <class T>
   static const char* dtype_name() {
     using Plain = std::remove_const_t<T>;
     if constexpr (std::is_same_v<Plain, float>) return "float32";
+    if constexpr (std::is_same_v<Plain, int8_t>) return "int8";
     if constexpr (std::is_same_v<Plain, int32_t>) return "int32";
     if constexpr (std::is_same_v<Plain, int64_t>) return "int64";
     if constexpr (std::is_same_v<Plain, bool>) return "bool";
@@ -89,6 +92,7 @@ class Call {
 
 void bind_nn(py::module_& module);
 void bind_pointer(py::module_& module);
+void bind_products(py::module_& module);
 void bind_tree(py::module_& module);
 
 }  // namespace esib

@@ -8,11 +8,13 @@ PYBIND11_MODULE(_native, module) {
   module.doc() = "The kernels of esib_fast. Use them through esib_fast.ops.";
   esib::bind_nn(module);
   esib::bind_pointer(module);
+  esib::bind_products(module);
   esib::bind_tree(module);
   module.attr("STATUS_FAULTY") = static_cast<int32_t>(esib::kFaulty);
   module.def("supported_cpu_kernels", esib::cpu::supported_kernels);
   module.def("cpu_kernels", esib::cpu::current_kernels);
   module.def("use_cpu_kernels", esib::cpu::use_kernels);
+  module.def("cpu_is_amd", esib::cpu::is_amd);
 #ifdef ESIB_CUDA_ARCHITECTURES
   module.attr("CUDA_ARCHITECTURES") = ESIB_CUDA_ARCHITECTURES;
   module.attr("CUDA_RUNTIME") = esib::cuda::runtime_version();

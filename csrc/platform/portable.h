@@ -13,8 +13,10 @@
 
 namespace esib {
 
+using std::int16_t;
 using std::int32_t;
 using std::int64_t;
+using std::int8_t;
 using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;

@@ -1,6 +1,8 @@
 // W floats in a register, on the compiler's vector extensions, so that one source serves every processor.
 #pragma once
 
+#include <utility>
+
 #include "platform/random.h"
 #include "platform/view.h"
 
@@ -63,13 +65,28 @@ struct Simd {
   }
 
   ESIB_HD float sum() const {
-    float lanes[W];
-    __builtin_memcpy(lanes, &v, sizeof v);
-#pragma GCC unroll 4
-    for (int half = W / 2; half > 0; half /= 2) {
-      for (int i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+    if constexpr (W == 2) {
+      return v[0] + v[1];
+    } else {
+      Simd<W / 2> halves[2];
+      __builtin_memcpy(halves, &v, sizeof v);
+      return (halves[0] + halves[1]).sum();
     }
-    return lanes[0];
+  }
+
+  // Interleaving row i with row i + W/2, log2 W times over, transposes a square.
+  static ESIB_HD void transpose(Simd (&rows)[W]) {
+#pragma GCC unroll 4
+    for (int round = 1; round < W; round *= 2) {
+      Simd mixed[W];
+#pragma GCC unroll 8
+      for (int i = 0; i < W / 2; ++i) {
+        mixed[2 * i] = interleave<0>(rows[i], rows[i + W / 2], std::make_integer_sequence<int, W>{});
+        mixed[2 * i + 1] = interleave<W / 2>(rows[i], rows[i + W / 2], std::make_integer_sequence<int, W>{});
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < W; ++i) rows[i] = mixed[i];
+    }
   }
 
   friend ESIB_HD Simd operator+(Simd a, Simd b) { return {a.v + b.v}; }
@@ -84,6 +101,15 @@ struct Simd {
   friend ESIB_HD Simd sigmoid(Simd x) { return {1.0f / (expm1(-x.v) + 2.0f)}; }
 
  private:
+  template <int First, int... I>
+  static ESIB_HD Simd interleave(Simd a, Simd b, std::integer_sequence<int, I...>) {
+#ifdef __clang__
+    return {__builtin_shufflevector(a.v, b.v, (First + I / 2 + I % 2 * W)...)};
+#else
+    return {__builtin_shuffle(a.v, b.v, Words{(First + I / 2 + I % 2 * W)...})};
+#endif
+  }
+
   // e^x - 1 = 2^k (e^r - 1) + (2^k - 1), with x = k ln 2 + r and a Taylor series in r. NaN passes through.
   static ESIB_HD Floats expm1(Floats x) {
     x = x > 40.0f ? splat(40.0f).v : x;

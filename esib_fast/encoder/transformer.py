@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from esib_fast.encoder.packing import PACKED_ATTENTION, PackedTokens
 from esib_fast.ops import rows
+from esib_fast.ops.products import Linear
 
 _log = logging.getLogger(__name__)
 
@@ -59,6 +60,8 @@ class Encoder(nn.Module):
             for name, child in parent.named_children():
                 if type(child) is nn.Dropout:
                     setattr(parent, name, _Dropout(child.p))
+                elif type(child) is nn.Linear:
+                    child.__class__ = Linear
         self.eval()
         with quiet_transformers(), torch.no_grad():
             self.first_position = self._find_first_position()

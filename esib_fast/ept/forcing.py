@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
 from esib_fast.encoder import PackedTokens, padded_attention
 from esib_fast.ept.labels import Target
 from esib_fast.ept.layers import Memory, PointerDecoder, stacked
 from esib_fast.ops.pointer_arena import BEGIN, END, EQUALS, Step, leaf_rows
+from esib_fast.ops.products import linear
 from esib_fast.ops.transfer import offsets_of, upload
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from esib_fast.encoder import PackedTokens
+from esib_fast.ops.products import Linear
 from esib_fast.ops.rows import dropout
 
 _EPSILON, _DEVIATION = 1e-12, 0.02
@@ -43,7 +44,7 @@ def stacked(*maps: nn.Linear) -> tuple[Tensor, Tensor]:
 class Attention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.out = (Linear(width, width) for _ in range(4))
         self.norm = nn.LayerNorm(width, _EPSILON)
 
     def residual(self, y: Tensor, attended: Tensor, p: float = 0.0) -> Tensor:
@@ -53,7 +54,7 @@ class Attention(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, width: int, inner: int) -> None:
         super().__init__()
-        self.expand, self.contract = nn.Linear(width, inner), nn.Linear(inner, width)
+        self.expand, self.contract = Linear(width, inner), Linear(inner, width)
         self.norm = nn.LayerNorm(width, _EPSILON)
 
     def forward(self, y: Tensor, p: float = 0.0) -> Tensor:
@@ -73,12 +74,10 @@ class PointerDecoder(nn.Module):
         )
         self.operator_scale, self.source_scale = (nn.Parameter(torch.tensor(_FIRST_SCALE)) for _ in range(2))
         self.operator_norm, self.operand_norm = (nn.LayerNorm(width, _EPSILON) for _ in range(2))
-        self.input = nn.Linear(3 * width, width)
+        self.input = Linear(3 * width, width)
         self.own, self.cross, self.feed_forward = Attention(width), Attention(width), FeedForward(width, inner)
-        self.operator_head = nn.Linear(width, operators)
-        self.first_query, self.first_key, self.second_query, self.second_key = (
-            nn.Linear(width, width) for _ in range(4)
-        )
+        self.operator_head = Linear(width, operators)
+        self.first_query, self.first_key, self.second_query, self.second_key = (Linear(width, width) for _ in range(4))
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.normal_(module.weight, std=_DEVIATION)

@@ -16,6 +16,7 @@ from esib_fast.ept.labels import Vocabulary
 from esib_fast.ept.layers import Memory, PointerDecoder
 from esib_fast.errors import InputError
 from esib_fast.method import Example
+from esib_fast.ops.products import Linear
 from esib_fast.ops.transfer import offsets_of, upload
 from esib_fast.recipes import EptRecipe
 
@@ -59,7 +60,7 @@ class Network(nn.Module):
         self.encoder = encoder
         if recipe.freeze_embeddings:
             encoder.freeze_embeddings()
-        self.projection = nn.Identity() if width == encoder.width else nn.Linear(encoder.width, width)
+        self.projection = nn.Identity() if width == encoder.width else Linear(encoder.width, width)
         sizes = width, heads, inner, vocabulary.operator_count, vocabulary.constant_count, recipe.depth
         self.decoders = nn.ModuleList(
             PointerDecoder(*sizes, recipe.dropout) for _ in range(recipe.decoders if recipe.rule else 1)

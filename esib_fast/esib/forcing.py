@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, pad
+from torch.nn.functional import pad
 
 from esib_fast.esib.inputs import Encoded, Weights
 from esib_fast.esib.waves import Site, descend_goals, merge_subtrees
 from esib_fast.ops.attention import own_key_scores
+from esib_fast.ops.products import linear
 from esib_fast.ops.rows import Masks, drop_rows
 from esib_fast.ops.schedule import Schedule
 

@@ -15,6 +15,7 @@ from esib_fast.esib.decoder import TreeDecoder
 from esib_fast.esib.forcing import TreeOutput
 from esib_fast.esib.inputs import Encoded
 from esib_fast.method import Example
+from esib_fast.ops.products import Linear
 from esib_fast.ops.schedule import Target
 from esib_fast.ops.transfer import offsets_of, upload
 from esib_fast.recipes import EsibRecipe
@@ -47,8 +48,8 @@ class Bottleneck(nn.Module):
 
     def __init__(self, width: int, latent_size: int) -> None:
         super().__init__()
-        self.mean, self.log_variance = nn.Linear(width, latent_size), nn.Linear(width, latent_size)
-        self.goal = nn.Linear(latent_size, width)
+        self.mean, self.log_variance = Linear(width, latent_size), Linear(width, latent_size)
+        self.goal = Linear(latent_size, width)
 
     def forward(self, vectors: Tensor, sample: bool, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
         """The root goals, and the KL divergence from N(0, I): summed over the latent, a mean over the problems."""
@@ -73,7 +74,7 @@ class Network(nn.Module):
         super().__init__()
         d = recipe.hidden_size
         self.encoder = encoder
-        self.projection = nn.Linear(encoder.width, d)
+        self.projection = Linear(encoder.width, d)
         self.bottleneck = Bottleneck(d, recipe.latent_size) if recipe.bottleneck else None
         self.decoder = TreeDecoder(d, len(OPERATORS), constants, recipe.operator_size, recipe.dropout)
 

@@ -13,7 +13,7 @@ from torch.autograd.function import once_differentiable
 
 from esib_fast.esib.inputs import Encoded, Weights
 from esib_fast.ops import attention, kernels
-from esib_fast.ops.products import input_gradient, linear
+from esib_fast.ops.products import linear, product
 from esib_fast.ops.rows import Masks, Part
 from esib_fast.ops.schedule import Schedule
 
@@ -71,8 +71,8 @@ class _Merges(torch.autograd.Function):
         for wave in reversed(ctx.schedule.merge_waves):
             kernels.gate_backward(grad_halves[wave], grad[leaves:][wave], halves[wave])
             parts = _merge_parts(ctx.schedule, wave, grad_operators, grad)
-            ctx.masks.scatter(input_gradient(grad_halves[wave], weight), parts, Site.MERGE, wave.start)
-        return None, None, grad[:leaves], grad_operators, grad_halves.T @ inputs, grad_halves.sum(0)
+            ctx.masks.scatter(product(grad_halves[wave], weight), parts, Site.MERGE, wave.start)
+        return None, None, grad[:leaves], grad_operators, product(grad_halves.T, inputs), grad_halves.sum(0)
 
 
 def merge_subtrees(schedule: Schedule, masks: Masks, leaves: Tensor, weights: Weights) -> Tensor:
@@ -152,20 +152,20 @@ class _Goals(torch.autograd.Function):
                 halves = child_halves[own].view(-1, 2 * d)
                 kernels.gate_backward(g_child[own].view(-1, 2 * d), g_raw[own].view(-1, d), halves)
                 parts: list[Part] = [(grad, schedule.operator_rows[own]), (g_operators, schedule.operators[own])]
-                masks.scatter(input_gradient(g_child[own], w_child), parts, Site.CHILDREN, own.start)
+                masks.scatter(product(g_child[own], w_child), parts, Site.CHILDREN, own.start)
 
             groups = schedule.problems[wave], offsets
             kernels.pool_scores_backward(g_scores[wave], grad[wave, d:], shares[wave], tokens, *groups)
             scored = queries[wave], keys, w_score
             kernels.scores_query_backward(g_queries[wave], g_w_score[wave], g_scores[wave], *scored, *groups)
-            masks.scatter(input_gradient(g_queries[wave], w_query), [(grad[wave, :d], None)], Site.QUERY, wave.start)
+            masks.scatter(product(g_queries[wave], w_query), [(grad[wave, :d], None)], Site.QUERY, wave.start)
 
             kernels.gate_backward(g_goal[wave], grad[wave, :d], goal_halves[wave])
             g_left = g_root if wave.start == 0 else g_raw[parents, :d]
-            masks.scatter(input_gradient(g_goal[lefts], w_left), [(g_left, None)], Site.GOAL, lefts.start)
+            masks.scatter(product(g_goal[lefts], w_left), [(g_left, None)], Site.GOAL, lefts.start)
             if wave.start > 0:
                 parts = [(g_subtrees, schedule.siblings[parents]), (g_raw[parents, d:], None)]
-                masks.scatter(input_gradient(g_goal[rights], w_right), parts, Site.GOAL, rights.start)
+                masks.scatter(product(g_goal[rights], w_right), parts, Site.GOAL, rights.start)
 
         readers = offsets, schedule.problem_offsets, schedule.problem_rows
         g_tokens, g_keys = torch.empty_like(tokens), torch.empty_like(keys)
@@ -175,16 +175,16 @@ class _Goals(torch.autograd.Function):
         return (
             *(None, None, None, None),
             *(g_root, g_tokens, g_keys, g_subtrees, g_operators),
-            *(g_lefts.T @ x_left, g_lefts.sum(0)),
-            *(g_rights.T @ x_right, g_rights.sum(0)),
-            *(g_queries.T @ x_query, g_w_score.sum(0)),
-            *(g_child.T @ x_child, g_child.sum(0)),
+            *(product(g_lefts.T, x_left), g_lefts.sum(0)),
+            *(product(g_rights.T, x_right), g_rights.sum(0)),
+            *(product(g_queries.T, x_query), g_w_score.sum(0)),
+            *(product(g_child.T, x_child), g_child.sum(0)),
         )
 
 
 def descend_goals(schedule: Schedule, masks: Masks, encoded: Encoded, subtrees: Tensor, w: Weights) -> Tensor:
     """[rows, 2d]: the goal and the context of every node."""
-    keys = torch.nn.functional.linear(encoded.tokens, w.attention_key, w.attention_bias)
+    keys = linear(encoded.tokens, w.attention_key, w.attention_bias)
     return _Goals.apply(
         *(schedule, masks, encoded.token_offsets, encoded.longest),
         *(encoded.root, encoded.tokens, keys, subtrees, w.operators),

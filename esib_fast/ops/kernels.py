@@ -24,21 +24,26 @@ def _stream_of(first: torch.Tensor | list[torch.Tensor]) -> int:
     return devices.current_stream(index)
 
 
-def _define(name: str, arguments: str) -> Callable[..., None]:
+def define_on_cpu(name: str, arguments: str) -> Callable[..., None]:
     def on_cpu(*args: Any) -> None:
         getattr(extension.native, name)(0, *args)
-
-    def on_cuda(*args: Any) -> None:
-        getattr(extension.native, name)(_stream_of(args[0]), *args)
 
     def check(*args: Any) -> None:
         getattr(extension.native, name)(None, *args)
 
     _library.define(f"{name}({arguments}) -> ()")
     _library.impl(name, on_cpu, "CPU")
-    _library.impl(name, on_cuda, "CUDA")
     torch.library.register_fake(f"esib_fast::{name}", check, lib=_library)
     return getattr(torch.ops.esib_fast, name).default
+
+
+def _define(name: str, arguments: str) -> Callable[..., None]:
+    def on_cuda(*args: Any) -> None:
+        getattr(extension.native, name)(_stream_of(args[0]), *args)
+
+    operator = define_on_cpu(name, arguments)
+    _library.impl(name, on_cuda, "CUDA")
+    return operator
 
 
 _DROPOUT = "Tensor? seed, float p, int site, int first_row"

@@ -1,14 +1,83 @@
-"""The matrix products of a wave or a search round. They record no gradient."""
+"""Matrix products. They are torch's, but for float32 on an AMD processor, where the extension's are faster."""
+
+import os
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from esib_fast.errors import InputError
+from esib_fast.ops import kernels
+from esib_fast.ops.extension import native
+
+_product = kernels.define_on_cpu(
+    "product", "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
+)
+_SMALL = 1 << 16  # With a smaller right factor, the call costs more than it can save.
+
+
+def _prefers_native() -> bool:
+    choice = os.environ.get("ESIB_FAST_PRODUCTS")
+    if choice and choice not in ("native", "torch"):
+        raise InputError(f"ESIB_FAST_PRODUCTS must be native or torch, not {choice!r}")
+    return (
+        choice == "native" if choice else native.cpu_is_amd() and native.THREADED and native.cpu_kernels() != "portable"
+    )
+
+
+NATIVE = _prefers_native()
+
+
+def _is_native(left: Tensor, right: Tensor) -> bool:
+    plain = NATIVE and right.is_cpu and left.dtype is right.dtype is torch.float32
+    return plain and right.numel() >= _SMALL and not torch.is_autocast_enabled("cpu")
+
+
+def _stored(x: Tensor) -> tuple[Tensor, bool]:
+    """A matrix with contiguous rows, and whether it is the transpose of x."""
+    (rows, cols), (down, along) = x.shape, x.stride()
+    if along == 1 and down >= cols:
+        return x, False
+    return (x.T, True) if down == 1 and along >= rows else (x.contiguous(), False)
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+    """left @ right + bias, without gradient."""
+    if not _is_native(left, right):
+        return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
+    out = left.new_empty(len(left), right.shape[1]) if out is None else out
+    _product(out, *_stored(left), *_stored(right), bias)
+    return out
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        out = x.new_empty(*x.shape[:-1], len(weight))
+        product(x.reshape(-1, x.shape[-1]), weight.T, bias, out.view(-1, len(weight)))
+        return out
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        grad = grad.reshape(-1, len(weight))
+        with torch.autocast("cpu", enabled=False):
+            return (
+                product(grad, weight).view(x.shape) if for_x else None,
+                product(grad.T, x.reshape(-1, x.shape[-1])) if for_weight else None,
+                grad.sum(0) if for_bias else None,
+            )
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
-    """x @ weight.T + bias."""
-    return torch.mm(x, weight.T, out=out) if bias is None else torch.addmm(bias, x, weight.T, out=out)
+    """x @ weight.T + bias. With `out` there is no gradient."""
+    if out is not None or (x.dim() == 2 and not torch.is_grad_enabled()):
+        return product(x, weight.T, bias, out)
+    return _Linear.apply(x, weight, bias) if _is_native(x, weight) else nn.functional.linear(x, weight, bias)
 
 
-def input_gradient(grad: Tensor, weight: Tensor) -> Tensor:
-    """grad @ weight: the gradient of `linear` with respect to x."""
-    return torch.mm(grad, weight)
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)

@@ -8,6 +8,10 @@ namespace esib::cpu {
 
 void run(const Operation& operation) { cuda::run(operation, 0, 0); }
 
+void run(const AnyProduct&) { throw std::invalid_argument("a GPU leaves matrix products to torch"); }
+
+bool is_amd() { return false; }
+
 std::vector<std::string> supported_kernels() { return {current_kernels()}; }
 
 std::string current_kernels() { return "emulated"; }

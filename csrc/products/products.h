@@ -1,0 +1,43 @@
+// Matrix products on the CPU. A GPU leaves them to cuBLAS, so these are no part of `Operation`.
+//
+// The order of each sum depends on the shapes alone, never on the threads.
+#pragma once
+
+#include <variant>
+
+#include "platform/view.h"
+
+namespace esib::cpu {
+
+// A matrix, or the transpose of the one that is stored.
+struct Factor {
+  Matrix<const float> stored;
+  bool transposed;
+};
+
+// out = left right + bias, with sizes [M, N], [M, K], [K, N] and [N], and K >= 1. `out` overlaps no input.
+struct Product {
+  Matrix<float> out;
+  Factor left, right;
+  Span<const float> bias;  // Optional.
+
+  ESIB_HD int64_t depth() const { return left.transposed ? left.stored.rows : left.stored.cols; }
+};
+
+// Quantised weights lie in groups of this many outputs: [group][pair of inputs][output of the group][2].
+constexpr int64_t kInt8Group = 16;
+
+// out = x (scales weights)^T + bias. Each row of x is rounded to integers of about 13 bits by a scale of its own.
+struct Int8Product {
+  Matrix<float> out;             // [M, N]
+  Matrix<const float> x;         // [M, K], 1 <= K <= kInt8Depth
+  Matrix<const int8_t> weights;  // [ceil(N / kInt8Group), 2 kInt8Group ceil(K / 2)], with zeros past N and K
+  Span<const float> scales;      // [N]
+  Span<const float> bias;        // [N], optional
+};
+
+constexpr int64_t kInt8Depth = 8192;
+
+using AnyProduct = std::variant<Product, Int8Product>;
+
+}  // namespace esib::cpu

@@ -1,0 +1,76 @@
+// What the products share: the shape of a register tile, a thread's scratch memory, and the division of the work.
+#pragma once
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include <type_traits>
+
+#include "platform/portable.h"
+
+#define ESIB_UNROLL _Pragma("GCC unroll 16")
+
+namespace esib::cpu {
+
+// A tile's sums fill three quarters of the registers, of which AVX-512 has 32 and the others at least 16.
+constexpr int kTileRows = 6;
+
+template <class V>
+constexpr int kTileVectors = V::kWidth == 16 ? 4 : 2;
+
+template <class V>
+constexpr int kTileCols = kTileVectors<V> * V::kWidth;
+
+constexpr int kLine = 16;  // Floats in a cache line.
+
+constexpr int64_t kScratchBytes = 1 << 19;
+alignas(64) inline thread_local unsigned char scratch[kScratchBytes];
+
+// body(count), with a count from 1 to Most as a constant.
+template <int Most, class Body>
+ESIB_HD void with_count(int64_t count, Body body) {
+  if constexpr (Most > 1) {
+    if (count < Most) return with_count<Most - 1>(count, body);
+  }
+  body(std::integral_constant<int, Most>{});
+}
+
+struct Interval {
+  int64_t first, last;
+
+  ESIB_HD int64_t size() const { return last - first; }
+};
+
+// Part i of `parts` nearly equal ones of [0, size), cut at multiples of `unit`.
+ESIB_HD Interval part_of(int64_t size, int64_t unit, int64_t i, int64_t parts) {
+  const int64_t units = ceil_div(size, unit);
+  return {units * i / parts * unit, lesser(size, units * (i + 1) / parts * unit)};
+}
+
+// body(rows, cols) for blocks of at most `most_rows` by `most_cols`, which are multiples of a tile, that cover the
+// result. Of all such grids it takes the one whose last thread ends first.
+template <class V, class Body>
+void each_block(int64_t rows, int64_t cols, int64_t depth, int64_t most_rows, int64_t most_cols, Body body) {
+  constexpr int64_t kThreadedTerms = 1 << 19, kCopyCost = 16;  // Copying a number takes as long as so many terms.
+  int64_t threads = 1;
+#ifdef _OPENMP
+  if ((rows + kCopyCost) * cols >= kThreadedTerms / depth) threads = omp_get_max_threads();
+#endif
+  const int64_t row_tiles = ceil_div(rows, kTileRows), col_tiles = ceil_div(cols, kTileCols<V>);
+  const int64_t least_down = ceil_div(rows, most_rows), least_across = ceil_div(cols, most_cols);
+  int64_t down = 0, across = 0, best = INT64_MAX;
+  for (int64_t i = least_down; i <= lesser(row_tiles, least_down + threads - 1); ++i) {
+    for (int64_t j = least_across; j <= lesser(col_tiles, least_across + threads - 1); ++j) {
+      const int64_t height = ceil_div(row_tiles, i) * kTileRows, width = ceil_div(col_tiles, j) * kTileCols<V>;
+      const int64_t time = ceil_div(i * j, threads) * (height + kCopyCost) * (width + kCopyCost);
+      if (time < best) best = time, down = i, across = j;
+    }
+  }
+#pragma omp parallel for schedule(dynamic) if (threads > 1)
+  for (int64_t block = 0; block < down * across; ++block) {
+    body(part_of(rows, kTileRows, block / across, down), part_of(cols, kTileCols<V>, block % across, across));
+  }
+}
+
+}  // namespace esib::cpu

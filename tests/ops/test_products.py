@@ -1,0 +1,121 @@
+"""The CPU's own matrix products, at every width, against float64."""
+
+import itertools
+
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+from esib_fast.errors import InputError
+from esib_fast.ops import products
+from esib_fast.ops.extension import native
+from esib_fast.ops.int8 import Int8Linear
+
+# Around the edges of a tile, of a block and of the path for few rows.
+SHAPES = [(1, 1, 1), (5, 17, 3), (7, 64, 65), (48, 33, 130), (49, 385, 64), (50, 1, 9), (103, 800, 300), (3, 40, 2200)]
+
+
+@pytest.fixture(autouse=True)
+def always_native(monkeypatch):
+    monkeypatch.setattr(products, "NATIVE", True)
+    monkeypatch.setattr(products, "_SMALL", 1)
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=native.supported_cpu_kernels())
+def width(request):
+    before = native.cpu_kernels()
+    native.use_cpu_kernels(request.param)
+    yield
+    native.use_cpu_kernels(before)
+
+
+def fenced(rows, cols, transposed=False):
+    """Random numbers amid NaN, which a stray read would spread and a stray write would replace; and the whole."""
+    frame = torch.full((cols + 2, rows + 70) if transposed else (rows + 2, cols + 70), torch.nan)
+    inner = frame[1:-1, 3:-67].normal_()
+    return inner.T if transposed else inner, frame
+
+
+@pytest.mark.parametrize(("m", "k", "n"), SHAPES)
+def test_a_product_equals_float64(width, m, k, n):
+    for turn_left, turn_right, bias in itertools.product([False, True], [False, True], [None, torch.randn(n)]):
+        (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
+        products.product(left, right, bias, out)
+        expected = left.double() @ right.double() + (0 if bias is None else bias)
+        assert_close(out.double(), expected, atol=1e-5 * k**0.5, rtol=0)
+        assert frame.isfinite().sum() == m * n
+
+
+@pytest.mark.parametrize("rows", [9, 200])
+def test_the_result_does_not_depend_on_the_threads(rows):
+    left, right, results, before = torch.randn(rows, 500), torch.randn(500, 333), [], torch.get_num_threads()
+    try:
+        for threads in 1, 2, 5:
+            torch.set_num_threads(threads)
+            results.append(products.product(left, right))
+    finally:
+        torch.set_num_threads(before)
+    assert all(torch.equal(result, results[0]) for result in results)
+
+
+@pytest.mark.parametrize("shape", [(0, 7), (7,), (2, 30, 7)])
+def test_a_layer_has_the_gradients_of_torchs(shape):
+    layer, x = products.Linear(7, 20), torch.randn(shape, requires_grad=True)
+    own, stock = (
+        (y, *torch.autograd.grad(y.sum() + y.square().sum(), [x, *layer.parameters()]))
+        for y in (layer(x), nn.Linear.forward(layer, x))
+    )
+    assert "_Linear" in own[0].grad_fn.name()
+    assert_close(own, stock, atol=1e-4, rtol=1e-5)
+
+
+def test_autocast_is_left_to_torch():
+    with torch.autocast("cpu", torch.bfloat16):
+        assert products.Linear(7, 20)(torch.randn(3, 7)).dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (70, native.INT8_DEPTH, 17)])
+def test_int8_equals_the_product_with_rounded_weights(width, m, k, n):
+    layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-3, 3, m)[:, None]
+    steps = layer.weight.abs().amax(1, keepdim=True) / 127
+    rounded = (layer.weight / steps).round() * steps
+    errors = Int8Linear(layer)(x) - nn.functional.linear(x, rounded, layer.bias)
+    assert (errors.abs().amax(1) <= 1e-3 * x.abs().amax(1) + 1e-6).all()
+
+
+def test_int8_sums_cannot_overflow_and_faults_stay_visible(width):
+    layer = nn.Linear(3072, 2, bias=False)
+    layer.weight.data = torch.tensor([[-1.0], [0.0]]).repeat(1, 3072)
+    x = torch.tensor([[5.0], [0.0], [1.0], [1.0]]).repeat(1, 3072)
+    x[2, 7], x[3, 7] = torch.nan, torch.inf
+    expected = torch.tensor([[-5.0 * 3072, 0], [0, 0], [torch.nan] * 2, [torch.nan] * 2])
+    assert_close(Int8Linear(layer)(x), expected, equal_nan=True)
+
+
+def operator_calls():
+    layer, (out, x) = Int8Linear(nn.Linear(5, 4)), (torch.zeros(3, 4), torch.randn(3, 5))
+    return {
+        "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
+        "int8_product": (out, x, layer.weights, layer.scales, layer.bias),
+    }
+
+
+@pytest.mark.parametrize("name", ["product", "int8_product"])
+def test_the_operators_pass_opcheck_and_check_each_tensor(name):
+    operator, arguments = getattr(torch.ops.esib_fast, name).default, operator_calls()[name]
+    assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
+    for i, x in enumerate(arguments):
+        for spoiled in (x.double(), x[1:], x[..., 1:], x[None]) if isinstance(x, torch.Tensor) else ():
+            with pytest.raises((TypeError, ValueError), match=f"^{name}: "):
+                operator(*arguments[:i], spoiled, *arguments[i + 1 :])
+
+
+def test_the_choice_of_products_can_be_forced(monkeypatch):
+    for choice in "native", "torch":
+        monkeypatch.setenv("ESIB_FAST_PRODUCTS", choice)
+        assert products._prefers_native() == (choice == "native")
+    monkeypatch.setenv("ESIB_FAST_PRODUCTS", "mkl")
+    with pytest.raises(InputError, match="native or torch, not 'mkl'"):
+        products._prefers_native()
