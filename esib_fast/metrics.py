@@ -34,7 +34,7 @@ _FAILURES = {
 }
 
 
-def _gold_answers(problem: Problem) -> tuple[Fraction, ...]:
+def gold_answers(problem: Problem) -> tuple[Fraction, ...]:
     """The stated answers, else those of the gold equations: a lone unknown's roots, or a system's first solution."""
     if problem.answers or not problem.equations:
         return problem.answers
@@ -43,9 +43,15 @@ def _gold_answers(problem: Problem) -> tuple[Fraction, ...]:
 
 
 def require_gold(problems: Sequence[Problem]) -> None:
-    if not any(map(_gold_answers, problems)):
+    if not any(map(gold_answers, problems)):
         where = f"{problems[0].source}: " if problems and problems[0].source else ""
         raise InputError(f"{where}no problem has an answer or an equation to compare with")
+
+
+def is_right(problem: Problem, prediction: Prediction, result: Result, systems: bool) -> bool:
+    """As `score` counts it. `result` is that of solving the prediction."""
+    gold = gold_answers(problem)
+    return score_answers(result, gold).strict if systems else gold_agrees(prediction.equations, problem.values, gold)
 
 
 def _form(equations: Sequence[Equation], values: Sequence[Fraction]) -> object:
@@ -85,7 +91,7 @@ def score(
     counts: Counter[str] = Counter()
     decoders = 0
     for problem, prediction in zip(problems, predictions, strict=True):
-        gold, label, values = _gold_answers(problem), problem.equations, problem.values
+        gold, label, values = gold_answers(problem), problem.equations, problem.values
         counts["without_answer"] += not gold
         counts["without_equation"] += not label
         counts["gold_disagrees"] += bool(gold and label) and not gold_agrees(label, values, gold)

@@ -1,7 +1,8 @@
 """Runs a model over any number of problems, in batches of bounded size."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import torch
 
@@ -12,6 +13,7 @@ from esib_fast.errors import InputError
 from esib_fast.method import Example, Model, Prediction, Refusal
 
 _log = logging.getLogger(__name__)
+_Result = TypeVar("_Result")
 
 _UNREADABLE_SHARE = 0.35  # A wrong language gives about twice this; stray names and symbols give far less.
 
@@ -44,24 +46,34 @@ def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal]) -> N
         )
 
 
-def predict(
-    model: Model, examples: Sequence[Example | Refusal], network: str | None = None, beam_size: int | None = None
-) -> list[Prediction | Refusal]:
-    """In the order of `examples`. The model must be in evaluation mode."""
-    network = next(iter(model.networks)) if network is None else network
-    if network not in model.networks:
+def require_network(model: Model, network: str | None) -> str:
+    """None stands for the model's first."""
+    if network is not None and network not in model.networks:
         raise InputError(f"the model has no network {network!r}; it has {', '.join(model.networks)}")
-    beam_size = beam_size or model.recipe.beam_size
+    return network or next(iter(model.networks))
+
+
+def in_batches(
+    model: Model, examples: Sequence[Example | Refusal], beam_size: int, run: Callable[[Any], Iterable[_Result]]
+) -> list[_Result | Refusal]:
+    """What `run` gives for each problem, in the order of `examples`. The model must be in evaluation mode."""
     usable = {index: example for index, example in enumerate(examples) if isinstance(example, Example)}
-    found: dict[int, Prediction] = {}
+    found: dict[int, _Result] = {}
     with torch.inference_mode():
         for indices in search_batches(model, usable, beam_size):
             batch = model.collate([usable[index] for index in indices])
             try:
-                predictions = model.decode(batch, network, beam_size)
+                found.update(zip(indices, run(batch), strict=True))
             except FloatingPointError as error:
                 raise InputError(
                     "the model's scores are not finite: its training diverged. Train with a lower learning_rate."
                 ) from error
-            found.update(zip(indices, predictions, strict=True))
     return [example if isinstance(example, Refusal) else found[index] for index, example in enumerate(examples)]
+
+
+def predict(
+    model: Model, examples: Sequence[Example | Refusal], network: str | None = None, beam_size: int | None = None
+) -> list[Prediction | Refusal]:
+    """The best prediction for each example, chosen as in the method's paper."""
+    name, size = require_network(model, network), beam_size or model.recipe.beam_size
+    return in_batches(model, examples, size, lambda batch: model.decode(batch, name, size))

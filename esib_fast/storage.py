@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ from esib_fast.recipes import make_recipe
 
 FORMAT_VERSION = 1
 METHODS: dict[str, type[Model]] = {"esib": Esib, "ept": Ept}
-DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "model.safetensors"
+MODEL_FILES = DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "model.safetensors"
+RESULTS = "results.json"
 
 
 def write_atomically(path: Path, write: Callable[[Path], Any]) -> None:
@@ -37,12 +39,21 @@ def write_atomically(path: Path, write: Callable[[Path], Any]) -> None:
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} cannot be written: {error}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_json(path: Path, content: Any) -> None:
     text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
     write_atomically(path, lambda partial: partial.write_text(text, encoding="utf-8"))
+
+
+def write_json_lines(path: Path, records: Iterable[Any]) -> None:
+    def write(partial: Path) -> None:
+        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+    write_atomically(path, write)
 
 
 def save_model(model: Model, folder: Path) -> None:
@@ -52,30 +63,48 @@ def save_model(model: Model, folder: Path) -> None:
     write_json(folder / DESCRIPTION, header | model.describe())
 
 
+def annotate(folder: Path, **entries: Any) -> None:
+    """Adds what was measured of the saved weights. `save_model` drops it, so it cannot outlive them."""
+    write_json(folder / DESCRIPTION, read_description(folder) | entries)
+
+
+@contextmanager
+def loading(path: Path) -> Iterator[Path]:
+    """Blames this file for whatever goes wrong."""
+    try:
+        yield path
+    except Exception as error:  # The tokenizers library raises no narrower type.
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
+        raise InputError(f"{path} cannot be loaded: {cause}") from error
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    for name in MODEL_FILES:
+        if not (folder / name).is_file():
+            cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"
+            raise InputError(f"{folder} is not a saved model: {cause}")
+    with loading(folder / DESCRIPTION) as path:
+        description = json.loads(path.read_text(encoding="utf-8"))
+        if not isinstance(description, dict):
+            raise ValueError("it is no JSON object")
+        if (version := description["format_version"]) != FORMAT_VERSION:
+            raise ValueError(f"its format is {version!r} and this release reads {FORMAT_VERSION}; upgrade esib_fast")
+    return description
+
+
 def load_weights(model: Model, folder: Path) -> None:
-    model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    with loading(folder / WEIGHTS) as path:
+        model.load_state_dict(safetensors.torch.load_file(path))
 
 
 def load_model(folder: Path) -> Model:
     """On the CPU, in evaluation mode."""
-    for name in DESCRIPTION, TOKENIZER, WEIGHTS:
-        if not (folder / name).is_file():
-            cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"
-            raise InputError(f"{folder} is not a saved model: {cause}")
-    path = folder / DESCRIPTION
-    try:
-        description = json.loads(path.read_text(encoding="utf-8"))
-        if (version := description["format_version"]) != FORMAT_VERSION:
-            raise ValueError(f"its format is {version!r} and this release reads {FORMAT_VERSION}; upgrade esib_fast")
-        recipe = make_recipe(description["recipe"])
-        path = folder / TOKENIZER
+    description = read_description(folder)
+    with loading(folder / TOKENIZER) as path:
         tokenizer = ProblemTokenizer.from_json(path.read_text(encoding="utf-8"))
-        path = folder / DESCRIPTION
-        with torch.random.fork_rng(devices=[]):  # The weights drawn here are replaced; the caller's stream stays put.
-            model = METHODS[recipe.method].restore(recipe, tokenizer, description)
-        path = folder / WEIGHTS
-        load_weights(model, folder)
-    except Exception as error:  # The tokenizers library raises no narrower type.
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
-        raise InputError(f"{path} cannot be loaded: {cause}") from error
+    # The weights drawn here are replaced; the caller's random stream stays put.
+    with loading(folder / DESCRIPTION), torch.random.fork_rng(devices=[]):
+        recipe = make_recipe(description["recipe"])
+        model = METHODS[recipe.method].restore(recipe, tokenizer, description)
+    load_weights(model, folder)
     return model.eval()

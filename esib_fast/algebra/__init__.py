@@ -6,13 +6,14 @@
     parse_number(text) -> Fraction                      raises ParseError
     evaluate(expression, values) -> Fraction            raises EvaluationError
     explicit_expression(equations) -> Expression | None the e of a single x = e
-    to_infix(item, values), format_number(value), json_number(value)
+    to_infix(item, values), format_number(value), json_number(value), exact_form(value), short_number(value)
 
     solve_equations(equations, values, time_limit) -> Result
         .status     Status.SOLVED, NO_SOLUTION, INFINITE, TIMEOUT or INVALID (cannot be evaluated)
         .unknowns   names, in order of first appearance
         .solutions  a tuple of values for each real solution; .answers lists them flat
         .error      None if solved, else the status and its cause in words
+    working(equations, values, result) -> list[str]     one operation a line
     score_answers(result, answers, gold_equations) -> Score(lenient, strict)
     gold_agrees(equations, values, answers) -> bool     whether a label gives its stated answers within 1e-4
 
@@ -42,11 +43,12 @@ from esib_fast.algebra.expression import (
     unknowns,
 )
 from esib_fast.algebra.parser import parse_equations, parse_number
-from esib_fast.algebra.printing import format_number, json_number, to_infix
+from esib_fast.algebra.printing import exact_form, format_number, json_number, short_number, to_infix
 from esib_fast.algebra.result import Result, Status
 from esib_fast.algebra.rules import RULES, apply_rule, label_length
 from esib_fast.algebra.scoring import Score, gold_agrees, score_answers
 from esib_fast.algebra.solving import solve_equations
+from esib_fast.algebra.steps import working
 
 __all__ = [
     "OPERATORS",
@@ -65,6 +67,7 @@ __all__ = [
     "apply_rule",
     "bind_slots",
     "evaluate",
+    "exact_form",
     "explicit_expression",
     "fill_slots",
     "format_number",
@@ -76,8 +79,10 @@ __all__ = [
     "parse_equations",
     "parse_number",
     "score_answers",
+    "short_number",
     "solve_equations",
     "substitute",
     "to_infix",
     "unknowns",
+    "working",
 ]

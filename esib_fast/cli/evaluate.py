@@ -21,7 +21,15 @@ _NOTES = {
     "timed_out": "timed out",
     "invalid": "that cannot be evaluated",
 }
-_SHARES = ("answer_accuracy", "lenient_accuracy", "equation_accuracy", "diversity", "wins")
+_SHARES = (
+    "answer_accuracy",
+    "lenient_accuracy",
+    "equation_accuracy",
+    "diversity",
+    "wins",
+    "coverage",
+    "covered_accuracy",
+)
 
 
 def describe_shares(scores: dict[str, Any]) -> str:
@@ -36,10 +44,28 @@ def describe_scores(scores: dict[str, Any]) -> str:
     return "\n".join([line, *decoders])
 
 
+def _describe_evaluation(scores: dict[str, Any]) -> str:
+    lines = [describe_scores(scores)]
+    if (error := scores["calibration_error"]) is not None:
+        lines.append(f"  expected calibration error {error:.3f}" + ("" if scores["calibrated"] else " (uncalibrated)"))
+    if pooled := scores.get("pooled"):
+        lines[0] = f"paper: {lines[0]}"
+        lines.append(f"pooled: {_describe_evaluation(pooled)}")
+        lines.append(f"  gains {pooled['gained']} problems and loses {pooled['lost']}")
+    return "\n".join(lines)
+
+
 def evaluate(
     model: ModelArgument,
     source: Annotated[str, typer.Argument(metavar="FILE_OR_NAME", help="A file, or a data set's name or folder.")],
     split: Annotated[str, typer.Option(metavar="train|valid|test", help="Which part of a data set.")] = "test",
+    strategy: Annotated[str, typer.Option(metavar="paper|pooled|both", help="How to choose an answer.")] = "paper",
+    min_confidence: Annotated[
+        float | None, typer.Option(min=0, max=1, metavar="P", help="Also score the answers that are at least so sure.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a JSON line for each problem.")
+    ] = None,
     network: NetworkOption = None,
     beam_size: BeamOption = None,
     field: FieldOption = None,
@@ -62,5 +88,13 @@ def evaluate(
             raise InputError(f"{source} has no {split} split; choose another with --split")
     else:
         problems = read_problems(source, words=solver.reads_number_words, fields=fields)
-    scores = solver.evaluate(problems, network=network, beam_size=beam_size)
-    print(json.dumps(scores) if as_json else describe_scores(scores))
+    scores = solver.evaluate(
+        problems,
+        strategy=strategy,
+        network=network,
+        beam_size=beam_size,
+        min_confidence=min_confidence,
+        predictions=predictions,
+        split=split,
+    )
+    print(json.dumps(scores) if as_json else _describe_evaluation(scores))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from esib_fast.algebra import format_number, json_number
+from esib_fast.algebra import json_number, short_number
 from esib_fast.cli.data import FieldOption, parse_fields
 from esib_fast.cli.options import BeamOption, DeviceOption, JsonOption, ModelArgument, NetworkOption
 from esib_fast.cli.output import print_json
@@ -22,13 +22,13 @@ from esib_fast.data.files import no_problems
 from esib_fast.errors import InputError
 
 if TYPE_CHECKING:
-    from esib_fast.solver import Solution
+    from esib_fast.inference.solution import Solution
 
 _CHUNK = 1024
 
 
 def _describe_number(value: Fraction) -> str:
-    exact = format_number(value)
+    exact = short_number(value)
     return f"{exact} (about {json_number(value):.6g})" if "/" in exact else exact
 
 
@@ -42,6 +42,32 @@ def describe_solution(solution: Solution) -> str:
         return f"{line} = {values[0]}"
     named = [f"{name} = {value}" for name, value in zip(cycle(names), values)]
     return f"{line}  ->  " + " or ".join(", ".join(named[i : i + len(names)]) for i in range(0, len(named), len(names)))
+
+
+def _describe_fully(solution: Solution, with_confidence: bool) -> Iterator[str]:
+    """Its line and its steps, then those of each alternative. A list of alternatives is numbered."""
+    for rank, one in enumerate([solution, *(solution.alternatives or ())], 1):
+        line = describe_solution(one) if solution.alternatives is None else f"{rank}. {describe_solution(one)}"
+        if with_confidence and one.confidence is not None and not one.error:
+            line += f"  (confidence {one.confidence:.2f}{'' if one.calibrated else ', uncalibrated'})"
+        yield line
+        yield from (f"    {step}" for step in one.steps or ())
+
+
+def _typed_problems() -> Iterator[str]:
+    """The prompt goes to standard error, so that the answers alone can be redirected."""
+    print("Type a problem and press Enter. Ctrl-D ends.", file=sys.stderr)
+    while True:
+        print("> ", end="", file=sys.stderr, flush=True)
+        try:
+            line = sys.stdin.readline()
+        except KeyboardInterrupt:
+            line = ""
+        if not line:
+            print(file=sys.stderr)
+            return
+        if line.strip():
+            yield line.strip()
 
 
 def _input_waits() -> bool:
@@ -73,34 +99,59 @@ def solve(
     source: Annotated[
         str | None, typer.Option("--input", metavar="FILE|-", help="A file of problems; - is standard input.")
     ] = None,
+    strategy: Annotated[
+        str | None, typer.Option(metavar="paper|pooled", help="By default the one that won on validation data.")
+    ] = None,
+    min_confidence: Annotated[
+        float | None, typer.Option(min=0, max=1, metavar="P", help="Abstain from answers that are less sure.")
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="List up to N distinct solutions, with their confidence.")
+    ] = None,
+    steps: Annotated[bool, typer.Option("--steps", help="Show the working, one operation a line.")] = False,
     network: NetworkOption = None,
     beam_size: BeamOption = None,
     field: FieldOption = None,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
-    """Solve problems. Prints a line for each, in order; one that cannot be solved gets its error there."""
+    """Solve problems. Prints a line for each, in order; one that cannot be solved gets its error there.
+
+    With neither TEXT nor --input, reads problems from standard input as you type them.
+    """
     fields = parse_fields(field)
-    if not texts and source is None:
-        raise InputError("give a problem's text in quotes, or --input FILE")
     if file := next(filter(os.path.isfile, texts or ()), None):
         raise InputError(f"{file} is a file, not a problem's text; write --input {file}")
     from esib_fast.solver import Solver
 
     solver = Solver.from_pretrained(model, device)
+    unnamed = not texts and source is None
+    typing = unnamed and sys.stdin.isatty()
 
     def answer(problems: Iterable[str | Problem]) -> int:
-        solutions = solver.solve(problems, network=network, beam_size=beam_size)
+        solutions = solver.solve(
+            problems,
+            strategy=strategy,
+            network=network,
+            beam_size=beam_size,
+            min_confidence=min_confidence,
+            top=top,
+            steps=steps,
+        )
         for solution in solutions:
             if as_json:
                 print_json(solution.to_dict())
             else:
-                print(describe_solution(solution))
+                print(*_describe_fully(solution, typing or top is not None), sep="\n")
         sys.stdout.flush()
         return len(solutions)
 
     answer(texts or ())
-    if source is not None:
+    if typing:
+        for text in _typed_problems():
+            answer([text])
+    elif unnamed or source is not None:
+        source = "-" if source is None else source
         problems = iter_problems(source, words=solver.reads_number_words, fields=fields)
         if not sum(map(answer, _chunks(problems, lambda: source == "-" and _input_waits()))):
-            raise no_problems(source)
+            raise InputError("give a problem's text in quotes, or --input FILE") if unnamed else no_problems(source)

@@ -70,7 +70,7 @@ def test_a_bad_problem_gets_its_own_error_and_the_rest_are_solved(cli, model):
     lines = [json.loads(line) for line in out.splitlines()]
     assert code == 0
     assert [line["answers"] for line in lines] == [[], [7], [], [], [], [], [9]]
-    assert set(lines[1]) == {"text", "equations", "answers", "confidence", "error"}
+    assert set(lines[1]) == {"text", "equations", "answers", "confidence", "error", "calibrated", "exact_answers"}
     assert (lines[1]["equations"], lines[1]["error"]) == (["x = 12 - 5"], None)
     assert 0.5 < lines[1]["confidence"] <= 1
     for index, cause in {0: "no numbers", 2: "too many numbers", 3: "too long", 4: "empty", 5: "characters"}.items():
@@ -85,7 +85,7 @@ def test_answers_are_exact(model):
 def test_an_expression_without_a_value_is_shown_with_the_cause(model, monkeypatch):
     solver = Solver.from_pretrained(model)
     monkeypatch.setattr(solver.model, "decode", lambda *_: [Prediction(parse_equations("4/0"), -1.0)])
-    (solution,) = solver.solve([ENGLISH])
+    (solution,) = solver.solve([ENGLISH], strategy="paper")
     assert (solution.equations, solution.answers) == (["x = 4 / 0"], [])
     assert "zero" in solution.error
 
@@ -144,6 +144,7 @@ def test_evaluate_takes_a_data_set_by_name(cli, model, data_folder):
 )
 def test_a_mistake_exits_2_with_one_message(cli, model, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
     code, out, err = cli(*(model if argument == "MODEL" else argument for argument in arguments))
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err

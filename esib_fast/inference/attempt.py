@@ -1,0 +1,113 @@
+"""A model's attempt at some problems. Each network searches once, however many strategies read the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain
+
+from esib_fast.algebra import solve_equations, to_infix, working
+from esib_fast.data import Problem
+from esib_fast.errors import InputError
+from esib_fast.inference.calibration import Calibration, require_strategy
+from esib_fast.inference.solution import Solution
+from esib_fast.inference.strategies import Beams, Candidate, Solve, paper, pooled
+from esib_fast.method import Model, Refusal
+from esib_fast.prediction import in_batches, predict, read_examples, require_network
+from esib_fast.recipes import EptRecipe
+
+
+@dataclass(frozen=True)
+class Way:
+    """A way of decoding. Each has a calibration curve of its own, under this name."""
+
+    strategy: str
+    networks: tuple[str, ...]
+    beam_size: int
+
+    def __str__(self) -> str:
+        return f"{self.strategy} {'+'.join(self.networks)} beam {self.beam_size}"
+
+    @staticmethod
+    def of(model: Model, strategy: str, network: str | None = None, beam_size: int | None = None) -> "Way":
+        """Unless `network` names one, the paper's strategy reads the first and pooling reads all."""
+        if beam_size is not None and beam_size < 1:
+            raise InputError(f"beam_size must be at least 1, not {beam_size}")
+        pools_all = require_strategy(strategy) == "pooled" and network is None
+        networks = tuple(model.networks) if pools_all else (require_network(model, network),)
+        return Way(strategy, networks, beam_size or model.recipe.beam_size)
+
+
+class Attempt:
+    """`whole_beams` keeps every hypothesis, as pooling and alternatives need. The best alone is found sooner."""
+
+    def __init__(self, model: Model, problems: Sequence[Problem], calibration: Calibration, whole_beams: bool) -> None:
+        self.model, self.problems, self.calibration, self._whole_beams = model, problems, calibration, whole_beams
+        self.examples = read_examples(model, problems, labelled=False)
+        self._solvers: list[Solve] = [cache(partial(solve_equations, values=one.values)) for one in problems]
+        self._beams: dict[tuple[str, int], Sequence[Beams | Refusal]] = {}
+        self._candidates: dict[Way, list[list[Candidate] | Refusal]] = {}
+
+    def candidates(self, way: Way) -> list[list[Candidate] | Refusal]:
+        """For each problem. Only the first of a list may lack a solution."""
+        if way not in self._candidates:
+            by_network = [self._search(network, way.beam_size) for network in way.networks]
+            self._candidates[way] = [
+                found[0] if isinstance(found[0], Refusal) else self._rank(way, [*chain(*found)], solve)
+                for solve, *found in zip(self._solvers, *by_network, strict=True)
+            ]
+        return self._candidates[way]
+
+    def solutions(self, way: Way, top: int | None = None, steps: bool = False) -> list[Solution]:
+        curve, solutions = self.calibration.curves.get(str(way)), []
+        for problem, found in zip(self.problems, self.candidates(way), strict=True):
+            if isinstance(found, Refusal):
+                best, others = Solution(problem.text, error=problem.text_error or str(found)), []
+            else:
+                first, *rest = found
+                confidence = curve(first.probability) if curve else first.probability
+                best = _solution(problem, first, confidence, bool(curve), steps)
+                scale = _scale_of_rest(first, rest, confidence)
+                others = [
+                    _solution(problem, one, scale * one.probability, False, steps) for one in rest[: (top or 1) - 1]
+                ]
+            solutions.append(
+                replace(best, steps=(best.steps or []) if steps else None, alternatives=others if top else None)
+            )
+        return solutions
+
+    def _rank(self, way: Way, beams: Beams, solve: Solve) -> list[Candidate]:
+        if way.strategy == "pooled":
+            return pooled(beams, solve)
+        recipe = self.model.recipe
+        return paper(beams, solve, solvable=isinstance(recipe, EptRecipe) and recipe.selection == "solvable")
+
+    def _search(self, network: str, size: int) -> Sequence[Beams | Refusal]:
+        model, key = self.model, (network, size)
+        if key not in self._beams and self._whole_beams:
+            self._beams[key] = in_batches(
+                model,
+                self.examples,
+                size,
+                lambda batch: zip(*model.hypotheses(batch, network, size, size), strict=True),
+            )
+        elif key not in self._beams:
+            predictions = predict(model, self.examples, network, size)
+            self._beams[key] = [one if isinstance(one, Refusal) else [[one]] for one in predictions]
+        return self._beams[key]
+
+
+def _scale_of_rest(first: Candidate, rest: Sequence[Candidate], confidence: float) -> float:
+    """What keeps the other candidates below the first, and all together within 1."""
+    left = max(1 - first.probability, sum(one.probability for one in rest))
+    return min(confidence / first.probability, (1 - confidence) / left) if first.probability and left else 0.0
+
+
+def _solution(problem: Problem, candidate: Candidate, confidence: float, calibrated: bool, steps: bool) -> Solution:
+    prediction, result = candidate.prediction, candidate.result
+    equations = [to_infix(equation, problem.values) for equation in prediction.equations]
+    if error := prediction.fault or result.error:
+        return Solution(problem.text, equations, error=error, unknowns=list(result.unknowns))
+    lines = working(prediction.equations, problem.values, result) if steps else None
+    return Solution(
+        problem.text, equations, list(result.answers), confidence, None, list(result.unknowns), calibrated, lines
+    )

@@ -1,0 +1,94 @@
+"""From a model's own probability to the chance that its answer is right."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from esib_fast.errors import InputError
+from esib_fast.storage import DESCRIPTION, annotate, loading, read_description
+
+STRATEGIES = ("paper", "pooled")
+FEWEST_PROBLEMS = 20
+"""A curve through fewer would only look like a calibration."""
+
+_BINS = 10
+_EDGE = 1e-6  # Float32 scores tell nothing nearer to 1.
+_IDENTITY, _PRIOR_PRECISION = np.array([1.0, 0.0]), np.array([1.0, 0.1])
+
+
+def require_strategy(strategy: str) -> str:
+    if strategy not in STRATEGIES:
+        raise InputError(f"strategy must be {' or '.join(STRATEGIES)}, not {strategy!r}")
+    return strategy
+
+
+def _logit(probability: float) -> float:
+    clipped = min(max(probability, _EDGE), 1 - _EDGE)
+    return math.log(clipped / (1 - clipped))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Platt scaling: logit(confidence) = slope · logit(probability) + intercept."""
+
+    slope: float
+    intercept: float
+
+    def __call__(self, probability: float) -> float:
+        return (1 + math.tanh((self.slope * _logit(probability) + self.intercept) / 2)) / 2
+
+    @staticmethod
+    def fit(probabilities: Sequence[float], right: Sequence[bool]) -> Curve:
+        """By Newton's method. A weak prior at the identity keeps the curve finite when every answer is right."""
+        inputs, targets = np.array([(_logit(one), 1.0) for one in probabilities]), np.array(right, dtype=float)
+
+        def loss(weights: np.ndarray) -> float:
+            logits = inputs @ weights
+            return (
+                np.sum(np.logaddexp(0, logits) - targets * logits) + _PRIOR_PRECISION @ (weights - _IDENTITY) ** 2 / 2
+            )
+
+        weights = np.zeros(2)
+        for _ in range(30):
+            chances = (1 + np.tanh(inputs @ weights / 2)) / 2
+            gradient = inputs.T @ (chances - targets) + _PRIOR_PRECISION * (weights - _IDENTITY)
+            step = np.linalg.solve(inputs.T * chances * (1 - chances) @ inputs + np.diag(_PRIOR_PRECISION), gradient)
+            weights = min((weights - step / 4**damping for damping in range(6)), key=loss)
+        return Curve(*weights.round(6).tolist())
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What validation problems have shown of a model's weights."""
+
+    strategy: str = "paper"
+    """The more accurate one."""
+    curves: Mapping[str, Curve] = field(default_factory=dict)
+    """For each way of decoding that was tried, such as "pooled cn+sn beam 5"."""
+
+    def save(self, folder: Path) -> None:
+        annotate(folder, calibration=asdict(self))
+
+    @staticmethod
+    def load(folder: Path) -> Calibration:
+        """An empty one if the model has none."""
+        if (stored := read_description(folder).get("calibration")) is None:
+            return Calibration()
+        with loading(folder / DESCRIPTION):
+            curves = {way: Curve(float(one["slope"]), float(one["intercept"])) for way, one in stored["curves"].items()}
+            if not all(math.isfinite(curve.slope + curve.intercept) for curve in curves.values()):
+                raise ValueError("its calibration is not finite")
+            return Calibration(require_strategy(stored["strategy"]), curves)
+
+
+def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float | None:
+    """The expected calibration error (Guo et al., ICML 2017): |accuracy − confidence| over ten bins of equal width."""
+    gaps = [0.0] * _BINS
+    for confidence, hit in zip(confidences, right, strict=True):
+        gaps[min(int(confidence * _BINS), _BINS - 1)] += hit - confidence
+    return round(sum(map(abs, gaps)) / len(right), 4) if right else None
