@@ -100,6 +100,10 @@ class Model(nn.Module, ABC):
         """What `restore` needs, as JSON."""
 
     @abstractmethod
+    def widen(self, recipe: Recipe, problems: Sequence[Problem]) -> dict[str, Any]:
+        """The entries of `describe` that change if the model is to learn these problems too. New symbols come last."""
+
+    @abstractmethod
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         """One for each problem."""
 
@@ -112,8 +116,15 @@ class Model(nn.Module, ABC):
         """A batch on the model's device. It waits for nothing."""
 
     @abstractmethod
-    def step(self, batch: Any, learner: Learner) -> dict[str, Tensor]:
-        """Trains on one batch and returns every loss term, still on the device."""
+    def divisors(self, examples: Sequence[Example]) -> dict[str, int]:
+        """Each loss term of a batch is a sum over its problems, divided by one of these."""
+
+    @abstractmethod
+    def step(self, batch: Any, learner: Learner, shares: Mapping[str, float] | None = None) -> dict[str, Tensor]:
+        """Trains on one batch and returns every loss term, still on the device.
+
+        If the batch is part of a larger one, `shares` multiply the terms: its `divisors` over the larger one's.
+        """
 
     @abstractmethod
     def decode(self, batch: Any, network: str, beam_size: int) -> list[Prediction]:

@@ -1,7 +1,8 @@
 """`esib-fast train`."""
 
+import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -22,16 +23,38 @@ def train(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
     ] = None,
     field: FieldOption = None,
+    start_from: Annotated[Path | None, typer.Option(metavar="MODEL", help="Fine-tune this saved model.")] = None,
     device: DeviceOption = "auto",
     overwrite: OverwriteOption = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run that the folder holds, if any.")] = False,
+    checkpoint_seconds: Annotated[float, typer.Option(metavar="S", help="The time between checkpoints.")] = 300,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Write the metrics to DIR/tensorboard too.")
+    ] = False,
 ) -> None:
     """Train a model."""
     settings, fields = parse_settings(changes or ()), parse_fields(field)
     load_recipe(recipe, settings)  # A typing mistake need not wait for torch to load.
     from esib_fast.training import run
 
-    sources: dict[str, Any] = {"data": data, "train": train, "valid": valid, "test": test}
-    results = run.train(recipe, out, **sources, settings=settings, fields=fields, device=device, overwrite=overwrite)
+    results = run.train(
+        recipe,
+        out,
+        data=data,
+        train=train,
+        valid=valid,
+        test=test,
+        settings=settings,
+        fields=fields,
+        start_from=start_from,
+        device=device,
+        overwrite=overwrite,
+        resume=resume,
+        checkpoint_seconds=checkpoint_seconds,
+        tensorboard=tensorboard,
+    )
+    if os.environ.get("RANK", "0") != "0":  # Of several processes, one reports.
+        return
     print(f"Saved the model of epoch {results['epoch']} in {out}")
     for split in "valid", "test":
         for network, scores in results.get(split, {}).items():

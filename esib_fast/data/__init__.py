@@ -4,6 +4,7 @@
 - `make_problem(text, equation, answer)` builds one `Problem`; `iter_problems(path)` streams those of a file and
   `read_problems(path)` lists them. A faulty record is never dropped: `error` holds the cause, and `text_error` is None
   if the problem can still be solved. A fault of the file itself raises `InputError`.
+- `read_rows(rows)` does the same for a list of dicts or a `datasets.Dataset`.
 - `load_dataset(name)` gives `Splits` with lazy `.train`, `.valid` and `.test`, for any of `DATASET_NAMES` or a folder
   of splits. Missing files are fetched into `data_folder()`; `fetch_dataset(name)` also verifies those present.
 - `reread(problem, words)` reads its numbers again, as a model with that setting does.
@@ -19,6 +20,7 @@ from esib_fast.data.files import iter_problems, read_problems
 from esib_fast.data.problem import Problem, Quantity
 from esib_fast.data.quantities import find_quantities
 from esib_fast.data.records import canonical_record, make_problem, reread
+from esib_fast.data.rows import read_rows
 from esib_fast.data.sources import data_folder
 
 __all__ = [
@@ -34,5 +36,6 @@ __all__ = [
     "load_dataset",
     "make_problem",
     "read_problems",
+    "read_rows",
     "reread",
 ]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -18,7 +18,7 @@ class JsonNumber(str):
     __slots__ = ()
 
 
-_DECODER = json.JSONDecoder(
+DECODER = json.JSONDecoder(
     parse_float=JsonNumber,
     parse_int=JsonNumber,
     parse_constant=lambda name: None if name == "NaN" else name,
@@ -41,6 +41,11 @@ def json_records(head: str, rest: Iterator[str], name: str, chosen: Chosen) -> I
     pieces = chain([head], rest)
     start = _wrapped_list_start(head, chosen)
     items = _lines(pieces) if start is None and _is_json_lines(head) else _Scanner(pieces, name).items(start)
+    yield from object_records(items, name, chosen)
+
+
+def object_records(items: Iterable[tuple[int, Any] | Record], name: str, chosen: Chosen) -> Iterator[Record]:
+    """A record for each item, which is a line with its decoded value, or already a faulty record."""
     first = True
     for item in items:
         if isinstance(item, Record):
@@ -79,7 +84,7 @@ def _record(line: int, value: Any, chosen: Chosen) -> Record:
 
 def _parse(text: str) -> Any:
     try:
-        return _DECODER.decode(text)
+        return DECODER.decode(text)
     except (ValueError, RecursionError):
         return None
 
@@ -108,7 +113,7 @@ def _lines(pieces: Iterator[str]) -> Iterator[tuple[int, Any] | Record]:
             yield Record(number, fault=TOO_LONG)
         elif not is_blank(line) and not line.startswith(("//", "#")):
             try:
-                yield number, _DECODER.decode(line.rstrip().removesuffix(","))
+                yield number, DECODER.decode(line.rstrip().removesuffix(","))
             except json.JSONDecodeError as error:
                 yield Record(number, fault=f"invalid JSON: {error.msg.removesuffix(' at')} at column {error.colno}")
             except RecursionError:
@@ -157,7 +162,7 @@ class _Scanner:
         line = self.line
         while True:
             try:
-                value, end = _DECODER.raw_decode(self.text, self.position)
+                value, end = DECODER.raw_decode(self.text, self.position)
                 if end < len(self.text) or not isinstance(value, JsonNumber) or not self.extend():
                     self.advance(end)
                     return line, value

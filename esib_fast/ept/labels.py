@@ -66,6 +66,11 @@ class Vocabulary:
         ordered = dict.fromkeys([Fraction(0), Fraction(1), *(value for value, _ in constants.most_common())])
         return Vocabulary(tuple(operator for operator in OPERATORS if operator in operators), tuple(ordered))
 
+    def __or__(self, other: Vocabulary) -> Vocabulary:
+        """What only `other` has comes last."""
+        operators, constants = self.operators + other.operators, self.constants + other.constants
+        return Vocabulary(tuple(dict.fromkeys(operators)), tuple(dict.fromkeys(constants)))
+
     @property
     def operator_count(self) -> int:
         return EQUALS + 1 + len(self.operators)

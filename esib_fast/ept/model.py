@@ -22,6 +22,25 @@ from esib_fast.ops.arena import Beam
 from esib_fast.recipes import EptRecipe, Recipe
 
 
+def _outputs(
+    recipe: EptRecipe, problems: Sequence[Problem], tokenizer: ProblemTokenizer, encoder: Encoder
+) -> tuple[Vocabulary, int]:
+    """The vocabulary and the length limit that these training problems need."""
+    sound = [problem for problem in problems if not problem.error]
+    labels = [
+        label
+        for problem, text in zip(sound, tokenizer.encode(sound), strict=True)
+        if not refuse_text(text, recipe, encoder.max_tokens)
+        for label in labels_of(problem, recipe)
+    ]
+    return Vocabulary.from_labels(labels), max(recipe.max_length, 1 + max(map(label_length, labels), default=0))
+
+
+def _describe_outputs(vocabulary: Vocabulary, max_length: int) -> dict[str, Any]:
+    constants = [constant.as_integer_ratio() for constant in vocabulary.constants]
+    return {"operators": vocabulary.operators, "constants": constants, "max_length": max_length}
+
+
 class Ept(Model):
     recipe: EptRecipe
     writes_systems = True
@@ -48,15 +67,7 @@ class Ept(Model):
     def build(cls, recipe: Recipe, problems: Sequence[Problem]) -> Self:
         assert isinstance(recipe, EptRecipe)
         encoder, tokenizer = load_encoder(recipe, problems, with_numbers=True)
-        sound = [problem for problem in problems if not problem.error]
-        labels = [
-            label
-            for problem, text in zip(sound, tokenizer.encode(sound), strict=True)
-            if not refuse_text(text, recipe, encoder.max_tokens)
-            for label in labels_of(problem, recipe)
-        ]
-        max_length = max(recipe.max_length, 1 + max(map(label_length, labels), default=0))
-        return cls(recipe, tokenizer, encoder, Vocabulary.from_labels(labels), max_length)
+        return cls(recipe, tokenizer, encoder, *_outputs(recipe, problems, tokenizer, encoder))
 
     @classmethod
     def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
@@ -66,12 +77,12 @@ class Ept(Model):
         return cls(recipe, tokenizer, encoder, vocabulary, int(description["max_length"]))
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "operators": self.vocabulary.operators,
-            "constants": [constant.as_integer_ratio() for constant in self.vocabulary.constants],
-            "max_length": self.max_length,
-            "encoder": self.network.encoder.config,
-        }
+        return _describe_outputs(self.vocabulary, self.max_length) | {"encoder": self.network.encoder.config}
+
+    def widen(self, recipe: Recipe, problems: Sequence[Problem]) -> dict[str, Any]:
+        assert isinstance(recipe, EptRecipe)
+        vocabulary, max_length = _outputs(recipe, problems, self.tokenizer, self.network.encoder)
+        return _describe_outputs(self.vocabulary | vocabulary, max(max_length, self.max_length))
 
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         texts = self.tokenizer.encode(problems)
@@ -113,13 +124,20 @@ class Ept(Model):
     def collate(self, examples: Sequence[Example]) -> Batch:
         return Batch.build(examples, self.vocabulary.constant_count, self.device)
 
-    def step(self, batch: Batch, learner: Learner) -> dict[str, Tensor]:
+    def divisors(self, examples: Sequence[Example]) -> dict[str, int]:
+        """Those of `smoothed_losses`."""
+        by_decoder = enumerate(zip(*(example.target for example in examples), strict=True), 1)
+        return {f"decoder{number}": len(targets) * (max(map(len, targets)) + 2) for number, targets in by_decoder}
+
+    def step(self, batch: Batch, learner: Learner, shares: Mapping[str, float] | None = None) -> dict[str, Tensor]:
         """The loss is the mean of the decoders' losses."""
         terms: dict[str, Tensor] = {}
         with learner.autocast():
             memory = self.network(batch)
             for number, (decoder, plan) in enumerate(zip(self.decoders, batch.plans, strict=True), 1):
                 losses = smoothed_losses(*teacher_force(decoder, memory, plan), plan, self.recipe.smoothing)
+                if shares:
+                    losses = {name: shares[f"decoder{number}"] * loss for name, loss in losses.items()}
                 terms |= {f"decoder{number}/{name}": loss for name, loss in losses.items()}
         loss = torch.stack(list(terms.values())).sum() / len(batch.plans)
         learner.update("ept", loss)

@@ -35,11 +35,14 @@ class Vocabulary:
     constants: tuple[Fraction, ...]
 
     @staticmethod
-    def from_problems(problems: Iterable[Problem], min_count: int, most: int) -> Vocabulary:
-        """The commonest literals that are absent from their problem's text."""
+    def from_problems(
+        problems: Iterable[Problem], min_count: int, most: int, known: Sequence[Fraction] = ()
+    ) -> Vocabulary:
+        """The `known` constants, then the commonest other literals that are absent from their problem's text."""
         golds = (_gold(problem) for problem in problems if not problem.error)
         counts = Counter(leaf.value for gold in golds if gold for leaf in leaves(gold) if isinstance(leaf, Number))
-        return Vocabulary(tuple(value for value, count in counts.most_common(most) if count >= min_count))
+        new = [value for value, count in counts.most_common() if count >= min_count and value not in known]
+        return Vocabulary((*known, *new[:most]))
 
     @property
     def first_slot(self) -> int:

@@ -24,6 +24,18 @@ _BATCHES_IN_A_POOL = 16
 _PAPER_BATCH_SIZE = 16  # The mutual loss is a sum over the batch, so its weight is stated for this size.
 
 
+def _outputs(recipe: EsibRecipe, problems: Sequence[Problem], known: Sequence[Fraction] = ()) -> tuple[Vocabulary, int]:
+    """The vocabulary and the length limit that these training problems need."""
+    vocabulary = Vocabulary.from_problems(problems, recipe.constant_min_count, recipe.max_constants, known)
+    targets = (vocabulary.target(problem) for problem in problems if not problem.error)
+    longest = max((len(target) for target in targets if not isinstance(target, Refusal)), default=0)
+    return vocabulary, max(recipe.max_length, min(longest, recipe.max_training_symbols or longest))
+
+
+def _describe_outputs(vocabulary: Vocabulary, max_length: int) -> dict[str, Any]:
+    return {"constants": [constant.as_integer_ratio() for constant in vocabulary.constants], "max_length": max_length}
+
+
 class Esib(Model):
     recipe: EsibRecipe
 
@@ -51,11 +63,7 @@ class Esib(Model):
         encoders = [encoder, copy.deepcopy(encoder)] if recipe.mutual_learning else [encoder]
         for encoder in encoders:
             encoder.add_tokens(recipe.quantity_tokens)
-        vocabulary = Vocabulary.from_problems(problems, recipe.constant_min_count, recipe.max_constants)
-        targets = (vocabulary.target(problem) for problem in problems if not problem.error)
-        longest = max((len(target) for target in targets if not isinstance(target, Refusal)), default=0)
-        longest = min(longest, recipe.max_training_symbols or longest)
-        return cls(recipe, tokenizer, encoders, vocabulary, max(recipe.max_length, longest))
+        return cls(recipe, tokenizer, encoders, *_outputs(recipe, problems))
 
     @classmethod
     def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
@@ -66,8 +74,12 @@ class Esib(Model):
         return cls(recipe, tokenizer, encoders, vocabulary, int(description["max_length"]))
 
     def describe(self) -> dict[str, Any]:
-        constants = [constant.as_integer_ratio() for constant in self.vocabulary.constants]
-        return {"constants": constants, "max_length": self.max_length, "encoder": self._encoder_config}
+        return _describe_outputs(self.vocabulary, self.max_length) | {"encoder": self._encoder_config}
+
+    def widen(self, recipe: Recipe, problems: Sequence[Problem]) -> dict[str, Any]:
+        assert isinstance(recipe, EsibRecipe)
+        vocabulary, max_length = _outputs(recipe, problems, self.vocabulary.constants)
+        return _describe_outputs(vocabulary, max(max_length, self.max_length))
 
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         texts = self.tokenizer.encode(problems, [self._quantity_ids(problem.values) for problem in problems])
@@ -107,7 +119,11 @@ class Esib(Model):
     def collate(self, examples: Sequence[Example]) -> Batch:
         return Batch.build(examples, self.device)
 
-    def step(self, batch: Batch, learner: Learner) -> dict[str, Tensor]:
+    def divisors(self, examples: Sequence[Example]) -> dict[str, int]:
+        nodes = sum(len(example.target) for example in examples)
+        return {"cross_entropy": nodes, "kl": len(examples), "mutual": 1, "distillation": len(examples)}
+
+    def step(self, batch: Batch, learner: Learner, shares: Mapping[str, float] | None = None) -> dict[str, Tensor]:
         """CN learns from SN, then SN from the updated CN.
 
         SN's weights do not change in between, so with `share_forward` its one pass serves in both roles.
@@ -117,16 +133,23 @@ class Esib(Model):
             with learner.autocast(), torch.set_grad_enabled(learning):
                 return self.networks[network](batch)
 
-        if not self.recipe.mutual_learning:
-            return self._learn("cn", run("cn", True), None, learner)
-        source = run("sn", self.recipe.share_forward)
-        terms = self._learn("cn", run("cn", True), source, learner)
-        collaborator = run("cn", False)
-        return terms | self._learn(
-            "sn", source if self.recipe.share_forward else run("sn", True), collaborator, learner
-        )
+        def learn(network: str, own: Pass, peer: Pass | None) -> dict[str, Tensor]:
+            terms = self._terms(own, peer)
+            if shares:
+                terms = {name: (weight, shares[name] * term) for name, (weight, term) in terms.items()}
+            loss = torch.stack([weight * term for weight, term in terms.values()]).sum()
+            learner.update(network, loss)
+            return {f"{network}/{name}": term.detach() for name, (_, term) in ({"loss": (1.0, loss)} | terms).items()}
 
-    def _learn(self, network: str, own: Pass, peer: Pass | None, learner: Learner) -> dict[str, Tensor]:
+        if not self.recipe.mutual_learning:
+            return learn("cn", run("cn", True), None)
+        source = run("sn", self.recipe.share_forward)
+        reported = learn("cn", run("cn", True), source)
+        collaborator = run("cn", False)
+        return reported | learn("sn", source if self.recipe.share_forward else run("sn", True), collaborator)
+
+    def _terms(self, own: Pass, peer: Pass | None) -> dict[str, tuple[float, Tensor]]:
+        """Each term of the loss, with its weight."""
         recipe = self.recipe
         terms = {"cross_entropy": (1.0, own.tree.loss)}
         if own.kl is not None:
@@ -136,9 +159,7 @@ class Esib(Model):
             terms["mutual"] = weight, mutual_kl(own.tree, peer.tree)
         if recipe.distillation_weight:
             terms["distillation"] = recipe.distillation_weight, self_distillation(own.tree, own.roots)
-        loss = torch.stack([weight * term for weight, term in terms.values()]).sum()
-        learner.update(network, loss)
-        return {f"{network}/loss": loss.detach()} | {f"{network}/{name}": t.detach() for name, (_, t) in terms.items()}
+        return terms
 
     def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
         return [best for (best,) in self.hypotheses(batch, network, beam_size, 1)[0]]

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from esib_fast.errors import InputError
 
@@ -20,6 +20,9 @@ def _number(default: float, least: float = 0, below: float = math.inf) -> Any:
 @dataclass(frozen=True)
 class Recipe(ABC):
     """What all methods share."""
+
+    SHAPE: ClassVar[tuple[str, ...]] = ("number_words", "encoder", "encoder_layers", "encoder_width", "encoder_dropout")
+    """The settings that a trained model depends on, which fine-tuning therefore keeps."""
 
     method: str = "esib"
     data: str = ""
@@ -82,6 +85,12 @@ _KINDS: dict[Any, str] = {bool: "true or false", int: "a whole number", float: "
 
 @dataclass(frozen=True)
 class EsibRecipe(Recipe):
+    SHAPE = (
+        *Recipe.SHAPE,
+        *("quantity_tokens", "quantity_order", "hidden_size", "operator_size"),
+        *("bottleneck", "latent_size", "mutual_learning"),
+    )
+
     batch_size: int = _number(16, least=1)
     batch_by_length: bool = False
     warmup_steps: int = _number(2000)
@@ -120,6 +129,12 @@ class EsibRecipe(Recipe):
 
 @dataclass(frozen=True)
 class EptRecipe(Recipe):
+    SHAPE = (
+        *Recipe.SHAPE,
+        *("rule", "decoders", "rule_4_single", "share_subtrees"),
+        *("hidden_size", "heads", "inner_size", "depth"),
+    )
+
     method: str = "ept"
     number_words: bool = True
     encoder: str = "albert-base-v2"

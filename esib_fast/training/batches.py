@@ -1,10 +1,13 @@
-"""The batches of an epoch."""
+"""The batches of an epoch, each process's part of them, and the chance in a step."""
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import torch
+
 from esib_fast.method import Example, Model
+from esib_fast.training.team import Team
 
 
 def epoch_batches(model: Model, examples: Sequence[Example], epoch: int) -> list[list[Example]]:
@@ -13,6 +16,27 @@ def epoch_batches(model: Model, examples: Sequence[Example], epoch: int) -> list
     batches = model.batches(examples, rng)
     rng.shuffle(batches)
     return batches
+
+
+def own_part(model: Model, batch: Sequence[Example], team: Team) -> tuple[Sequence[Example], dict[str, float] | None]:
+    """This process's examples, and the shares that make all processes' loss terms add up to the whole batch's.
+
+    A process without an example must still join in the backward pass, so it takes one that counts for nothing.
+    """
+    if team.size == 1:
+        return batch, None
+    own, whole = batch[team.rank :: team.size], model.divisors(batch)
+    if not own:
+        return batch[:1], dict.fromkeys(whole, 0.0)
+    return own, {name: divisor / whole[name] for name, divisor in model.divisors(own).items()}
+
+
+def seed_step(model: Model, step: int, team: Team) -> None:
+    """Dropout and noise depend only on the seed, the step and the rank, so no generator's state needs saving."""
+    seed = random.Random(model.recipe.seed).getrandbits(62) + step * team.size + team.rank
+    torch.default_generator.manual_seed(seed)
+    if model.device.type == "cuda":
+        torch.cuda.default_generators[model.device.index].manual_seed(seed)
 
 
 def prefetched(model: Model, batches: Iterable[Sequence[Example]]) -> Iterator[Any]:

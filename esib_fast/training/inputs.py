@@ -4,10 +4,11 @@ import logging
 import os
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from esib_fast.data import Problem, load_dataset, read_problems, reread
+from esib_fast.data import Problem, load_dataset, read_problems, read_rows
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model, Refusal
 from esib_fast.metrics import require_gold
@@ -16,8 +17,8 @@ from esib_fast.recipes import Recipe
 
 _log = logging.getLogger(__name__)
 
-Source = str | os.PathLike[str] | Sequence[Problem]
-"""A file, or problems that are already read."""
+Source = str | os.PathLike[str] | Iterable[Problem | Mapping[str, Any]]
+"""A file, problems that are already read, or rows such as those of a `datasets.Dataset`."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,7 @@ def load_run_data(
             return getattr(dataset, split) if dataset else []
         if isinstance(source, str | os.PathLike):
             return read_problems(source, words=recipe.number_words, fields=fields)
-        if not all(isinstance(problem, Problem) for problem in source):
-            raise InputError(f"{split} must be a file or a list of problems; build those with data.make_problem")
-        return [reread(problem, recipe.number_words) for problem in source]
+        return read_rows(source, f"the {split} argument", words=recipe.number_words, fields=fields)
 
     if train is None and not recipe.data:
         raise InputError("there is nothing to train on: give a training file or the name of a data set")

@@ -1,11 +1,14 @@
-"""What a run shows while it trains: a progress bar, log lines, and `metrics.jsonl`."""
+"""What a run shows while it trains: a progress bar, log lines, `metrics.jsonl` and TensorBoard."""
 
 import json
 import logging
 import math
 import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Self
 
 import torch
@@ -14,8 +17,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from torch import Tensor
 
 from esib_fast.errors import InputError
-
-METRICS = "metrics.jsonl"
+from esib_fast.training.board import Board
+from esib_fast.training.folder import METRICS
+from esib_fast.training.team import Team
 
 _log = logging.getLogger(__name__)
 
@@ -24,42 +28,58 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 class Journal:
-    def __init__(self, folder: Path, epochs: int, total_steps: int) -> None:
-        self._path, self._epochs, self._total_steps = folder / METRICS, epochs, total_steps
-        self._pending: list[dict[str, Tensor]] = []
+    """Raises `FloatingPointError` when it reads a loss that is not finite."""
+
+    def __init__(self, folder: Path, epochs: int, total_steps: int, team: Team, tensorboard: bool) -> None:
+        self._folder, self._epochs, self._total_steps = folder, epochs, total_steps
+        self._team, self._tensorboard = team, tensorboard
+        self._board: Board | None = None
+        self._unread: list[dict[str, Tensor]] = []
+        self._unrecorded: list[dict[str, float]] = []
+        self._records: list[dict[str, Any]] = []
         self._started = self._last_line = time.monotonic()
         self.steps = 0
         console = Console(stderr=True)
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-        self._bar = Progress(*columns, "left", console=console, transient=True, disable=not console.is_terminal)
-        self._task = self._bar.add_task("training", total=total_steps)
+        hidden = bool(team.rank) or not console.is_terminal
+        self._bar = Progress(*columns, "left", console=console, transient=True, disable=hidden)
 
     def __enter__(self) -> Self:
+        """The files start over, with the records of the loaded state."""
+        self._team.lead(lambda: self._write(self._records, "w"))
+        self._task = self._bar.add_task("training", total=self._total_steps, completed=self.steps)
         self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
+        if self._board:
+            with suppress(OSError):  # Every record was flushed, or its failure reported.
+                self._board.close()
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
+    def state(self) -> dict[str, Any]:
+        self._read_losses()
+        return {"steps": self.steps, "seconds": self.seconds, "records": self._records, "losses": self._unrecorded}
+
+    def load_state(self, state: Mapping[str, Any]) -> None:
+        self.steps, self._records, self._unrecorded = state["steps"], state["records"], state["losses"]
+        self._started = time.monotonic() - state["seconds"]
+
     def add_step(self, epoch: int, losses: dict[str, Tensor], ends_epoch: bool) -> None:
+        """`losses` are this process's shares of the terms."""
         self.steps += 1
-        self._pending.append(losses)
+        self._unread.append(losses)
         self._bar.advance(self._task)
-        if len(self._pending) < _STEPS_IN_A_RECORD and not ends_epoch:
+        if len(self._unread) + len(self._unrecorded) < _STEPS_IN_A_RECORD and not ends_epoch:
             return
-        table = torch.stack([step[name] for step in self._pending for name in losses]).view(-1, len(losses))
-        means = dict(zip(losses, table.mean(0).tolist(), strict=True))
-        self._pending.clear()
-        if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
-            raise InputError(
-                f"training diverged by step {self.steps}, in epoch {epoch}: {', '.join(broken)} not finite. "
-                "Lower learning_rate and encoder_learning_rate, or set clip_norm."
-            )
+        self._read_losses()
+        means = {name: fmean(step[name] for step in self._unrecorded) for name in losses}
+        self._unrecorded = []
         self.record(epoch, means)
 
         totals = "  ".join(f"{name} {mean:.3f}" for name, mean in means.items() if name.endswith("/loss"))
@@ -70,10 +90,30 @@ class Journal:
             _log.info("%s  step %d/%d  %s left", summary, self.steps, self._total_steps, left)
             self._last_line = time.monotonic()
 
+    def _read_losses(self) -> None:
+        if not self._unread:
+            return
+        names = list(self._unread[0])
+        table = torch.stack([step[name] for step in self._unread for name in names]).view(-1, len(names))
+        for step, row in enumerate(self._team.sum(table.cpu()).tolist(), self.steps - len(table) + 1):
+            losses = dict(zip(names, row, strict=True))
+            if broken := [name for name, loss in losses.items() if not math.isfinite(loss)]:
+                raise FloatingPointError(f"{', '.join(broken)} of step {step}")
+            self._unrecorded.append(losses)
+        self._unread.clear()
+
     def record(self, epoch: int, values: dict[str, Any]) -> None:
-        line = json.dumps({"epoch": epoch, "step": self.steps, "seconds": round(self.seconds, 1), **values})
+        self._records.append({"epoch": epoch, "step": self.steps, "seconds": round(self.seconds, 1), **values})
+        self._team.lead(lambda: self._write(self._records[-1:], "a"))
+
+    def _write(self, records: Sequence[Mapping[str, Any]], mode: str) -> None:
         try:
-            with self._path.open("a", encoding="utf-8") as file:
-                print(line, file=file)
+            with (self._folder / METRICS).open(mode, encoding="utf-8") as file:
+                file.writelines(json.dumps(record) + "\n" for record in records)
+            if self._tensorboard:
+                self._board = self._board or Board(self._folder)
+                for record in records:
+                    self._board.add(record, record["step"])
+                self._board.flush()
         except OSError as error:
-            raise InputError(f"{self._path} cannot be written: {error}") from error
+            raise InputError(f"the metrics in {self._folder} cannot be written: {error}") from error

@@ -1,10 +1,13 @@
-"""The optimisers of a model's networks, their schedule, and mixed precision."""
+"""The optimisers of a model's networks, their schedule, mixed precision, and gradients over several processes."""
 
 import math
+from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from esib_fast.errors import InputError
 from esib_fast.method import Model
@@ -21,20 +24,42 @@ def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
     return getattr(torch, precision)
 
 
+class _Replica(nn.Module):
+    """What DistributedDataParallel wraps. Only a loss passes through it, just before its backward pass.
+
+    A step may so run its networks in any order, with or without gradient. Each parameter must get a gradient.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, loss: Tensor) -> Tensor:
+        return loss
+
+
 class Optimizers:
     """Implements `method.Learner`. An update waits for the device only when LAMB runs under loss scaling."""
 
-    def __init__(self, model: Model, steps_per_epoch: int) -> None:
+    def __init__(self, model: Model, steps_per_epoch: int, processes: int = 1) -> None:
         self._recipe, self._device, self._steps_per_epoch = model.recipe, model.device, steps_per_epoch
         self.dtype = compute_dtype(model.recipe.precision, model.device)
+        self.has_updated = True
+        """Whether the last step changed the weights, which leaves no gradient behind."""
+        self._networks, self._processes = model.networks, processes
         self._steps = dict.fromkeys(model.networks, 0)
         self._optimizers = {name: self._optimizer(network) for name, network in model.networks.items()}
         self._scalers = {
             name: torch.amp.GradScaler(model.device.type, enabled=self.dtype == torch.float16)
             for name in model.networks
         }
+        self._replicas = {
+            name: DistributedDataParallel(_Replica(network), broadcast_buffers=False)
+            for name, network in model.networks.items()
+            if processes > 1
+        }
 
-    def _optimizer(self, network: torch.nn.Module) -> torch.optim.Optimizer:
+    def _optimizer(self, network: nn.Module) -> torch.optim.Optimizer:
         encoder: list[Tensor] = []
         rest: list[Tensor] = []
         for name, parameter in network.named_parameters():
@@ -60,8 +85,9 @@ class Optimizers:
         self._steps[network] += 1
         if recipe.accumulate == "last":
             optimizer.zero_grad()
-        scaler.scale(loss).backward()
-        if (step + 1) % recipe.accumulation and step + 1 < self._steps_per_epoch:
+        self.has_updated = (step + 1) % recipe.accumulation == 0 or step + 1 == self._steps_per_epoch
+        self._backward(network, scaler.scale(loss))
+        if not self.has_updated:
             return
 
         per_epoch = math.ceil(self._steps_per_epoch / recipe.accumulation)
@@ -71,7 +97,35 @@ class Optimizers:
         if recipe.clip_norm:
             scaler.unscale_(optimizer)
             parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-            torch.nn.utils.clip_grad_norm_(parameters, recipe.clip_norm, foreach=True)
+            nn.utils.clip_grad_norm_(parameters, recipe.clip_norm, foreach=True)
         scaler.step(optimizer)
         scaler.update()
         optimizer.zero_grad()
+
+    def _backward(self, network: str, loss: Tensor) -> None:
+        """The processes' losses are shares that add up, whereas DistributedDataParallel takes a mean."""
+        if (replica := self._replicas.get(network)) is None:
+            loss.backward()
+            return
+        with nullcontext() if self.has_updated else replica.no_sync():
+            replica(loss * self._processes).backward()
+
+    def state(self) -> dict[str, Any]:
+        """Whole only while `has_updated`. Moments go by their parameters' names."""
+        states = {}
+        for name, optimizer in self._optimizers.items():
+            parameters = self._networks[name].named_parameters()
+            moments = {key: optimizer.state[one] for key, one in parameters if one in optimizer.state}
+            states[name] = {"steps": self._steps[name], "moments": moments, "scaler": self._scalers[name].state_dict()}
+        return states
+
+    def load_state(self, states: Mapping[str, Any]) -> None:
+        for name, optimizer in self._optimizers.items():
+            state, network = states[name], self._networks[name]
+            order = (parameter for group in optimizer.param_groups for parameter in group["params"])
+            places = {parameter: place for place, parameter in enumerate(order)}
+            moments = {places[network.get_parameter(key)]: own for key, own in state["moments"].items()}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+            self._steps[name] = state["steps"]
+            if state["scaler"]:  # Empty if the run has not been in float16 so far.
+                self._scalers[name].load_state_dict(state["scaler"])

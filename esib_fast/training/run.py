@@ -1,29 +1,29 @@
-"""The training loop."""
+"""A training run, from its arguments to its results."""
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from esib_fast.data import Problem
 from esib_fast.errors import InputError
-from esib_fast.method import Example, Model
-from esib_fast.ops.devices import resolve_device
-from esib_fast.recipes import load_recipe
-from esib_fast.storage import DESCRIPTION, METHODS, TOKENIZER, WEIGHTS, save_model, write_json
-from esib_fast.training.assessment import assess, score_networks
-from esib_fast.training.batches import epoch_batches, prefetched
-from esib_fast.training.inputs import Source, load_run_data, training_examples
-from esib_fast.training.journal import METRICS, Journal
-from esib_fast.training.learner import Optimizers
+from esib_fast.method import Model
+from esib_fast.recipes import Recipe, load_recipe
+from esib_fast.storage import METHODS, load_model, write_json
+from esib_fast.training.assessment import assess
+from esib_fast.training.board import require_tensorboard
+from esib_fast.training.checkpoint import load_checkpoint, refusing_damage
+from esib_fast.training.folder import CHECKPOINT, MANIFEST, RESULTS, Stage, claimed, clear, read_json, remove
+from esib_fast.training.inputs import RunData, Source, load_run_data, training_examples
+from esib_fast.training.loop import Loop
+from esib_fast.training.manifest import describe_machine, describe_run, require_same_run
+from esib_fast.training.team import joined
+from esib_fast.training.transfer import inherited_recipe, widened_model
 
 _log = logging.getLogger(__name__)
-
-RESULTS = "results.json"
-_RUN_FILES = (DESCRIPTION, TOKENIZER, WEIGHTS, METRICS, RESULTS)
 
 
 def train(
@@ -36,77 +36,109 @@ def train(
     test: Source | None = None,
     settings: Mapping[str, Any] | None = None,
     fields: Mapping[str, str] | None = None,
+    start_from: str | os.PathLike[str] | None = None,
     device: str | torch.device = "auto",
     overwrite: bool = False,
+    resume: bool = False,
+    checkpoint_seconds: float = 300,
+    tensorboard: bool = False,
 ) -> dict[str, Any]:
     """Trains a model into the folder `out` and returns what it also writes to `results.json` there.
 
     The saved model is that of the best validated epoch, or of the last one if the recipe keeps that or there are no
-    validation problems. The test problems are scored once, with the saved model.
+    validation problems. The test problems are scored once, with the saved model. Under `torchrun`, every process
+    calls this with the same arguments and gets the same results.
 
     Args:
         recipe: a built-in recipe's name or a TOML file. `settings` change its keys.
         data: a data set's name or folder, in place of the recipe's.
-        train, valid, test: each a file or a list of problems. With `train`, no data set is read.
-        fields: the files' own names for "text", "equation", "answer" or "id".
+        train, valid, test: each a file, a list of problems or dicts, or a `datasets.Dataset`. With `train`, no data
+            set is read.
+        fields: their own names for "text", "equation", "answer" or "id".
+        start_from: a saved model to fine-tune. It gives the shape, and the recipe all else.
         overwrite: whether to replace a run that `out` already holds.
+        resume: whether to continue such a run, which must have the same recipe and problems. A finished one only
+            returns its results; without a checkpoint the run starts afresh.
+        checkpoint_seconds: the time between checkpoints, beside those before each validation.
+        tensorboard: whether to write the metrics for TensorBoard too.
     """
     if data is not None and train is not None:
         raise InputError("give either a data set or a training file, not both")
+    if resume and overwrite:
+        raise InputError("give either --resume or --overwrite, not both")
+    if not checkpoint_seconds >= 0:
+        raise InputError(f"checkpoint_seconds must be at least 0, not {checkpoint_seconds}")
+    if tensorboard:
+        require_tensorboard()
     source = {"data": ""} if train is not None else {} if data is None else {"data": os.fspath(data)}
-    chosen = load_recipe(recipe, {**(settings or {}), **source})
-    folder, target = Path(out), resolve_device(device)
-    if not overwrite and (found := next((name for name in _RUN_FILES if (folder / name).exists()), None)):
-        raise InputError(f"{folder} already holds a run ({found}); choose another folder, or pass --overwrite")
+    chosen, folder, start = load_recipe(recipe, {**(settings or {}), **source}), Path(out), None
+    if start_from is not None:
+        if Path(start_from).resolve() == folder.resolve():
+            raise InputError(f"{folder} holds the model to start from; give the new run a folder of its own")
+        start = load_model(Path(start_from))
+        chosen = inherited_recipe(chosen, start.recipe, settings or {})
 
-    problems = load_run_data(chosen, train, valid, test, fields)
-    torch.manual_seed(chosen.seed)
-    model = METHODS[chosen.method].build(chosen, problems.train).to(target)
-    examples, left_out = training_examples(model, problems.train)
-    _clear(folder)
+    with joined(device) as (team, target), ExitStack() as claim:
+        stage = team.lead(lambda: claim.enter_context(claimed(folder, resume, overwrite)))
+        problems = load_run_data(chosen, train, valid, test, fields)
+        asked = describe_run(chosen, problems, start)
+        if team.size > 1:
+            require_same_run(team.lead(lambda: asked), asked, "the process of rank 0")
+        if stage is Stage.FINISHED:
+            return team.lead(lambda: _finished_results(folder, asked))
 
-    results = {"training_problems": len(examples), **_fit(model, examples, problems.valid, folder)}
-    results |= assess(model, folder, problems.valid, problems.test)
-    results["left_out"] = left_out
+        if stage is Stage.STARTED:
+            checkpoint = load_checkpoint(folder / CHECKPOINT)
+            model, manifest, state = checkpoint.model, checkpoint.manifest, checkpoint.state
+            require_same_run(manifest, asked, str(folder / CHECKPOINT))
+            del checkpoint
+        else:
+            model, manifest, state = _new_model(chosen, problems, start), asked | {"machines": []}, {}
+        examples, left_out = training_examples(model.to(target), problems.train)
+        loop = Loop(model, examples, folder, manifest, team, checkpoint_seconds, tensorboard)
+        if stage is Stage.STARTED:
+            with refusing_damage(folder / CHECKPOINT):
+                step = loop.load_state(state)
+            _log.info("Resuming after step %d", step)
+        else:
+            step = 0
+            team.lead(lambda: clear(folder))
+        del start, state  # Both are as large as the model.
+        _note_machine(manifest["machines"], describe_machine(target, team.size), step)
+        team.lead(lambda: write_json(folder / MANIFEST, manifest))
+
+        results = {"training_problems": len(examples), **loop.fit(problems.valid)}
+        return team.lead(lambda: _finish(model, folder, problems, results, left_out))
+
+
+def _new_model(recipe: Recipe, problems: RunData, start: Model | None) -> Model:
+    torch.manual_seed(recipe.seed)
+    if start is not None:
+        return widened_model(start, recipe, problems.train)
+    return METHODS[recipe.method].build(recipe, problems.train)
+
+
+def _note_machine(machines: list[dict[str, Any]], machine: dict[str, Any], step: int) -> None:
+    """`machines` has an entry for each start of the run."""
+    if machines and (changed := [key for key, value in machine.items() if machines[-1].get(key) != value]):
+        _log.warning("The run will not repeat bit for bit, since these have changed: %s", ", ".join(changed))
+    machines.append({"from_step": step, **machine})
+
+
+def _finish(
+    model: Model, folder: Path, problems: RunData, results: dict[str, Any], left_out: list[dict[str, object]]
+) -> dict[str, Any]:
+    """The checkpoint stays until the results, which mark the run as finished, are written."""
+    results = results | assess(model, folder, problems.valid, problems.test) | {"left_out": left_out}
     write_json(folder / RESULTS, results)
+    remove(folder, CHECKPOINT)
     return results
 
 
-def _clear(folder: Path) -> None:
-    """Removes only the files that a run writes."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in _RUN_FILES:
-            (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be used for the run: {error.strerror}") from error
-
-
-def _fit(model: Model, examples: Sequence[Example], valid: Sequence[Problem], folder: Path) -> dict[str, Any]:
-    recipe = model.recipe
-    steps = len(epoch_batches(model, examples, 1))
-    learner = Optimizers(model, steps)
-    _log.info("Training on %s in %s", model.device, str(learner.dtype).removeprefix("torch."))
-    saved: dict[str, Any] = {}
-    best: dict[str, Any] = {}
-    with Journal(folder, recipe.epochs, steps * recipe.epochs) as journal:
-        for epoch in range(1, recipe.epochs + 1):
-            model.train()
-            for step, batch in enumerate(prefetched(model, epoch_batches(model, examples, epoch)), 1):
-                journal.add_step(epoch, model.step(batch, learner), ends_epoch=step == steps)
-            if epoch % recipe.valid_every and epoch < recipe.epochs:
-                continue
-            result: dict[str, Any] = {"epoch": epoch}
-            if valid:
-                result["valid"] = score_networks(model, valid, "validation")
-                journal.record(epoch, {"valid": result["valid"]})
-                best = max(result, best or result, key=_accuracy)
-            if result is best or not valid or recipe.keep == "last":
-                save_model(model, folder)
-                saved = result
-        return {"seconds": round(journal.seconds, 1), **saved, **({"best": best} if best and best is not saved else {})}
-
-
-def _accuracy(result: dict[str, Any]) -> float:
-    """Of the first network."""
-    return next(iter(result["valid"].values()))["answer_accuracy"]
+def _finished_results(folder: Path, asked: Mapping[str, Any]) -> dict[str, Any]:
+    require_same_run(read_json(folder / MANIFEST), asked, str(folder / MANIFEST))
+    results = read_json(folder / RESULTS)
+    if (folder / CHECKPOINT).exists():
+        remove(folder, CHECKPOINT)
+    _log.info("The run in %s is already finished", folder)
+    return results

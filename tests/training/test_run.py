@@ -13,7 +13,7 @@ from small_models import PROBLEMS, TINY, small_model
 from esib_fast import InputError, Solver, train
 from esib_fast.data import make_problem
 from esib_fast.recipes import EsibRecipe
-from esib_fast.training import run as run_module
+from esib_fast.training import loop
 from esib_fast.training.batches import epoch_batches
 from esib_fast.training.inputs import load_run_data
 
@@ -50,7 +50,7 @@ def test_a_seed_repeats_a_run_bit_for_bit(saved, tmp_path):
 
 
 def test_a_run_writes_only_json_and_safetensors(saved):
-    names = {"model.json", "tokenizer.json", "model.safetensors", "metrics.jsonl", "results.json"}
+    names = {"model.json", "tokenizer.json", "model.safetensors", "metrics.jsonl", "results.json", "run.json"}
     assert {path.name for path in saved.iterdir()} == names
     records = [json.loads(line) for line in (saved / "metrics.jsonl").read_text().splitlines()]
     assert [(record["epoch"], record["step"]) for record in records] == [(1, 5), (2, 10)]
@@ -72,7 +72,7 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
         states.append({name: tensor.clone() for name, tensor in model.state_dict().items()})
         return {"cn": {"answer_accuracy": next(accuracies)}}
 
-    monkeypatch.setattr(run_module, "score_networks", evaluate)
+    monkeypatch.setattr(loop, "score_networks", evaluate)
     monkeypatch.setattr("esib_fast.training.assessment.score_networks", evaluate)
     assert run(tmp_path, valid=PROBLEMS, test=PROBLEMS, epochs=3)["epoch"] == 2
     torch.testing.assert_close(safetensors.torch.load_file(tmp_path / "model.safetensors"), states[1], atol=0, rtol=0)
@@ -81,7 +81,7 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
 
 def test_a_recipe_can_keep_the_last_epoch_and_still_reports_the_best(tmp_path, monkeypatch):
     accuracies = iter([0.2, 0.6, 0.4])
-    monkeypatch.setattr(run_module, "score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}})
+    monkeypatch.setattr(loop, "score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}})
     results = run(tmp_path, valid=PROBLEMS, epochs=3, keep="last")
     assert (results["epoch"], results["best"]) == (3, {"epoch": 2, "valid": {"cn": {"answer_accuracy": 0.6}}})
 
@@ -115,7 +115,7 @@ def test_an_existing_run_is_replaced_only_when_asked(saved, tmp_path):
 
 
 def test_a_diverging_run_stops_with_its_cause(tmp_path):
-    with pytest.raises(InputError, match=r"diverged by step 5.*cn/loss"):
+    with pytest.raises(InputError, match=r"diverged by step 5.*sn/loss.* of step 1 not finite"):
         run(tmp_path, learning_rate=1e30, clip_norm=0)
     assert not (tmp_path / "model.safetensors").exists()
 

@@ -1,0 +1,109 @@
+"""A run's folder: its files, who may write to it, and how far the run in it has come."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+from esib_fast.errors import InputError
+from esib_fast.storage import DESCRIPTION, TOKENIZER, WEIGHTS
+
+MANIFEST, RESULTS, METRICS, CHECKPOINT = "run.json", "results.json", "metrics.jsonl", "checkpoint.safetensors"
+BOARD = "tensorboard"
+
+# Removed in this order, what remains at any moment passes neither for a run to resume nor for a model.
+_RUN_FILES = (CHECKPOINT, MANIFEST, RESULTS, DESCRIPTION, TOKENIZER, WEIGHTS, METRICS, "predictions.jsonl")
+
+
+class Stage(Enum):
+    NEW = auto()
+    STARTED = auto()
+    FINISHED = auto()
+
+
+@contextmanager
+def claimed(folder: Path, resume: bool, overwrite: bool) -> Iterator[Stage]:
+    """Keeps other runs out. Folders that are made here are removed again if they stay empty."""
+    with _usable(folder):
+        made = [path for path in (folder, *folder.parents) if not path.exists()]
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            made = []
+            raise InputError(f"{folder} is in use by a run that is still training") from None
+        except OSError:  # Some network file systems cannot lock a folder.
+            pass
+        stage = Stage.NEW if overwrite else _stage(folder, resume)
+        with _usable(folder):
+            _remove_unfinished_files(folder)
+        yield stage
+    finally:
+        os.close(descriptor)
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+
+
+def _stage(folder: Path, resume: bool) -> Stage:
+    found = [name for name in _RUN_FILES if (folder / name).exists()]
+    if not found:
+        return Stage.NEW
+    if resume and RESULTS in found and MANIFEST in found:
+        return Stage.FINISHED
+    if resume and CHECKPOINT in found:
+        return Stage.STARTED
+    if resume and set(found) <= {MANIFEST, METRICS}:
+        return Stage.NEW
+    lack = f" but no {CHECKPOINT} to resume from" * resume
+    offer = "pass --resume to continue it, " * (CHECKPOINT in found)
+    raise InputError(
+        f"{folder} already holds a run ({found[0]}){lack}; {offer}choose another folder, or pass --overwrite"
+    )
+
+
+def _remove_unfinished_files(folder: Path) -> None:
+    """A save that was killed leaves its `.partial` file, and beside it the temporary file of safetensors."""
+    if partials := [path for name in _RUN_FILES if (path := folder / f"{name}.partial").exists()]:
+        for path in *folder.glob(".tmp??????"), *partials:
+            path.unlink()
+
+
+def clear(folder: Path) -> None:
+    """Removes only the files that a run writes."""
+    remove(folder, *_RUN_FILES)
+    clear_board(folder)
+
+
+def clear_board(folder: Path) -> None:
+    remove(folder / BOARD, *(path.name for path in (folder / BOARD).glob("events.out.tfevents.*")))
+
+
+def remove(folder: Path, *names: str) -> None:
+    with _usable(folder):
+        for name in names:
+            (folder / name).unlink(missing_ok=True)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} cannot be read: it holds no JSON object")
+    return content
+
+
+@contextmanager
+def _usable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{folder} cannot be used for the run: {error.strerror}") from error

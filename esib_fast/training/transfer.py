@@ -1,0 +1,33 @@
+"""Starting from a saved model, to fine-tune it on other problems."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from esib_fast.data import Problem
+from esib_fast.errors import InputError
+from esib_fast.method import Model
+from esib_fast.recipes import Recipe
+
+
+def inherited_recipe(recipe: Recipe, start: Recipe, settings: Mapping[str, Any]) -> Recipe:
+    """`recipe` with the saved model's shape. `settings` are the keys that the user set by name."""
+    if recipe.method != start.method:
+        raise InputError(f"the model to start from has method = {start.method!r}, and the recipe {recipe.method!r}")
+    shape = {key: getattr(start, key) for key in start.SHAPE}
+    for key, value in shape.items():
+        if key in settings and getattr(recipe, key) != value:
+            raise InputError(f"{key} cannot be changed: the model to start from has {key} = {value!r}")
+    return replace(recipe, **shape)
+
+
+@torch.no_grad()
+def widened_model(start: Model, recipe: Recipe, problems: Sequence[Problem]) -> Model:
+    """A copy that can also write what these problems need. The symbols that it gains have new, last rows."""
+    model = start.restore(recipe, start.tokenizer, start.describe() | start.widen(recipe, problems))
+    weights = model.state_dict()
+    for name, old in start.state_dict().items():
+        torch.atleast_1d(weights[name])[: len(torch.atleast_1d(old))] = old
+    return model
