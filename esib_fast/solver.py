@@ -22,6 +22,7 @@ from esib_fast.inference.solution import Solution
 from esib_fast.method import Model
 from esib_fast.metrics import require_gold
 from esib_fast.ops.devices import resolve_device
+from esib_fast.ops.int8 import Int8Linear, quantize
 from esib_fast.prediction import warn_if_unreadable
 from esib_fast.storage import MODEL_FILES, annotate, load_model, save_model, write_atomically, write_json_lines
 
@@ -43,18 +44,30 @@ class Solver:
 
     @classmethod
     def from_pretrained(
-        cls, folder: str | os.PathLike[str], device: str | torch.device = "auto", *, revision: str | None = None
+        cls,
+        folder: str | os.PathLike[str],
+        device: str | torch.device = "auto",
+        *,
+        int8: bool = False,
+        revision: str | None = None,
     ) -> Solver:
         """Loads a model's folder, or `owner/name` from the Hugging Face Hub at a `revision`.
 
-        `device` is "auto", "cpu", "cuda" or "cuda:N".
+        `device` is "auto", "cpu", "cuda" or "cuda:N". `int8` rounds the encoder's weights, and needs the CPU.
         """
-        target = resolve_device(device)
+        if int8 and str(device).partition(":")[0] not in ("auto", "cpu"):
+            raise InputError(f"int8 runs only on the CPU, not on {str(device)!r}")
+        target = resolve_device("cpu" if int8 else device)
         path = model_folder(folder, revision)
-        return cls(load_model(path).to(target), Calibration.load(path), load_results(path))
+        model = load_model(path).to(target)
+        if int8:
+            quantize(model)
+        return cls(model, Calibration.load(path), load_results(path))
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the model with its calibration, and a model card as `README.md`."""
+        if any(isinstance(module, Int8Linear) for module in self.model.modules()):
+            raise InputError("an int8 solver cannot be saved, as its weights are rounded; load the model without int8")
         path = Path(folder)
         if not overwrite and (found := next((name for name in (*MODEL_FILES, CARD) if (path / name).exists()), None)):
             raise InputError(f"{path} already holds {found}; choose another folder, or pass overwrite=True")

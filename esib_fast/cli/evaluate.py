@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from esib_fast.cli.data import FieldOption, parse_fields
-from esib_fast.cli.options import BeamOption, DeviceOption, JsonOption, ModelArgument, NetworkOption
+from esib_fast.cli.options import BeamOption, DeviceOption, Int8Option, JsonOption, ModelArgument, NetworkOption
 from esib_fast.data import DATASET_NAMES, load_dataset, read_problems
 from esib_fast.errors import InputError
 
@@ -70,6 +70,7 @@ def evaluate(
     beam_size: BeamOption = None,
     field: FieldOption = None,
     device: DeviceOption = "auto",
+    int8: Int8Option = False,
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on problems with known answers. Every record counts."""
@@ -81,7 +82,7 @@ def evaluate(
         raise InputError(f"{source!r} is neither a file nor a data set; those are {', '.join(DATASET_NAMES)}")
     from esib_fast.solver import Solver
 
-    solver = Solver.from_pretrained(model, device)
+    solver = Solver.from_pretrained(model, device, int8=int8)
     if is_dataset:
         problems = getattr(load_dataset(source, words=solver.reads_number_words, fields=fields), split)
         if not problems:

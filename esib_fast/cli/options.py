@@ -11,4 +11,5 @@ DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]", help="Wh
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 NetworkOption = Annotated[str | None, typer.Option(metavar="cn|sn", help="Use only this one of an ESIB model's two.")]
 BeamOption = Annotated[int | None, typer.Option(min=1, max=1000, help="In place of the recipe's.")]
+Int8Option = Annotated[bool, typer.Option("--int8", help="Round the encoder's weights to 8 bits. CPU only.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a run that the folder already holds.")]

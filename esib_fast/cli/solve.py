@@ -15,7 +15,7 @@ import typer
 
 from esib_fast.algebra import json_number, short_number
 from esib_fast.cli.data import FieldOption, parse_fields
-from esib_fast.cli.options import BeamOption, DeviceOption, JsonOption, ModelArgument, NetworkOption
+from esib_fast.cli.options import BeamOption, DeviceOption, Int8Option, JsonOption, ModelArgument, NetworkOption
 from esib_fast.cli.output import print_json
 from esib_fast.data import Problem, iter_problems
 from esib_fast.data.files import no_problems
@@ -113,6 +113,7 @@ def solve(
     beam_size: BeamOption = None,
     field: FieldOption = None,
     device: DeviceOption = "auto",
+    int8: Int8Option = False,
     as_json: JsonOption = False,
 ) -> None:
     """Solve problems. Prints a line for each, in order; one that cannot be solved gets its error there.
@@ -124,7 +125,7 @@ def solve(
         raise InputError(f"{file} is a file, not a problem's text; write --input {file}")
     from esib_fast.solver import Solver
 
-    solver = Solver.from_pretrained(model, device)
+    solver = Solver.from_pretrained(model, device, int8=int8)
     unnamed = not texts and source is None
     typing = unnamed and sys.stdin.isatty()
 

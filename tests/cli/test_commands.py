@@ -2,10 +2,12 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -90,6 +92,49 @@ def test_an_expression_without_a_value_is_shown_with_the_cause(model, monkeypatc
     assert "zero" in solution.error
 
 
+def test_solve_lists_alternatives_and_shows_steps(cli, model):
+    text = "A car covers 100 km in 3 hours. What is its speed?"
+    line = json.loads(cli("solve", model, text, "--json", "--top", 2, "--steps")[1])
+    assert (line["exact_answers"], line["steps"]) == (["100/3"], ["100 / 3 = 100/3", "x = 100/3"])
+    (other,) = line["alternatives"]
+    assert (line["calibrated"], other["calibrated"]) == (True, False)
+    out = cli("solve", model, ENGLISH, "--top", 2, "--steps")[1].splitlines()
+    assert re.fullmatch(r"1\. x = 12 - 5 = 7  \(confidence [01]\.\d\d\)", out[0])
+    assert out[1:3] == ["    12 - 5 = 7", "    x = 7"]
+    assert re.fullmatch(r"2\. x = .*, uncalibrated\)", out[3])
+
+
+def test_solve_abstains_and_warns_if_the_threshold_is_uncalibrated(cli, model):
+    assert cli("solve", model, ENGLISH, "--min-confidence", 0.5) == (0, "x = 12 - 5 = 7\n", "")
+    code, out, err = cli("solve", model, ENGLISH, "--min-confidence", 1, "--beam-size", 2)
+    assert (code, out.startswith("error: abstained"), "not calibrated" in err) == (0, True, True)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_without_a_text_solve_reads_standard_input(cli, model, monkeypatch, terminal):
+    typed = io.TextIOWrapper(io.BytesIO(f"{ENGLISH}\n\nWhy?\n{CHINESE}\n".encode()), encoding="utf-8")
+    typed.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stdin", typed)
+    code, out, err = cli("solve", model)
+    answers = [line.partition("  (confidence")[0] for line in out.splitlines()]
+    assert (code, answers) == (0, ["x = 12 - 5 = 7", "error: the text has no numbers", "x = 72 / 8 = 9"])
+    assert (out.count("confidence"), err.count("> ")) == ((2, 5) if terminal else (0, 0))
+
+
+def test_evaluate_compares_the_strategies_and_saves_predictions(cli, model, tmp_path):
+    (path := tmp_path / "mine.tsv").write_text(f"text\tequation\n{ENGLISH}\t12-5\n{ENGLISH}\t12+5\n")
+    saved = tmp_path / "predictions.jsonl"
+    out = cli("evaluate", model, path, "--strategy", "both", "--predictions", saved, "--int8")[1].splitlines()
+    assert [line[:41] for line in out[0:3:2]] == [
+        "paper: 2 problems: answer accuracy 50.0%,",
+        "pooled: 2 problems: answer accuracy 50.0%",
+    ]
+    assert out[1].startswith("  expected calibration error 0.")
+    assert out[4] == "  gains 0 problems and loses 0"
+    lines = [json.loads(line) for line in saved.read_text().splitlines()]
+    assert [(line["strategy"], line["right"]) for line in lines] == [*product(["paper", "pooled"], [True, False])]
+
+
 def test_a_solution_does_not_depend_on_the_other_texts(model):
     solver, texts = Solver.from_pretrained(model), [ENGLISH, CHINESE, ENGLISH + " Think" * 30]
     for together, text in zip(solver.solve(texts * 100), texts, strict=False):
@@ -135,6 +180,8 @@ def test_evaluate_takes_a_data_set_by_name(cli, model, data_folder):
         (["solve", "MODEL", "--input", "nowhere.txt"], "nowhere.txt"),
         (["solve", "MODEL", "3 and 4", "--network", "xn"], "no network 'xn'"),
         (["solve", "MODEL", "3 and 4", "--device", "tpu"], "device must be"),
+        (["solve", "MODEL", "3 and 4", "--int8", "--device", "cuda"], "int8 runs only on the CPU"),
+        (["solve", "MODEL", "3 and 4", "--strategy", "vote"], "paper or pooled"),
         (["evaluate", "MODEL", "nowhere"], "neither a file nor a data set"),
         (["train", "esib-fastest", "--out", "run"], "esib-quick"),
         (["train", "esib-demo", "--out", "run"], "nothing to train on"),
