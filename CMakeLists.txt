@@ -21,12 +21,12 @@ endif()
 
 pybind11_add_module(_native NO_EXTRAS
   csrc/bindings/call.cpp csrc/bindings/module.cpp csrc/bindings/nn.cpp csrc/bindings/pointer.cpp
-  csrc/bindings/products.cpp csrc/bindings/tree.cpp csrc/cpu.cpp csrc/tree/schedule.cpp)
+  csrc/bindings/dense.cpp csrc/bindings/tree.cpp csrc/cpu.cpp csrc/tree/schedule.cpp)
 target_link_libraries(_native PRIVATE esib_options)
 
 # One copy of the CPU kernels with `width` floats to a register; the other arguments are its compiler flags.
 function(add_cpu_kernels width)
-  add_library(cpu_kernels_${width} OBJECT csrc/cpu_kernels.cpp csrc/cpu_products.cpp)
+  add_library(cpu_kernels_${width} OBJECT csrc/cpu_kernels.cpp csrc/cpu_dense.cpp)
   target_compile_definitions(cpu_kernels_${width} PRIVATE ESIB_WIDTH=${width})
   target_compile_options(cpu_kernels_${width} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
   target_link_libraries(cpu_kernels_${width} PRIVATE esib_options)

@@ -9,7 +9,7 @@ namespace {
 struct KernelSet {
   const char* name;
   void (*run)(const Operation&);
-  void (*multiply)(const AnyProduct&);
+  void (*run_dense)(const DenseOperation&);
 };
 
 const std::vector<KernelSet>& supported() {
@@ -38,7 +38,7 @@ std::atomic<const KernelSet*>& current() {
 
 void run(const Operation& operation) { current().load()->run(operation); }
 
-void run(const AnyProduct& product) { current().load()->multiply(product); }
+void run(const DenseOperation& operation) { current().load()->run_dense(operation); }
 
 bool is_amd() {
 #ifdef ESIB_X86

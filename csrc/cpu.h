@@ -4,19 +4,19 @@
 #include <string>
 #include <vector>
 
+#include "dense/operations.h"
 #include "operations.h"
-#include "products/products.h"
 
 namespace esib::cpu {
 
-// Defined by cpu_kernels.cpp and cpu_products.cpp, which are compiled once for each width.
+// Defined by cpu_kernels.cpp and cpu_dense.cpp, which are compiled once for each width.
 template <int Width>
 void run_with(const Operation& operation);
 template <int Width>
-void run_with(const AnyProduct& product);
+void run_with(const DenseOperation& operation);
 
 void run(const Operation& operation);
-void run(const AnyProduct& product);
+void run(const DenseOperation& operation);
 
 bool is_amd();
 

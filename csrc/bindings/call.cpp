@@ -2,6 +2,8 @@
 
 #include <pybind11/gil_safe_call_once.h>
 
+#include <cmath>
+
 #include "cpu.h"
 #include "cuda_backend.h"
 
@@ -123,11 +125,18 @@ Indices Call::offsets(py::handle tensor, const char* name, int64_t size, int64_t
   return view;
 }
 
-void Call::launch(const cpu::AnyProduct& product) const {
+Dropout Call::dropout(py::handle seed, double p, int64_t site, int64_t first_row) {
+  require(p >= 0 && p < 1, "p", "must be at least 0 and below 1");
+  if (seed.is_none()) return {};
+  return {span<const int64_t>(seed, "seed", 1).data, site, first_row, static_cast<uint32_t>(std::lround(p * (1 << 24))),
+          static_cast<float>(1 / (1 - p))};
+}
+
+void Call::launch(const cpu::DenseOperation& operation) const {
   require(cuda_device_ < 0, "out", "must be on the CPU");
   if (!stream_) return;
   const py::gil_scoped_release release;
-  cpu::run(product);
+  cpu::run(operation);
 }
 
 void Call::launch(const Operation& operation) const {

@@ -10,8 +10,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "dense/operations.h"
 #include "operations.h"
-#include "products/products.h"
 
 namespace esib {
 
@@ -55,14 +55,19 @@ class Call {
   Indices indices(py::handle tensor, const char* name, int64_t size, int64_t bound);
   Indices offsets(py::handle tensor, const char* name, int64_t size, int64_t total, int64_t largest_step);
 
+  // No dropout if `seed` is None.
+  Dropout dropout(py::handle seed, double p, int64_t site, int64_t first_row);
+
   void require(bool holds, const char* name, const char* cause) const {
     if (!holds) refuse(name, cause);
   }
 
+  bool can_read() const { return stream_ && cuda_device_ < 0; }
+
   Dtype dtype() const { return dtype_.value(); }
 
   void launch(const Operation& operation) const;
-  void launch(const cpu::AnyProduct& product) const;
+  void launch(const cpu::DenseOperation& operation) const;
 
  private:
   template <class T>
@@ -79,7 +84,6 @@ class Call {
   Stored borrow(py::handle tensor, const char* name, const char* dtype, size_t dims, int64_t rows, int64_t cols);
   void check_dtype(py::handle tensor, const char* name, const char* dtype);
   void check_device(py::handle tensor, const char* name);
-  bool can_read() const { return stream_ && cuda_device_ < 0; }
   std::string about(const char* name) const { return std::string(entry_) + ": " + name + " "; }
   [[noreturn]] void refuse(const char* name, const std::string& cause) const;
 
@@ -92,7 +96,7 @@ class Call {
 
 void bind_nn(py::module_& module);
 void bind_pointer(py::module_& module);
-void bind_products(py::module_& module);
+void bind_dense(py::module_& module);
 void bind_tree(py::module_& module);
 
 }  // namespace esib

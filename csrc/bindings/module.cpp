@@ -8,7 +8,7 @@ PYBIND11_MODULE(_native, module) {
   module.doc() = "The kernels of esib_fast. Use them through esib_fast.ops.";
   esib::bind_nn(module);
   esib::bind_pointer(module);
-  esib::bind_products(module);
+  esib::bind_dense(module);
   esib::bind_tree(module);
   module.attr("STATUS_FAULTY") = static_cast<int32_t>(esib::kFaulty);
   module.def("supported_cpu_kernels", esib::cpu::supported_kernels);

@@ -1,21 +1,12 @@
 // Entry points of the float operations. Outputs come first; the structs in nn/ say what each argument means.
 #include <pybind11/stl.h>
 
-#include <cmath>
-
 #include "bindings/call.h"
 
 namespace esib {
 namespace {
 
 using py::handle;
-
-Dropout read_dropout(Call& call, handle seed, double p, int64_t site, int64_t first_row) {
-  call.require(p >= 0 && p < 1, "p", "must be at least 0 and below 1");
-  if (seed.is_none()) return {};
-  return {call.span<const int64_t>(seed, "seed", 1).data, site, first_row,
-          static_cast<uint32_t>(std::lround(p * (1 << 24))), static_cast<float>(1 / (1 - p))};
-}
 
 // Fills what Gather and Scatter share. `read_table(tensor, rows)` checks one table.
 template <class ReadTable>
@@ -41,7 +32,7 @@ void gather(Stream stream, handle out, const Handles& tables, const Handles& ind
   Gather op;
   op.joined = call.stored(out, "out");
   read_parts(call, op, tables, indices, [&](handle table, int64_t rows) { return call.stored(table, "tables", rows); });
-  op.dropout = read_dropout(call, seed, p, site, first_row);
+  op.dropout = call.dropout(seed, p, site, first_row);
   call.launch(op);
 }
 
@@ -54,7 +45,7 @@ void scatter(Stream stream, const Handles& tables, handle grad, const Handles& i
     const Matrix<float> view = call.matrix<float>(table, "tables", rows);
     return Stored{view.data, view.rows, view.cols, view.stride};
   });
-  op.dropout = read_dropout(call, seed, p, site, first_row);
+  op.dropout = call.dropout(seed, p, site, first_row);
   call.launch(op);
 }
 

@@ -94,11 +94,16 @@ struct Simd {
   friend ESIB_HD Simd operator*(Simd a, Simd b) { return {a.v * b.v}; }
 
   friend ESIB_HD Simd tanh(Simd x) {
-    const Floats e = expm1(x.v + x.v);
+    const Floats e = exp_plus(x.v + x.v, -1);
     return {e / (e + 2.0f)};
   }
 
-  friend ESIB_HD Simd sigmoid(Simd x) { return {1.0f / (expm1(-x.v) + 2.0f)}; }
+  friend ESIB_HD Simd sigmoid(Simd x) { return {1.0f / exp_plus(-x.v, 1)}; }
+
+  // For x <= 0. It is 0 below -40, and so never subnormal.
+  friend ESIB_HD Simd exp(Simd x) { return {x.v < -40.0f ? Floats{} : exp_plus(x.v, 0)}; }
+
+  friend ESIB_HD Simd max(Simd a, Simd b) { return {a.v > b.v ? a.v : b.v}; }
 
  private:
   template <int First, int... I>
@@ -110,8 +115,8 @@ struct Simd {
 #endif
   }
 
-  // e^x - 1 = 2^k (e^r - 1) + (2^k - 1), with x = k ln 2 + r and a Taylor series in r. NaN passes through.
-  static ESIB_HD Floats expm1(Floats x) {
+  // e^x + c = 2^k (e^r - 1) + (2^k + c), with x = k ln 2 + r and a Taylor series in r. NaN passes through.
+  static ESIB_HD Floats exp_plus(Floats x, float c) {
     x = x > 40.0f ? splat(40.0f).v : x;
     x = x < -40.0f ? splat(-40.0f).v : x;
     constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
@@ -124,7 +129,7 @@ struct Simd {
     series = series * r + 1.0f / 6;
     series = series * r + 0.5f;
     const Floats power = (Floats)(((Words)shifted + 127u) << 23);
-    return power * (series * r * r + r) + (power - 1.0f);
+    return power * (series * r * r + r) + (power + c);
   }
 
   template <class R, class T>

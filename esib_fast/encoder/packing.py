@@ -1,21 +1,16 @@
-"""A batch as one flat row of tokens, and the attention function that keeps its texts apart."""
+"""A batch as one flat row of tokens."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AttentionInterface
 
-from esib_fast.ops import rows
 from esib_fast.ops.transfer import offsets_of, upload
-
-PACKED_ATTENTION = "esib_fast_packed"
 
 
 @dataclass(frozen=True)
@@ -52,35 +47,3 @@ class PackedTokens:
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.places)
-
-
-def padded_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, dropout: float, scale: float) -> Tensor:
-    """On [B, heads, length, size] each. `mask` is true where a query may see a key."""
-    if dropout and query.is_cpu:  # Torch has no fused kernel for this case, and its dropout is the slowest part.
-        scores = ((query * scale) @ key.mT).masked_fill_(~mask, -torch.inf)
-        return rows.dropout(scores.softmax(-1), dropout) @ value
-    return torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scale)
-
-
-def _packed_attention(
-    module: torch.nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: Tensor | None,
-    *,
-    packing: PackedTokens,
-    scaling: float,
-    dropout: float = 0.0,
-    sliding_window: int | None = None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    """[1, heads, M, size] each, to [1, M, heads, size]. Only here is the batch padded."""
-    if sliding_window is not None:  # The short trial at load would not show the difference.
-        raise ValueError("packed attention has no sliding window")
-    query, key, value = (packing.pad(x.squeeze(0).transpose(0, 1)).transpose(1, 2) for x in (query, key, value))
-    out = padded_attention(query, key, value, packing.mask[:, None, None, :], dropout, scaling)
-    return packing.unpad(out.transpose(1, 2))[None], None
-
-
-AttentionInterface.register(PACKED_ATTENTION, _packed_attention)

@@ -12,9 +12,9 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from esib_fast.encoder.packing import PACKED_ATTENTION, PackedTokens
-from esib_fast.ops import rows
-from esib_fast.ops.products import Linear
+from esib_fast.encoder.attention import PACKED_ATTENTION
+from esib_fast.encoder.layers import speed_up
+from esib_fast.encoder.packing import PackedTokens
 
 _log = logging.getLogger(__name__)
 
@@ -40,13 +40,6 @@ def model_options(config: transformers.PretrainedConfig) -> dict[str, Any]:
     return {"dtype": torch.float32} | ({"add_pooling_layer": False} if "add_pooling_layer" in parameters else {})
 
 
-class _Dropout(nn.Dropout):
-    """On the CPU, drawing torch's masks takes a large share of a training step."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return rows.dropout(input, self.p) if self.training and input.is_cpu else super().forward(input)
-
-
 class Encoder(nn.Module):
     """Maps `PackedTokens` to the last layer's states, [M, width].
 
@@ -56,12 +49,7 @@ class Encoder(nn.Module):
     def __init__(self, model: transformers.PreTrainedModel) -> None:
         super().__init__()
         self.model = model
-        for parent in list(model.modules()):
-            for name, child in parent.named_children():
-                if type(child) is nn.Dropout:
-                    setattr(parent, name, _Dropout(child.p))
-                elif type(child) is nn.Linear:
-                    child.__class__ = Linear
+        speed_up(model)
         self.eval()
         with quiet_transformers(), torch.no_grad():
             self.first_position = self._find_first_position()
@@ -97,6 +85,7 @@ class Encoder(nn.Module):
         """Appends `count` word embeddings, drawn from N(0, 0.02²)."""
         with quiet_transformers():
             embeddings = self.model.resize_token_embeddings(self.vocabulary_size + count, mean_resizing=False)
+        speed_up(embeddings)
         nn.init.normal_(embeddings.weight[-count:], std=0.02)
 
     def freeze_embeddings(self) -> None:

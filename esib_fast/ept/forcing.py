@@ -1,4 +1,4 @@
-"""Teacher forcing. All steps of a batch are rows of one matrix, which is padded only inside attention."""
+"""Teacher forcing. All steps of a batch are rows of one matrix."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from esib_fast.encoder import PackedTokens, padded_attention
+from esib_fast.encoder import PackedTokens
+from esib_fast.encoder.attention import Keys, self_attention
 from esib_fast.ept.labels import Target
 from esib_fast.ept.layers import Memory, PointerDecoder, stacked
 from esib_fast.ops.pointer_arena import BEGIN, END, EQUALS, Step, leaf_rows
@@ -60,28 +61,19 @@ class Plan:
 def teacher_force(decoder: PointerDecoder, memory: Memory, plan: Plan) -> tuple[Tensor, Tensor]:
     """The float32 logits of each row's operator, [R, O], and of its two operands, [R, 2, K], -inf where masked."""
     rows, width, p = plan.rows, decoder.width, decoder.dropout if decoder.training else 0.0
-    length, size = rows.mask.shape[1], width // decoder.heads
-
-    def split(packing: PackedTokens, x: Tensor) -> tuple[Tensor, ...]:
-        """[rows, n H] to n tensors [B, heads, length, size]."""
-        return packing.pad(x).unflatten(2, (-1, decoder.heads, size)).permute(2, 0, 3, 1, 4).unbind()
-
-    def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
-        return rows.unpad(padded_attention(query, key, value, mask, p, size**-0.5).transpose(1, 2)).flatten(1)
+    length, heads = rows.mask.shape[1], decoder.heads
 
     operators, operands = decoder.input_tables(memory.numbers, length)
     read = operators.index_select(0, rows.ids * length + rows.positions), operands.index_select(0, plan.operands)
     y = decoder.input(torch.cat([read[0], read[1].view(-1, 2 * width)], 1))
 
     own, cross = decoder.own, decoder.cross
-    own_maps, causal = stacked(own.query, own.key, own.value), rows.mask.new_ones(length, length).tril()
-    text_keys, text_values = split(memory.packing, linear(memory.tokens, *stacked(cross.key, cross.value)))
-    text_mask = memory.packing.mask[:, None, None, :]
+    own_maps, scale = stacked(own.query, own.key, own.value), (width // heads) ** -0.5
+    keys, values = linear(memory.tokens, *stacked(cross.key, cross.value)).chunk(2, 1)
+    texts = Keys(memory.packing, keys, values, heads)
     for _ in range(decoder.depth):
-        query, key, value = split(rows, linear(y, *own_maps))
-        y = own.residual(y, attend(query, key, value, causal), p)
-        (query,) = split(rows, cross.query(y))
-        y = decoder.feed_forward(cross.residual(y, attend(query, text_keys, text_values, text_mask), p), p)
+        y = own.residual(y, self_attention(rows, linear(y, *own_maps).chunk(3, 1), heads, p, scale, causal=True), p)
+        y = decoder.feed_forward(cross.residual(y, texts.attend(rows, cross.query(y), p), p), p)
 
     queries = rows.pad(linear(y, *stacked(decoder.first_query, decoder.second_query))).unflatten(2, (2, width))
     keys = linear(torch.cat([decoder.constants, memory.numbers, y]), *stacked(decoder.first_key, decoder.second_key))

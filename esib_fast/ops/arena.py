@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from esib_fast.ops import extension
+from esib_fast.ops.memory import empty
 
 # A round with fewer rows than this costs little less: a CPU waits for the weights to arrive, a GPU for launches.
 # Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
@@ -53,7 +54,7 @@ def grown(buffer: Tensor, used: int, needed: int) -> Tensor:
     """A buffer of at least `needed` rows that starts with the `used` ones of this."""
     if needed <= len(buffer):
         return buffer
-    larger = buffer.new_empty(2 * needed, *buffer.shape[1:])
+    larger = empty(buffer, 2 * needed, *buffer.shape[1:])
     larger[:used] = buffer[:used]
     return larger
 

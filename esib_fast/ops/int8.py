@@ -1,10 +1,11 @@
-"""int8 weights, for solving on the CPU. `csrc/products/products.h` defines the arithmetic."""
+"""int8 weights, for solving on the CPU. `csrc/dense/operations.h` defines the arithmetic."""
 
 import torch
 from torch import Tensor, nn
 
 from esib_fast.ops import kernels
 from esib_fast.ops.extension import native
+from esib_fast.ops.memory import empty
 
 _product = kernels.define_on_cpu(
     "int8_product", "Tensor(a!) out, Tensor x, Tensor weights, Tensor scales, Tensor? bias"
@@ -30,7 +31,7 @@ class Int8Linear(nn.Module):
         self.register_buffer("bias", None if layer.bias is None else layer.bias.detach())
 
     def forward(self, x: Tensor) -> Tensor:
-        out = self.scales.new_empty(*x.shape[:-1], len(self.scales))
+        out = empty(self.scales, *x.shape[:-1], len(self.scales))
         rows = x.detach().float().contiguous().view(-1, x.shape[-1])
         _product(out.view(-1, len(self.scales)), rows, self.weights, self.scales, self.bias)
         return out

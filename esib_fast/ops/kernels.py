@@ -5,6 +5,7 @@ An operator's shape rule is its own entry point, called without a stream: it che
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -24,26 +25,30 @@ def _stream_of(first: torch.Tensor | list[torch.Tensor]) -> int:
     return devices.current_stream(index)
 
 
-def define_on_cpu(name: str, arguments: str) -> Callable[..., None]:
-    def on_cpu(*args: Any) -> None:
-        getattr(extension.native, name)(0, *args)
-
+def _register(name: str, arguments: str, kernels: dict[str, Callable[..., None]]) -> Callable[..., None]:
     def check(*args: Any) -> None:
         getattr(extension.native, name)(None, *args)
 
     _library.define(f"{name}({arguments}) -> ()")
-    _library.impl(name, on_cpu, "CPU")
+    for device, kernel in kernels.items():
+        _library.impl(name, kernel, device)
     torch.library.register_fake(f"esib_fast::{name}", check, lib=_library)
     return getattr(torch.ops.esib_fast, name).default
 
 
 def _define(name: str, arguments: str) -> Callable[..., None]:
+    def on_cpu(*args: Any) -> None:
+        getattr(extension.native, name)(0, *args)
+
     def on_cuda(*args: Any) -> None:
         getattr(extension.native, name)(_stream_of(args[0]), *args)
 
-    operator = define_on_cpu(name, arguments)
-    _library.impl(name, on_cuda, "CUDA")
-    return operator
+    return _register(name, arguments, {"CPU": on_cpu, "CUDA": on_cuda})
+
+
+def define_on_cpu(name: str, arguments: str) -> Callable[..., None]:
+    """For the operations of `csrc/dense`."""
+    return _register(name, arguments, {"CPU": partial(getattr(extension.native, name), 0)})
 
 
 _DROPOUT = "Tensor? seed, float p, int site, int first_row"

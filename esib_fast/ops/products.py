@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from esib_fast.errors import InputError
 from esib_fast.ops import kernels
 from esib_fast.ops.extension import native
+from esib_fast.ops.memory import empty
 
 _product = kernels.define_on_cpu(
     "product", "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
@@ -45,7 +46,7 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor
     """left @ right + bias, without gradient."""
     if not _is_native(left, right):
         return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
-    out = left.new_empty(len(left), right.shape[1]) if out is None else out
+    out = empty(left, len(left), right.shape[1]) if out is None else out
     _product(out, *_stored(left), *_stored(right), bias)
     return out
 
@@ -54,7 +55,7 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        out = x.new_empty(*x.shape[:-1], len(weight))
+        out = empty(x, *x.shape[:-1], len(weight))
         product(x.reshape(-1, x.shape[-1]), weight.T, bias, out.view(-1, len(weight)))
         return out
 

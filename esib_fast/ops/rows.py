@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from esib_fast.ops import kernels
+from esib_fast.ops.memory import empty
 
 Part = tuple[Tensor, Tensor | None]
 """A table and the int32 rows to take from it; None takes all in order."""
@@ -43,7 +44,7 @@ class Masks:
 def joined(parts: Sequence[Part]) -> Tensor:
     """[table[rows] for each part, side by side], without gradient."""
     table, index = parts[0]
-    out = table.new_empty(len(table if index is None else index), sum(part.shape[1] for part, _ in parts))
+    out = empty(table, len(table if index is None else index), sum(part.shape[1] for part, _ in parts))
     return Masks().gather(out, parts)
 
 
@@ -52,7 +53,7 @@ class _DropRows(torch.autograd.Function):
     def forward(ctx: Any, table: Tensor, index: Tensor | None, masks: Masks, site: int) -> Tensor:
         ctx.arguments = table.shape, index, masks, site
         rows = len(table if index is None else index)
-        return masks.gather(table.new_empty(rows, table.shape[1]), [(table, index)], site)
+        return masks.gather(empty(table, rows, table.shape[1]), [(table, index)], site)
 
     @staticmethod
     @once_differentiable
@@ -73,7 +74,7 @@ class _Dropout(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, masks: Masks) -> Tensor:
         ctx.masks = masks
         rows = x.contiguous().view(-1, x.shape[-1])
-        out = torch.empty_like(x, memory_format=torch.contiguous_format)
+        out = empty(x, *x.shape)
         masks.gather(out.view_as(rows), [(rows, None)])
         return out
 

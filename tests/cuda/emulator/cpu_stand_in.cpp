@@ -8,7 +8,7 @@ namespace esib::cpu {
 
 void run(const Operation& operation) { cuda::run(operation, 0, 0); }
 
-void run(const AnyProduct&) { throw std::invalid_argument("a GPU leaves matrix products to torch"); }
+void run(const DenseOperation&) { throw std::invalid_argument("a GPU leaves dense operations to torch"); }
 
 bool is_amd() { return false; }
 

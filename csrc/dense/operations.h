@@ -1,10 +1,11 @@
-// Matrix products on the CPU. A GPU leaves them to cuBLAS, so these are no part of `Operation`.
+// Matrix products and attention on the CPU. A GPU leaves them to torch, so these are no part of `Operation`.
 //
 // The order of each sum depends on the shapes alone, never on the threads.
 #pragma once
 
 #include <variant>
 
+#include "platform/random.h"
 #include "platform/view.h"
 
 namespace esib::cpu {
@@ -38,6 +39,33 @@ struct Int8Product {
 
 constexpr int64_t kInt8Depth = 8192;
 
-using AnyProduct = std::variant<Product, Int8Product>;
+// For each head and text: dropout(softmax(scale queries keys^T)) values. A `causal` query sees the keys up to itself.
+struct Attention {
+  Matrix<const float> queries;         // [R, H]
+  Matrix<const float> keys, values;    // [M, H]
+  Indices query_offsets, key_offsets;  // [B + 1], B >= 1. A text has 1 to attention_keys(H / heads) keys.
+  int64_t heads;
+  float scale;  // Positive.
+  bool causal;
+  Dropout dropout;  // Its rows are query * heads + head, and its columns the keys of a text.
+};
+
+struct AttentionForward : Attention {
+  Matrix<float> out;  // [R, H]
+};
+
+struct AttentionBackward : Attention {
+  Matrix<float> grad_queries, grad_keys, grad_values;  // out
+  Matrix<const float> grad;                            // [R, H]
+};
+
+constexpr int64_t kScratchBytes = 1 << 19;  // Of each thread.
+constexpr int64_t kAttentionRows = 24;
+
+constexpr int64_t attention_keys(int64_t head_size) {
+  return kScratchBytes / sizeof(float) / 2 / (head_size + kAttentionRows) / 16 * 16;
+}
+
+using DenseOperation = std::variant<Product, Int8Product, AttentionForward, AttentionBackward>;
 
 }  // namespace esib::cpu

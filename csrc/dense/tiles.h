@@ -1,4 +1,5 @@
-// What the products share: the shape of a register tile, a thread's scratch memory, and the division of the work.
+// What the dense operations share: the shape of a register tile, a thread's scratch memory, and the division of the
+// work.
 #pragma once
 
 #ifdef _OPENMP
@@ -7,7 +8,7 @@
 
 #include <type_traits>
 
-#include "platform/portable.h"
+#include "dense/operations.h"
 
 #define ESIB_UNROLL _Pragma("GCC unroll 16")
 
@@ -24,7 +25,6 @@ constexpr int kTileCols = kTileVectors<V> * V::kWidth;
 
 constexpr int kLine = 16;  // Floats in a cache line.
 
-constexpr int64_t kScratchBytes = 1 << 19;
 alignas(64) inline thread_local unsigned char scratch[kScratchBytes];
 
 // body(count), with a count from 1 to Most as a constant.

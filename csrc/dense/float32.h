@@ -2,9 +2,9 @@
 // (Goto and van de Geijn, 2008). With few it is bound by memory, and reads the right factor once, where it lies.
 #pragma once
 
+#include "dense/operations.h"
+#include "dense/tiles.h"
 #include "platform/launch_cpu.h"
-#include "products/products.h"
-#include "products/tiles.h"
 
 namespace esib::cpu {
 

@@ -6,10 +6,10 @@
 #include <immintrin.h>
 #endif
 
+#include "dense/operations.h"
+#include "dense/tiles.h"
 #include "platform/launch_cpu.h"
 #include "platform/simd.h"
-#include "products/products.h"
-#include "products/tiles.h"
 
 namespace esib::cpu {
 

@@ -1,0 +1,120 @@
+// Entry points of the operations that only the CPU has. dense/operations.h defines the arguments.
+#include <pybind11/stl.h>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
+#include "bindings/call.h"
+
+namespace esib {
+namespace {
+
+using py::handle;
+
+Span<const float> read_bias(Call& call, handle bias, int64_t size) {
+  return bias.is_none() ? Span<const float>{} : call.span<const float>(bias, "bias", size);
+}
+
+cpu::Factor read_factor(Call& call, handle tensor, const char* name, bool transposed, int64_t rows, int64_t cols) {
+  return {call.matrix<const float>(tensor, name, transposed ? cols : rows, transposed ? rows : cols), transposed};
+}
+
+void product(Stream stream, handle out, handle left, bool left_transposed, handle right, bool right_transposed,
+             handle bias) {
+  Call call("product", stream);
+  cpu::Product op{};
+  op.out = call.matrix<float>(out, "out");
+  op.left = read_factor(call, left, "left", left_transposed, op.out.rows, kAny);
+  call.require(op.depth() > 0, "left", "must give at least one term");
+  op.right = read_factor(call, right, "right", right_transposed, op.depth(), op.out.cols);
+  op.bias = read_bias(call, bias, op.out.cols);
+  if (op.out.data) call.launch(op);
+}
+
+void int8_product(Stream stream, handle out, handle x, handle weights, handle scales, handle bias) {
+  Call call("int8_product", stream);
+  cpu::Int8Product op;
+  op.out = call.matrix<float>(out, "out");
+  op.x = call.matrix<const float>(x, "x", op.out.rows);
+  call.require(op.x.cols > 0 && op.x.cols <= cpu::kInt8Depth, "x", "must have 1 to INT8_DEPTH columns");
+  op.weights = call.matrix<const int8_t>(weights, "weights", ceil_div(op.out.cols, cpu::kInt8Group),
+                                         2 * cpu::kInt8Group * ceil_div(op.x.cols, 2));
+  op.scales = call.span<const float>(scales, "scales", op.out.cols);
+  op.bias = read_bias(call, bias, op.out.cols);
+  if (op.out.data) call.launch(op);
+}
+
+// The offsets must cover all the rows, so that each is written.
+Indices read_texts(Call& call, handle tensor, const char* name, int64_t size, int64_t rows, int64_t longest) {
+  const Indices offsets = call.offsets(tensor, name, size, rows, longest);
+  call.require(offsets.size > 1, name, "must give at least one text");
+  for (int64_t i = 1; call.can_read() && i < offsets.size; ++i) {
+    call.require(offsets[i] > offsets[i - 1], name, "must give no empty text");
+  }
+  call.require(!call.can_read() || (offsets[0] == 0 && offsets[offsets.size - 1] == rows), name, "must cover the rows");
+  return offsets;
+}
+
+void read_attention(Call& call, cpu::Attention& op, handle queries, handle keys, handle values, handle query_offsets,
+                    handle key_offsets, int64_t heads, double scale, bool causal, handle seed, double p) {
+  op.queries = call.matrix<const float>(queries, "queries");
+  op.keys = call.matrix<const float>(keys, "keys", kAny, op.queries.cols);
+  op.values = call.matrix<const float>(values, "values", op.keys.rows, op.keys.cols);
+  call.require(heads > 0 && heads <= op.keys.cols && op.keys.cols % heads == 0, "heads", "must divide the width");
+  call.require(scale > 0, "scale", "must be positive");
+  op.query_offsets = read_texts(call, query_offsets, "query_offsets", kAny, op.queries.rows, op.queries.rows);
+  op.key_offsets = read_texts(call, key_offsets, "key_offsets", op.query_offsets.size, op.keys.rows,
+                              cpu::attention_keys(op.keys.cols / heads));
+  op.heads = heads, op.scale = static_cast<float>(scale), op.causal = causal;
+  op.dropout = call.dropout(seed, p, 0, 0);
+}
+
+void attention(Stream stream, handle out, handle queries, handle keys, handle values, handle query_offsets,
+               handle key_offsets, int64_t heads, double scale, bool causal, handle seed, double p) {
+  Call call("attention", stream);
+  cpu::AttentionForward op{};
+  read_attention(call, op, queries, keys, values, query_offsets, key_offsets, heads, scale, causal, seed, p);
+  op.out = call.matrix<float>(out, "out", op.queries.rows, op.queries.cols);
+  call.launch(op);
+}
+
+void attention_backward(Stream stream, handle grad_queries, handle grad_keys, handle grad_values, handle grad,
+                        handle queries, handle keys, handle values, handle query_offsets, handle key_offsets,
+                        int64_t heads, double scale, bool causal, handle seed, double p) {
+  Call call("attention_backward", stream);
+  cpu::AttentionBackward op{};
+  read_attention(call, op, queries, keys, values, query_offsets, key_offsets, heads, scale, causal, seed, p);
+  op.grad = call.matrix<const float>(grad, "grad", op.queries.rows, op.queries.cols);
+  op.grad_queries = call.matrix<float>(grad_queries, "grad_queries", op.queries.rows, op.queries.cols);
+  op.grad_keys = call.matrix<float>(grad_keys, "grad_keys", op.keys.rows, op.keys.cols);
+  op.grad_values = call.matrix<float>(grad_values, "grad_values", op.keys.rows, op.keys.cols);
+  call.launch(op);
+}
+
+// Only a hint: it changes no byte, and a refusal does no harm.
+void advise_huge_pages(handle tensor) {
+  Call call("advise_huge_pages", 0);
+  [[maybe_unused]] const Span<int8_t> bytes = call.span<int8_t>(tensor, "bytes");
+  call.require(call.can_read(), "bytes", "must be on the CPU");
+#ifdef MADV_HUGEPAGE
+  const std::uintptr_t skew = reinterpret_cast<std::uintptr_t>(bytes.data) % sysconf(_SC_PAGESIZE);
+  madvise(bytes.data - skew, bytes.size + skew, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace
+
+void bind_dense(py::module_& module) {
+  module.def("product", product);
+  module.def("int8_product", int8_product);
+  module.def("attention", attention);
+  module.def("attention_backward", attention_backward);
+  module.def("attention_keys", [](uint32_t head_size) { return cpu::attention_keys(head_size); });
+  module.def("advise_huge_pages", advise_huge_pages);
+  module.attr("INT8_GROUP") = cpu::kInt8Group;
+  module.attr("INT8_DEPTH") = cpu::kInt8Depth;
+}
+
+}  // namespace esib

@@ -1,0 +1,35 @@
+"""Faster stand-ins for the layers of a Hugging Face model. They keep its parameters, their names and its results."""
+
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+
+from esib_fast.ops import rows
+from esib_fast.ops.memory import Embedding
+from esib_fast.ops.products import Linear
+
+
+class _Dropout(nn.Dropout):
+    """On the CPU, drawing torch's masks takes a large share of a training step."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return rows.dropout(input, self.p) if self.training and input.is_cpu else super().forward(input)
+
+
+class _TanhGelu(NewGELUActivation):
+    """ALBERT's activation, as one operator in place of eight."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return nn.functional.gelu(input, approximate="tanh")
+
+
+_FASTER: dict[type, type[nn.Module]] = {
+    nn.Dropout: _Dropout,
+    nn.Embedding: Embedding,
+    nn.Linear: Linear,
+    NewGELUActivation: _TanhGelu,
+}
+
+
+def speed_up(model: nn.Module) -> None:
+    for module in model.modules():
+        module.__class__ = _FASTER.get(type(module), type(module))
