@@ -32,7 +32,7 @@ class _Replica(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        self.weights = nn.ParameterList(network.parameters())  # Without the buffers, which never change.
 
     def forward(self, loss: Tensor) -> Tensor:
         return loss
@@ -54,7 +54,7 @@ class Optimizers:
             for name in model.networks
         }
         self._replicas = {
-            name: DistributedDataParallel(_Replica(network), broadcast_buffers=False)
+            name: DistributedDataParallel(_Replica(network))
             for name, network in model.networks.items()
             if processes > 1
         }

@@ -1,0 +1,72 @@
+"""What each of two processes does in the tests of training on several."""
+
+import json
+import os
+import signal
+from contextlib import contextmanager
+
+import pytest
+import torch
+from small_models import PROBLEMS, SYSTEMS
+from small_runs import before_step, run
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from esib_fast import InputError
+from esib_fast.data import make_problem
+from esib_fast.esib.network import Bottleneck
+from esib_fast.training import loop
+
+MIXED = [*PROBLEMS[:3], *(make_problem(f"Add {n} and 2, times 5, less 1.", f"({n}+2)*5-1") for n in range(6, 13))]
+_QUIET = {"dropout": 0, "encoder_dropout": 0, "keep": "last", "clip_norm": 0}
+_ESIB = _QUIET | {"batch_size": 3, "mutual_weight": 0.05, "distillation_weight": 0.5}
+CASES = {
+    "esib": ("esib", _ESIB, {"train": MIXED}),
+    "esib, four passes, accumulated": ("esib", _ESIB | {"share_forward": False, "accumulation": 3}, {"train": MIXED}),
+    "ept": ("ept", _QUIET | {"batch_tokens": 60, "freeze_embeddings": True}, {"train": SYSTEMS[1:]}),
+}
+
+
+@contextmanager
+def _recorded_gradients():
+    updates = []
+
+    def record(optimizer, *_):
+        updates.append([one.grad.clone() for group in optimizer.param_groups for one in group["params"]])
+
+    with register_optimizer_step_pre_hook(record):
+        yield updates
+
+
+def run_without_noise(case, folder):
+    """The results, and the gradients of every update."""
+    (method, settings, options), forward = CASES[case], Bottleneck.forward
+    with pytest.MonkeyPatch.context() as patch, _recorded_gradients() as gradients:
+        patch.setattr(Bottleneck, "forward", lambda self, vectors, *_: forward(self, vectors, False))
+        return run(method, folder, settings, **options), gradients
+
+
+def member(rank, port, folder):
+    """Has the environment that torchrun gives, and leaves what it saw in files."""
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", GLOO_SOCKET_IFNAME="lo")
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), TORCHELASTIC_USE_AGENT_STORE="True")
+    for case in CASES:
+        torch.save(run_without_noise(case, folder / case), folder / f"{case}.{rank}")
+
+    seen, seed_step = {"draws": []}, loop.seed_step
+
+    def seed_and_peek(*arguments):
+        seed_step(*arguments)
+        with torch.random.fork_rng(devices=[]):
+            seen["draws"].append(torch.rand(1).item())
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loop, "seed_step", seed_and_peek)
+        run("esib", folder / "whole", {"keep": "last"})
+    with pytest.MonkeyPatch.context() as patch:
+        before_step(patch, 7, lambda _: rank and signal.raise_signal(signal.SIGTERM))
+        with pytest.raises(SystemExit) as stop:
+            run("esib", folder / "cut", {"keep": "last"})
+    with pytest.raises(InputError) as refusal:
+        run("esib", folder / "cut", {"keep": "last"})
+    run("esib", folder / "cut", {"keep": "last"}, resume=True)
+    (folder / f"{rank}.json").write_text(json.dumps(seen | {"exit": stop.value.code, "refusal": str(refusal.value)}))

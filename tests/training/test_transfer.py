@@ -1,0 +1,70 @@
+"""Fine-tuning a saved model, on rows in memory."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+import torch
+from small_runs import RUNS, crashed_run, outcome, run
+
+from esib_fast import InputError, Solver, train
+from esib_fast.data import read_rows
+from esib_fast.storage import load_model
+from esib_fast.training.transfer import widened_model
+
+SAVED = Path(__file__).parents[1] / "saved"
+
+# Neither saved model has the constant 77, and EPT's lacks the power.
+ROWS = [{"question": f"How many are {n} of them?", "equation": f"x = {n} ^ 77 ", "id": n} for n in range(2, 10)]
+
+
+@pytest.mark.parametrize("method", RUNS)
+def test_a_widened_model_keeps_every_weight_and_symbol(method):
+    start = load_model(SAVED / method)
+    model = widened_model(start, start.recipe, read_rows(ROWS))
+    assert model.vocabulary.constants == (*start.vocabulary.constants, Fraction(77))
+    old, new = start.state_dict(), model.state_dict()
+    grown = {name.rpartition(".")[2] for name in old if old[name].shape != new[name].shape}
+    assert grown == ({"constants"} if method == "esib" else {"constants", "operators", "weight", "bias"})
+    for name, tensor in old.items():
+        assert torch.equal(new[name].flatten()[: tensor.numel()], tensor.flatten()), name
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings"), [("esib-quick", {"batch_size": 8}), ("ept-quick", {"freeze_embeddings": False})]
+)
+def test_fine_tuning_learns_a_new_constant(tmp_path, recipe, settings):
+    """The recipes name another encoder and other sizes, which give way to the saved model's."""
+    settings = settings | {"epochs": 40, "valid_every": 40, "learning_rate": 0.03, "dropout": 0}
+    start = SAVED / recipe.removesuffix("-quick")
+    results = train(recipe, tmp_path, train=ROWS, start_from=start, settings=settings, device="cpu")
+    assert (results["training_problems"], results["left_out"]) == (len(ROWS), [])
+    assert Solver.from_pretrained(tmp_path, "cpu").solve(["How many are 3 of them?"])[0].exact_answers == [3**77]
+
+
+def test_a_fine_tuning_run_resumes_only_from_the_same_start(tmp_path):
+    recipe = load_model(SAVED / "esib").recipe
+    settings, start = {key: getattr(recipe, key) for key in recipe.SHAPE}, SAVED / "esib"
+    run("esib", tmp_path / "whole", settings, start_from=start)
+    crashed_run("esib", tmp_path / "cut", 8, settings, start_from=start)
+    for other in None, tmp_path / "whole":
+        with pytest.raises(InputError, match="it started from another saved model"):
+            run("esib", tmp_path / "cut", settings, start_from=other, resume=True)
+    run("esib", tmp_path / "cut", settings, start_from=start, resume=True)
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "whole")
+
+
+@pytest.mark.parametrize(
+    ("start", "settings", "message"),
+    [
+        (SAVED / "ept", {}, "has method = 'ept', and the recipe 'esib'"),
+        (SAVED / "esib", {"hidden_size": 64}, "hidden_size cannot be changed.* has hidden_size = 8"),
+        (SAVED, {}, "is not a saved model"),
+        ("new", {}, "a folder of its own"),
+    ],
+)
+def test_a_start_that_does_not_fit_is_refused(tmp_path, monkeypatch, start, settings, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        train("esib-demo", "new", train=ROWS, start_from=start, settings=settings)
+    assert not list(tmp_path.iterdir())
