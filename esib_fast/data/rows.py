@@ -20,9 +20,7 @@ def read_rows(
 ) -> list[Problem]:
     """Each dict is read as that line of a JSON lines file called `name` would be. A `Problem` is read again."""
     if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
-        raise InputError(
-            f"{name} must be a file, a list of dicts or one split of a Dataset, not a {type(rows).__name__}"
-        )
+        raise InputError(f"{name} must be a file, a list of dicts or one split of a Dataset, not {type(rows).__name__}")
     items, chosen = list(rows), check_fields(fields)
     records = object_records(_objects(items, name, chosen), name, chosen)
     return [
@@ -37,7 +35,7 @@ def _objects(items: Iterable[Any], name: str, chosen: Chosen) -> Iterator[tuple[
             continue
         if not isinstance(item, Mapping):
             raise InputError(
-                f"{name}, line {line}: expected a dict with a text and an equation, not a {type(item).__name__}"
+                f"{name}, line {line}: expected a dict with a text and an equation, not {type(item).__name__}"
             )
         keys = tuple(map(str, item))
         read = match_fields(keys, chosen).values()  # Other columns may hold anything.
@@ -56,4 +54,4 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if hasattr(value, "as_integer_ratio"):
         return str(value)
-    raise TypeError(f"it holds a {type(value).__name__}")
+    raise TypeError(f"a field is of type {type(value).__name__}")

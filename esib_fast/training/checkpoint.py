@@ -1,8 +1,6 @@
 """All that a run needs to go on, as one safetensors file: tensors, and JSON in its header."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +9,9 @@ import safetensors.torch
 from torch import Tensor
 
 from esib_fast.encoder import ProblemTokenizer
-from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.recipes import make_recipe
-from esib_fast.storage import METHODS, write_atomically
+from esib_fast.storage import METHODS, loading, write_atomically
 
 FORMAT_VERSION = 1
 
@@ -54,7 +51,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 def load_checkpoint(path: Path) -> Checkpoint:
     """On the CPU. It needs nothing of the encoder that the run started from."""
-    with refusing_damage(path), safetensors.safe_open(path, "pt") as file:
+    with loading(path), safetensors.safe_open(path, "pt") as file:
         header = file.metadata() or {}
         if (version := header["format_version"]) != str(FORMAT_VERSION):
             raise ValueError(f"its format is {version} and this release reads {FORMAT_VERSION}; upgrade esib_fast")
@@ -66,12 +63,3 @@ def load_checkpoint(path: Path) -> Checkpoint:
         model = METHODS[recipe.method].restore(recipe, tokenizer, content["description"])
         model.load_state_dict(content["weights"])
         return Checkpoint(model, content["manifest"], content["state"])
-
-
-@contextmanager
-def refusing_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # The tokenizers library raises no narrower type.
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
-        raise InputError(f"{path} cannot be loaded: {cause}") from error

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from esib_fast.errors import InputError
-from esib_fast.storage import DESCRIPTION, TOKENIZER, WEIGHTS
+from esib_fast.storage import MODEL_FILES, RESULTS, loading
+from esib_fast.training.assessment import PREDICTIONS
 
-MANIFEST, RESULTS, METRICS, CHECKPOINT = "run.json", "results.json", "metrics.jsonl", "checkpoint.safetensors"
-BOARD = "tensorboard"
+MANIFEST, METRICS, CHECKPOINT, BOARD = "run.json", "metrics.jsonl", "checkpoint.safetensors", "tensorboard"
 
 # Removed in this order, what remains at any moment passes neither for a run to resume nor for a model.
-_RUN_FILES = (CHECKPOINT, MANIFEST, RESULTS, DESCRIPTION, TOKENIZER, WEIGHTS, METRICS, "predictions.jsonl")
+_RUN_FILES = (CHECKPOINT, MANIFEST, RESULTS, *MODEL_FILES, METRICS, PREDICTIONS)
 
 
 class Stage(Enum):
@@ -92,13 +92,8 @@ def remove(folder: Path, *names: str) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} cannot be read: it holds no JSON object")
-    return content
+    with loading(path):
+        return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
 @contextmanager

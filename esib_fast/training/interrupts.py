@@ -23,9 +23,11 @@ class Interrupts:
                     self._before[number] = signal.signal(number, self._receive)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
         for number, handler in self._before.items():
             signal.signal(number, handler)
+        if self.pending and error is None:
+            self.deliver(self.pending)
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
         # A scheduler and a launcher may each send SIGTERM, so a second one means no more than the first.

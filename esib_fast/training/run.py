@@ -12,11 +12,11 @@ import torch
 from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.recipes import Recipe, load_recipe
-from esib_fast.storage import METHODS, load_model, write_json
+from esib_fast.storage import METHODS, RESULTS, load_model, loading, write_json
 from esib_fast.training.assessment import assess
 from esib_fast.training.board import require_tensorboard
-from esib_fast.training.checkpoint import load_checkpoint, refusing_damage
-from esib_fast.training.folder import CHECKPOINT, MANIFEST, RESULTS, Stage, claimed, clear, read_json, remove
+from esib_fast.training.checkpoint import load_checkpoint
+from esib_fast.training.folder import CHECKPOINT, MANIFEST, Stage, claimed, clear, read_json, remove
 from esib_fast.training.inputs import RunData, Source, load_run_data, training_examples
 from esib_fast.training.loop import Loop
 from esib_fast.training.manifest import describe_machine, describe_run, require_same_run
@@ -97,7 +97,7 @@ def train(
         examples, left_out = training_examples(model.to(target), problems.train)
         loop = Loop(model, examples, folder, manifest, team, checkpoint_seconds, tensorboard)
         if stage is Stage.STARTED:
-            with refusing_damage(folder / CHECKPOINT):
+            with loading(folder / CHECKPOINT):
                 step = loop.load_state(state)
             _log.info("Resuming after step %d", step)
         else:
@@ -129,7 +129,7 @@ def _finish(
     model: Model, folder: Path, problems: RunData, results: dict[str, Any], left_out: list[dict[str, object]]
 ) -> dict[str, Any]:
     """The checkpoint stays until the results, which mark the run as finished, are written."""
-    results = results | assess(model, folder, problems.valid, problems.test) | {"left_out": left_out}
+    results = results | assess(model, folder, problems.valid, problems.test, problems.train) | {"left_out": left_out}
     write_json(folder / RESULTS, results)
     remove(folder, CHECKPOINT)
     return results

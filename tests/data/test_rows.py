@@ -30,8 +30,8 @@ def test_rows_are_read_as_a_json_lines_file_is(tmp_path):
 
 
 def test_a_dataset_is_read_as_its_rows():
-    datasets = pytest.importorskip("datasets")
-    dataset = datasets.Dataset.from_list(ROWS)
+    datasets, pyarrow = pytest.importorskip("datasets"), pytest.importorskip("pyarrow")
+    dataset = datasets.Dataset(pyarrow.Table.from_pylist(ROWS), fingerprint="rows")
     assert read_rows(dataset) == read_rows(dataset.with_format("numpy")) == read_rows(ROWS)
 
 
@@ -44,15 +44,15 @@ def test_an_answer_may_be_any_kind_of_number_and_other_columns_anything(answer):
 
 def test_a_row_that_cannot_be_read_is_kept_with_its_cause():
     _, bytes_, bare = read_rows([ROWS[0], {"text": b"3 and 4"}, {"words": "3 and 4"}])
-    assert "holds a bytes" in bytes_.error
+    assert "of type bytes" in bytes_.error
     assert "no field holds the text" in bare.error
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ({"train": ROWS}, "one split of a Dataset, not a dict"),
-        (5, "not a int"),
+        ({"train": ROWS}, "one split of a Dataset, not dict"),
+        (5, "not int"),
         ([ROWS[0], "3 and 4"], "line 2: expected a dict"),
         ([{"words": "3 and 4"}], "line 1: no field holds the text .*'words'"),
     ],

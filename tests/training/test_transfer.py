@@ -1,5 +1,6 @@
 """Fine-tuning a saved model, on rows in memory."""
 
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import torch
 from small_runs import RUNS, crashed_run, outcome, run
 
 from esib_fast import InputError, Solver, train
+from esib_fast.cli import main
 from esib_fast.data import read_rows
 from esib_fast.storage import load_model
 from esib_fast.training.transfer import widened_model
@@ -52,6 +54,16 @@ def test_a_fine_tuning_run_resumes_only_from_the_same_start(tmp_path):
             run("esib", tmp_path / "cut", settings, start_from=other, resume=True)
     run("esib", tmp_path / "cut", settings, start_from=start, resume=True)
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "whole")
+
+
+def test_the_command_starts_from_a_model_and_resumes(tmp_path, monkeypatch, capsys):
+    options = ["--train", SAVED / "problems.jsonl", "--start-from", SAVED / "esib", "--out", tmp_path, "--resume"]
+    monkeypatch.setattr(sys, "argv", ["esib-fast", "train", "esib-demo", *map(str, options)])
+    for message in "Training on 8 of 8", "already finished":
+        with pytest.raises(SystemExit, match="0"):
+            main()
+        assert message in capsys.readouterr().err
+    assert load_model(tmp_path).recipe.hidden_size == 8
 
 
 @pytest.mark.parametrize(
