@@ -79,7 +79,6 @@ def _without_bytes(name_of):
     return lambda value: "bytes" if isinstance(value, bytes) else name_of(value)
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc):
     for mark in metafunc.definition.iter_markers("parametrize"):
         if callable(mark.kwargs.get("ids")):
