@@ -7,7 +7,7 @@ import sys
 import typer
 
 from esib_fast import __version__
-from esib_fast.cli import augment, data, demo, evaluate, info, solve, train
+from esib_fast.cli import augment, data, demo, evaluate, experiment, info, report, solve, train
 from esib_fast.errors import InputError, MissingExtensionError
 
 app = typer.Typer(
@@ -17,7 +17,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in demo.demo, train.train, evaluate.evaluate, solve.solve, augment.augment, info.info:
+for command in (
+    *(demo.demo, train.train, evaluate.evaluate, solve.solve),
+    *(experiment.experiment, report.report, augment.augment, info.info),
+):
     app.command()(command)
 app.add_typer(data.app, name="data")
 

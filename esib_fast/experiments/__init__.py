@@ -1,0 +1,1 @@
+"""Many training runs, over folds, seeds and settings, and their table."""

@@ -1,0 +1,110 @@
+"""Reads what a training run has written so far, without torch. A file that is not there yet reads as empty."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from esib_fast.errors import InputError
+
+_NUMBER = int | float
+_STEP = {"epoch": int, "step": int}
+_PREDICTION = {
+    "split": str,
+    "id": str,
+    "text": str,
+    "gold_equations": list[str],
+    "gold_answers": list[_NUMBER | str],
+    "equations": list[str],
+    "answers": list[_NUMBER | str],
+    "right": bool,
+    "confidence": _NUMBER | None,
+    "calibrated": bool,
+    "strategy": str,
+    "error": str | None,
+    "template": str | None,
+    "size": int | None,
+    "vector": list[_NUMBER] | None,
+}
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    """Empty until the run has ended."""
+    path = folder / "results.json"
+    return _check_scores(_read_object(path), str(path))
+
+
+def read_recipe(folder: Path) -> dict[str, Any]:
+    """That of the saved model."""
+    path = folder / "model.json"
+    description = _read_object(path)
+    return _check(description, {"recipe": dict}, str(path))["recipe"] if description else {}
+
+
+def read_metrics(folder: Path) -> list[dict[str, Any]]:
+    return [_check_scores(_check(record, _STEP, at), at) for record, at in _read_lines(folder / "metrics.jsonl")]
+
+
+def read_predictions(folder: Path) -> list[dict[str, Any]]:
+    return [_check(record, _PREDICTION, at) for record, at in _read_lines(folder / "predictions.jsonl")]
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def _parse(content: bytes, at: str) -> dict[str, Any]:
+    try:
+        record = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{at} is not JSON: {error}") from None
+    if not isinstance(record, dict):
+        raise InputError(f"{at} is not a JSON object")
+    return record
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    content = _content(path)
+    return {} if content is None else _parse(content, str(path))
+
+
+def _read_lines(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
+    lines = (_content(path) or b"").split(b"\n")
+    for number, line in enumerate(lines, 1):
+        at = f"{path}, line {number}"
+        try:
+            if line.strip():
+                yield _parse(line, at), at
+        except InputError:
+            if number < len(lines):  # A last line without its end is still being written.
+                raise
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    if get_origin(kind) is list:
+        (item,) = get_args(kind)
+        return isinstance(value, list) and all(isinstance(one, item) for one in value)
+    return any(_fits(value, one) for one in get_args(kind)) if get_args(kind) else isinstance(value, kind)
+
+
+def _check(record: dict[str, Any], kinds: Mapping[str, Any], at: str) -> dict[str, Any]:
+    for key, kind in kinds.items():
+        if key not in record:
+            raise InputError(f"{at} lacks {key!r}")
+        if not _fits(record[key], kind):
+            raise InputError(f"{at}: {key!r} cannot be {json.dumps(record[key]):.40}")
+    return record
+
+
+def _check_scores(record: dict[str, Any], at: str) -> dict[str, Any]:
+    """A split's entry holds the scores of each network."""
+    for split in record.keys() & {"valid", "test"}:
+        networks = _check(record, {split: dict}, at)[split]
+        for scores in _check(networks, dict.fromkeys(networks, dict), at).values():
+            _check(scores, {"problems": int, "answer_accuracy": _NUMBER}, at)
+    return record

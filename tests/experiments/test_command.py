@@ -1,0 +1,129 @@
+"""`esib-fast experiment`, on tiny models."""
+
+import json
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+from small_models import SYSTEMS, TINY, TINY_EPT
+
+from esib_fast import Solver
+from esib_fast.data import canonical_record, make_problem
+from esib_fast.esib.model import Esib
+
+PROBLEMS = [make_problem(f"Add {a} and 3.", f"{a} + 3") for a in range(10, 50)]
+PROBLEMS += [make_problem(f"Take 3 from {a}.", f"{a} - 3") for a in range(10, 18)]
+STEPS = 16  # Of a run.
+
+
+def write(name, problems):
+    Path(name).write_text("".join(json.dumps(canonical_record(problem)) + "\n" for problem in problems))
+
+
+def options(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+@pytest.fixture
+def experiment(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("train.jsonl", PROBLEMS[:32])
+    write("test.jsonl", PROBLEMS[24:])
+    settings = options(TINY | {"epochs": 2, "batch_size": 4, "max_length": 3})
+    return lambda *more: cli("experiment", "esib-demo", "--out", "runs", "--train", "train.jsonl", *settings, *more)
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """The seed of each training step that is taken."""
+    taken, step = [], Esib.step
+    monkeypatch.setattr(Esib, "step", lambda model, *rest: taken.append(model.recipe.seed) or step(model, *rest))
+    return taken
+
+
+def test_the_table_holds_the_runs_own_scores_and_nothing_is_trained_twice(experiment, steps):
+    arguments = "--test", "test.jsonl", "--grid", "learning_rate=0.03,0"
+    status, table, _ = experiment(*arguments)
+    assert (status, steps) == (0, [1] * 2 * STEPS)
+    assert "Wilson" in table
+    assert "one pair of runs has no interval" in table
+    assert "±" not in table
+    assert experiment(*arguments, "--seeds", 2, "--no-train")[1].count("| 1 of 2 |") == 2
+
+    summary = json.loads(experiment(*arguments, "--seeds", 2, "--unseen", "--json")[1])
+    assert steps == [1] * 2 * STEPS + [2] * 2 * STEPS
+    means = []
+    for row, name in zip(summary["rows"], ["learning_rate=0.03", "learning_rate=0.0"], strict=True):
+        folders = [Path(f"runs/{name}/own-seed{seed}") for seed in (1, 2)]
+        results = [json.loads((folder / "results.json").read_text())["test"] for folder in folders]
+        for key, network in ("answer_accuracy", "cn"), ("sn_answer_accuracy", "sn"):
+            expected = [own[network]["answer_accuracy"] for own in results]
+            assert [run["scores"][key] for run in row["runs"]] == expected
+        means.append(fmean(own["cn"]["answer_accuracy"] for own in results))
+        assert row["scores"]["answer_accuracy"]["mean"] == pytest.approx(means[-1])
+        fresh = Solver.from_pretrained(folders[0]).evaluate(PROBLEMS[32:])["answer_accuracy"]
+        assert (row["runs"][0]["unseen_problems"], row["runs"][0]["scores"]["unseen_answer_accuracy"]) == (16, fresh)
+    assert means[0] == 16 / 24 > means[1]
+    assert summary["rows"][1]["differences"]["answer_accuracy"]["mean"] == pytest.approx(means[1] - means[0])
+
+    table = experiment(*arguments, "--seeds", 2)[1]
+    assert "| learning_rate=0.03 | 2    | 66.7 ± 0.0 " in table
+    assert "t interval over seeds" in table
+
+    status, _, errors = experiment(*arguments, "--seeds", 3, "--set", "dropout=0.3")
+    assert (status, len(steps)) == (2, 4 * STEPS)
+    assert "dropout = 0.0, not 0.3" in errors
+
+
+def test_an_interrupted_run_is_resumed(experiment, steps, monkeypatch):
+    def stop_in_the_second_epoch(model, *rest):
+        if len(steps) == STEPS - 2:
+            raise KeyboardInterrupt
+        return step(model, *rest)
+
+    step, arguments = Esib.step, ("--valid", "test.jsonl", "--json")
+    with monkeypatch.context() as patch:
+        patch.setattr(Esib, "step", stop_in_the_second_epoch)
+        assert experiment(*arguments)[0] == 130
+    status, out, _ = experiment(*arguments)
+    assert (status, json.loads(out)["split"]) == (0, "valid")
+    assert len(steps) == STEPS - 2 + STEPS // 2
+
+
+def test_a_run_that_diverges_does_not_stop_the_others(experiment):
+    status, out, errors = experiment("--test", "test.jsonl", "--grid", "learning_rate=1e30,0.003", "--json")
+    summary = json.loads(out)
+    assert status == 2
+    assert [len(row["runs"]) for row in summary["rows"]] == [0, 1]
+    assert "diverged" in summary["failures"][0]["error"]
+    assert "error: 1 of the runs failed" in errors
+
+
+def test_ept_over_folds_of_a_file(cli, tmp_path):
+    write(tmp_path / "systems.jsonl", SYSTEMS)
+    arguments = "--out", tmp_path, "--train", tmp_path / "systems.jsonl", "--folds", 2
+    status, table, _ = cli("experiment", "ept-draw", *arguments, *options(TINY_EPT | {"epochs": 1, "max_length": 8}))
+    assert status == 0
+    assert "| Lenient" in table
+    assert "Percentages of 12 test problems" in table
+    assert "With several folds" in table
+    assert sorted(path.name for path in (tmp_path / "base").iterdir()) == ["own-fold0of2-seed1", "own-fold1of2-seed1"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "no test or validation problems"),
+        (["--test", "test.jsonl", "--split", "valid"], "no validation problems"),
+        (["--test", "test.jsonl", "--split", "train"], "must be valid or test"),
+        (["--test", "absent.csv"], "absent.csv"),
+        (["--test", "test.jsonl", "--folds", "2"], "either --folds or --test"),
+        (["--folds", "33"], "only 32 different texts"),
+        (["--data", "svamp"], "not both"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_training(experiment, arguments, message):
+    status, out, errors = experiment(*arguments)
+    assert (status, out) == (2, "")
+    assert message in errors
+    assert not Path("runs").exists()

@@ -1,0 +1,103 @@
+"""An experiment's rows, folds and intervals."""
+
+import pytest
+
+from esib_fast import InputError
+from esib_fast.data import load_dataset, make_problem
+from esib_fast.data.synthetic import synthetic_problems
+from esib_fast.experiments.folds import plan_folds, unseen
+from esib_fast.experiments.grids import plan_rows
+from esib_fast.experiments.intervals import Estimate, difference, estimate
+from esib_fast.recipes import load_recipe
+
+ESIB, EPT = load_recipe("esib-quick"), load_recipe("ept-quick")
+
+
+def near(value):
+    return pytest.approx(value, abs=5e-4)
+
+
+def folders(recipe, *grids):
+    return [row.folder for row in plan_rows(recipe, grids, {})]
+
+
+def test_named_grids_change_only_what_their_rows_say():
+    assert folders(ESIB, "esib-ablations") == [
+        *("base", "mutual_learning=false", "bottleneck=false"),
+        *("bottleneck=false,mutual_learning=false", "distillation_weight=0.005"),
+    ]
+    assert folders(EPT, "ept-ablations") == ["rule=0", "rule=4", "base", "decoders=1"]
+    assert folders(EPT, "ept-rules") == [*(f"rule={rule}" for rule in range(5)), "base"]
+
+
+def test_grids_multiply_and_a_value_cannot_leave_the_folder():
+    names = folders(load_recipe("esib-math23k"), "epochs=80,9", "clip_norm=0, 2")
+    assert names == ["base", "clip_norm=2.0", "epochs=9", "clip_norm=2.0,epochs=9"]
+    names = folders(ESIB, f"encoder=../a/b,.._a_b,{'x' * 300},{'x' * 301}")
+    assert len(names) == 4
+    assert all("/" not in name and len(name) < 200 for name in names)
+
+
+@pytest.mark.parametrize(
+    ("grids", "message"),
+    [
+        (["ablations"], "write KEY=a,b,c"),
+        (["dropout=0.1,"], "write KEY=a,b,c"),
+        (["dropuot=0,0.1"], "the nearest is 'dropout'"),
+        (["dropout=0,2"], "below 1, not 2"),
+        (["dropout=0.5,.50"], "are the same settings"),
+        (["seed=1,2"], "use --seeds"),
+        (["method=esib,ept"], "an experiment for each"),
+        (["epochs=1,2"], "--set has fixed it"),
+        (["esib-ablations", "bottleneck=true"], "esib-ablations already does"),
+        (["ept-rules"], "does not suit"),
+    ],
+)
+def test_a_bad_grid_is_refused(grids, message):
+    with pytest.raises(InputError, match=message):
+        plan_rows(ESIB, grids, {"epochs": 3})
+
+
+def test_published_folds_are_used_where_there_are_any():
+    assert [fold.data for fold in plan_folds(ESIB, {}, None, 5)] == [f"mawps-fold{index}" for index in range(5)]
+    with pytest.raises(InputError, match="there are only mawps-fold0"):
+        plan_folds(ESIB, {}, None, 6)
+
+
+def test_cut_folds_test_each_problem_once_and_keep_copies_together():
+    problems = synthetic_problems(20)
+    problems += [make_problem(one.text.replace(" ", "  "), "1 + 2", id=f"copy {one.id}") for one in problems]
+    folds = plan_folds(load_recipe("esib-demo", {"valid_share": 0.2}), {"train": problems}, None, 3)
+    assert sorted(one.id for fold in folds for one in fold.sources["test"]) == sorted(one.id for one in problems)
+    for fold in folds:
+        train, test = fold.sources["train"], fold.sources["test"]
+        assert len(train) + len(test) == 40
+        assert unseen(test, train) == test != []
+
+
+def test_unseen_leaves_out_only_the_same_texts():
+    problems = [make_problem(text) for text in ("Add 3 and 4.", "Add 3 and 5.", "Add 3 and  4 .")]
+    assert unseen(problems, problems[:1]) == problems[1:2]
+
+
+def test_mawps_repeats_training_texts(data_folder):
+    fold = load_dataset("mawps-fold0")
+    texts = {problem.text for problem in fold.train}
+    assert len(unseen(fold.test, fold.train)) == sum(problem.text not in texts for problem in fold.test) < 384
+
+
+def test_intervals_agree_with_the_tables():
+    """t is 4.303 for two degrees of freedom and 12.706 for one; Wilson's interval of 8 in 10 is 0.490 to 0.943."""
+    seeds, half = {("a", 1): 0.5, ("a", 2): 0.6, ("a", 3): 0.7}, 0.4303 / 3**0.5
+    assert estimate(seeds, 10) == Estimate(near(0.6), near(0.6 - half), near(0.6 + half), "seeds", 3)
+    folds = {("a", 1): 0.4, ("a", 2): 0.6, ("b", 1): 0.7}
+    assert estimate(folds, 10) == Estimate(near(0.6), near(0.6 - 1.2706), near(0.6 + 1.2706), "folds", 2)
+    assert estimate({("a", 1): 0.8}, 10) == Estimate(0.8, near(0.490), near(0.943), "problems", 10)
+
+
+def test_differences_are_paired():
+    first = {("a", 1): 0.2, ("b", 1): 0.8, ("c", 1): 0.5}
+    paired = difference({("b", 1): 0.81, ("a", 1): 0.21, ("d", 1): 0.0}, first)
+    assert paired == Estimate(near(0.01), near(0.01), near(0.01), "folds", 2)
+    assert difference({("a", 1): 0.3}, first) == Estimate(near(0.1), None, None, None, 1)
+    assert difference({("a", 2): 0.3}, first) is None

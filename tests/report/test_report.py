@@ -1,0 +1,202 @@
+"""`esib-fast report`, on made-up runs and on real ones."""
+
+import json
+import random
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT
+
+from esib_fast import train
+from esib_fast.report import series
+from esib_fast.report.scatter import scatter
+
+MARKUP = '<script>alert(1)</script><img src="x" onerror="alert(2)"> & {{ 7 * 7 }} $\\frac{'
+CHINESE = "小明有3个苹果，又买了4个，现在一共有多少个？"
+SCORES = {"cn": {"problems": 4, "answer_accuracy": 0.75, "equation_accuracy": None}}
+METRICS = [
+    {"epoch": 1, "step": 9, "seconds": 1.0, "cn/loss": 2.0},
+    {"epoch": 1, "step": 9, "seconds": 2.0, "valid": SCORES},
+]
+
+
+def prediction(**changes):
+    gold = {"gold_equations": ["x = 3 + 4"], "gold_answers": [7], "template": "x = N0 + N1", "size": 1}
+    found = {"equations": ["x = 3 * 4"], "answers": [12], "right": False, "error": None, "vector": None}
+    sureness = {"confidence": 0.5, "calibrated": False, "strategy": "paper"}
+    return {"split": "test", "id": "1", "text": "Add 3 and 4.", **gold, **found, **sureness, **changes}
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def all(self, tag):
+        return [attributes for name, attributes in self.elements if name == tag]
+
+    @property
+    def charts(self):
+        return [image["alt"] for image in self.all("img")]
+
+
+@pytest.fixture
+def run(tmp_path):
+    def write(predictions=(), metrics=METRICS, results=True):
+        for name, lines in ("metrics", metrics), ("predictions", predictions):
+            if lines:
+                (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        if results:
+            (tmp_path / "results.json").write_text(json.dumps({"epoch": 1, "valid": SCORES}))
+        return tmp_path
+
+    return write
+
+
+@pytest.fixture
+def page(cli):
+    def report(folder, *options):
+        assert cli("report", folder, *options)[:2] == (0, f"{folder / 'report.html'}\n")
+        return Page(folder / "report.html")
+
+    return report
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings", "problems"),
+    [("esib-demo", TINY, PROBLEMS), ("ept-draw", TINY_EPT, SYSTEMS)],
+    ids=["esib", "ept"],
+)
+def test_a_real_run_fills_every_part(page, tmp_path, recipe, settings, problems):
+    splits = {"train": problems, "valid": problems[:6], "test": problems[:20]}
+    results = train(recipe, tmp_path, **splits, settings=settings | {"epochs": 1, "max_length": 8})
+    found, accuracy = page(tmp_path), next(iter(results["test"].values()))["answer_accuracy"]
+    assert {"Loss", "Validation accuracy", "Accuracy by expression size", "Accuracy against coverage"} < {*found.charts}
+    assert len(found.all("circle")) == 20
+    wrong = [cell for cell in found.all("td") if cell.get("class") == "gold"]
+    assert len(wrong) == round(20 * (1 - accuracy)) > 0
+    assert "encoder = scratch" in found.text
+
+
+def test_text_stays_text_and_nothing_is_fetched(page, run):
+    everywhere = dict.fromkeys(["id", "text", "template", "error", "strategy"], MARKUP)
+    everywhere |= {key: [MARKUP] for key in ("equations", "answers", "gold_equations", "gold_answers")}
+    predictions = [prediction(**everywhere, vector=[i, i % 3]) for i in range(6)]
+    predictions += [prediction(text=CHINESE), prediction(text="A lone \ud800, and a \u2028 line separator")]
+    found = page(run(predictions, [*METRICS, {"epoch": 1, "step": 9, "$\\frac{$/<script>": 1.0}]))
+    assert found.text.count(MARKUP) == 6 * 9 + 2
+    assert CHINESE in found.text
+    assert [span for span in found.all("span") if "lang" in span] == [{"lang": "zh"}]
+    assert not found.all("script")
+    links = [value for _, own in found.elements for key, value in own.items() if key in ("src", "href", "onerror")]
+    assert len(links) == 5
+    assert all(link.startswith("data:image/svg+xml;base64,") for link in links)
+
+
+def test_wrong_answers_stand_beside_the_gold_ones_surest_first(page, run):
+    predictions = [prediction(text=f"Problem {i}.", confidence=i / 50, right=i % 4 == 0) for i in range(40)]
+    refused = prediction(text="Why?", confidence=None, equations=[], answers=[], error="the text has no numbers")
+    folder = run([refused, *predictions, prediction(split="valid", text="From validation.")])
+    text = " ".join(page(folder).text.split())
+    places = [text.index(f"Problem {i}.") for i in reversed(range(40)) if i % 4]
+    assert places == sorted(places)
+    assert text.index("Why? x = 3 + 4 7 the text has no numbers") > places[-1]
+    assert "Problem 39. x = 3 + 4 7 x = 3 * 4 12 78.0%" in text
+    assert "10 of 41 are right" in text
+    assert "Problem 8." not in text
+    assert "From validation." not in text
+    assert "From validation." in page(folder, "--split", "valid").text
+
+
+def test_an_unfinished_run_shows_what_it_has(page, run):
+    folder = run(results=False)
+    with (folder / "metrics.jsonl").open("a") as file:
+        file.write('{"epoch": 2, "st')
+    found = page(folder)
+    assert "has not finished" in found.text
+    assert "75.0%" in found.text
+    assert found.charts == ["Loss", "Validation accuracy"]
+
+
+def test_a_run_without_validation_or_test_problems(page, run):
+    folder = run(metrics=METRICS[:1])
+    (folder / "results.json").write_text('{"epoch": 1}')
+    found = page(folder)
+    assert "no validation or test problems" in found.text
+    assert found.charts == ["Loss"]
+
+
+def test_one_problem_without_a_label_or_a_confidence(page, run):
+    found = page(run([prediction(right=True, template=None, size=None, confidence=None, vector=[1, 2])]))
+    for note in "t-SNE needs", "Every answer is right", "No problem has a gold equation", "No answer has a confidence":
+        assert note in found.text
+
+
+def test_coverage_counts_ties_together_and_never_answers_a_refusal():
+    cases = [(0.9, True), (0.5, True), (None, False), (0.5, False), (0.1, True)]
+    points = series.by_coverage([prediction(confidence=sure, right=right) for sure, right in cases])
+    assert points == [(1 / 5, 1), (3 / 5, 2 / 3), (4 / 5, 3 / 4)]
+
+
+def test_the_largest_sizes_share_a_bar():
+    bars = series.by_size([prediction(size=size, right=size == 30) for size in [30, None, 0, *range(14)]])
+    assert (len(bars), bars[0], bars[-1]) == (12, ("0", 0, 2), ("11+", 1, 4))
+
+
+def test_the_scatter_keeps_each_template_together():
+    rng, centres = random.Random(0), {"a": 0, "b": 20, "c": 40}
+    names = ["c"] * 10 + ["a"] * 20 + ["b"] * 15
+    predictions = [prediction(template=name, vector=[rng.gauss(centres[name], 1) for _ in range(4)]) for name in names]
+    rng.shuffle(predictions)
+    groups = scatter([*predictions, prediction(vector=[float("nan")] * 4), prediction(vector=[1.0]), prediction()], 2)
+    assert [(group.template, len(group.points)) for group in groups] == [("a", 20), ("b", 15), (None, 10)]
+    places = [np.array([point[:2] for point in group.points]) for group in groups]
+    middles = np.array([own.mean(0) for own in places])
+    for index, own in enumerate(places):
+        assert (np.linalg.norm(own[:, None] - middles, axis=2).argmin(1) == index).all()
+    assert scatter([prediction(vector=[1, 2])] * 30, 2) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("metrics.jsonl", '{"epoch": 1, "step": 1}\nnonsense\n', "metrics.jsonl, line 2 is not JSON"),
+        ("metrics.jsonl", '{"epoch": 1, "step": 1, "valid": {"cn": 3}}\n', "line 1: 'cn' cannot be 3"),
+        ("predictions.jsonl", '{"split": "test"}\n', "predictions.jsonl, line 1 lacks 'id'"),
+        ("predictions.jsonl", json.dumps(prediction(vector=["a"])) + "\n", "line 1: 'vector' cannot be"),
+        ("results.json", "[]", "results.json is not a JSON object"),
+        ("report.html", "My own notes", "report.html exists and is not a report"),
+    ],
+    ids=["line", "scores", "field", "type", "results", "another file"],
+)
+def test_a_fault_is_named_and_nothing_is_lost(cli, run, name, content, message):
+    folder = run()
+    (folder / name).write_text(content)
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    status, out, errors = cli("report", folder)
+    assert (status, out) == (2, "")
+    assert message in errors
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_wrong_folder_split_or_destination_is_refused(cli, run, tmp_path):
+    assert "no such folder" in cli("report", tmp_path / "absent")[2]
+    assert "is not a training run" in cli("report", tmp_path)[2]
+    assert "no predictions for test problems" in cli("report", run(metrics=()), "--split", "test")[2]
+    assert "must be valid or test" in cli("report", tmp_path, "--split", "train")[2]
+    assert "cannot be written" in cli("report", tmp_path, "--out", tmp_path / "absent/page.html")[2]
+
+
+def test_other_commands_do_not_pay_for_its_libraries():
+    program = "import sys, esib_fast.cli; print({'matplotlib', 'scipy', 'sklearn', 'torch'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-P", "-c", program], capture_output=True, text=True).stdout == "set()\n"
