@@ -1,0 +1,114 @@
+"""The scripts in `examples/`, each run as a copy outside the checkout."""
+
+import csv
+import json
+import logging
+import random
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import peer
+import pytest
+import torch
+from small_models import TINY
+
+from esib_fast.algebra import to_infix
+from esib_fast.data.synthetic import synthetic_problems
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    def output(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(shutil.copy(EXAMPLES / name, tmp_path)), run_name="__main__")
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.root, "handlers", logging.root.handlers.copy())
+    return output
+
+
+def test_train_on_csv(run, tmp_path):
+    rows = [(problem.text, to_infix(problem.equations[0])) for problem in synthetic_problems(60)]
+    with open("mine.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("text", "equation"), ("Add 3 and 4.", "3 +"), *rows])
+    settings = "".join(f"{key} = {value}\n" for key, value in TINY.items())
+    Path("tiny.toml").write_text(f'base = "esib-demo"\nepochs = 1\n{settings}')
+    out = run("train_on_csv.py", "mine.csv", "run", "Add 12 and 5.", "Why?", "--recipe", "tiny.toml")
+    assert "Line 2 was left out" in out
+    assert re.search(r"cn answers [\d.]+% of 6 held-out problems", out)
+    assert re.search(r"Add 12 and 5.\n    x = .* gives -?\d", out)
+    assert "Why?\n    the text has no numbers" in out
+    assert (tmp_path / "run/model.safetensors").is_file()
+
+
+def test_own_encoder_learns(run):
+    right, held_out = map(int, re.findall(r"(\d+) of (\d+) held-out", run("own_encoder.py"))[-1])
+    assert right > 0.8 * held_out > 50
+
+
+STORIES = {
+    "Ada has {} pens and gets {} more .": "+ NUM_0 NUM_1",
+    "Ben lost {} of his {} cards last week .": "- NUM_1 NUM_0",
+    "{} boxes hold {} eggs each and {} are loose .": "+ * NUM_0 NUM_1 NUM_2",
+    "Take {} less {} of it .": "* NUM_0 - 1 NUM_1",
+}
+
+
+@pytest.fixture
+def toolkit_run(peer_installed, tmp_path, monkeypatch):
+    """A GTS model, trained by MWPToolkit's own code and laid out as its trainer saves one."""
+    monkeypatch.syspath_prepend(Path(peer.load("module").__path__[0]).parents[1])
+    slots = ["NUM_0", "NUM_1", "NUM_2"]
+    texts = {story.format(*slots): equation.split() for story, equation in STORIES.items()}
+    words = ["<PAD>", "<UNK>", *dict.fromkeys(" ".join(texts).split())]
+    symbols = [*"+-*/^", "1", *slots, "<UNK>"]
+    config = {"embedding_size": 8, "hidden_size": 24, "num_layers": 1, "rnn_cell_type": "gru", "dropout_ratio": 0.0}
+    config |= {"beam_size": 5, "max_output_len": 30, "mask_symbol": "number"}
+    files = {
+        "dataset": {"generate_list": ["1"], "num_start": 5, "operator_nums": 5},
+        "input_vocab": {"in_idx2word": words},
+        "output_vocab": {"out_idx2symbol": symbols},
+    }
+    dataset = SimpleNamespace(**{key: value for content in files.values() for key, value in content.items()})
+    dataset.in_word2idx, dataset.out_symbol2idx = ({name: i for i, name in enumerate(own)} for own in (words, symbols))
+
+    torch.manual_seed(0)
+    model = peer.load("model.Seq2Tree.gts").GTS(config | {"device": torch.device("cpu"), "embedding": None}, dataset)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    for _ in range(300):
+        optimizer.zero_grad()
+        loss = 0
+        for text, equation in texts.items():
+            ids, places = [*map(words.index, text.split())], [i for i, w in enumerate(text.split()) if w in slots]
+            batch = {"question": ids, "ques len": len(ids), "num pos": places, "num size": len(places), "num stack": []}
+            batch |= {"equation": [*map(symbols.index, equation)], "equ len": len(equation)}
+            loss += model.calculate_loss({key: [value] for key, value in batch.items()})
+        if loss < 0.1:
+            break
+        optimizer.step()
+
+    (folder := tmp_path / "trained").mkdir()
+    torch.save({"model": model.state_dict()}, folder / "model.pth")
+    for name, content in (files | {"config": {"final_config_dict": config}}).items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
+
+
+def test_from_mwptoolkit_gives_the_same_answers(run, toolkit_run):
+    rng = random.Random(0)
+    lines = ["Take 80 less 25% of it .", "No numbers here .", "3 boxes hold 12 eggs each and 5 are loose ."]
+    lines += [rng.choice([*STORIES]).format(*rng.sample(range(2, 99), 3)) for _ in range(68)]
+    Path("problems.txt").write_text("\n".join(lines))
+    out = run("from_mwptoolkit.py", toolkit_run, "problems.txt")
+    assert "70 of 70 expressions are the same" in out
+    assert (
+        "of it .\n    (80 * (1 - 25%)) = 60\n3 boxes hold 12 eggs each and 5 are loose .\n    ((3 * 12) + 5) = 41"
+        in out
+    )
