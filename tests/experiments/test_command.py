@@ -11,8 +11,8 @@ from esib_fast import Solver
 from esib_fast.data import canonical_record, make_problem
 from esib_fast.esib.model import Esib
 
-PROBLEMS = [make_problem(f"Add {a} and 3.", f"{a} + 3") for a in range(10, 50)]
-PROBLEMS += [make_problem(f"Take 3 from {a}.", f"{a} - 3") for a in range(10, 18)]
+PROBLEMS = [make_problem(f"Square {a}.", f"{a} * {a}") for a in range(10, 50)]
+PROBLEMS += [make_problem(f"Halve {a}.", f"{a} / 2") for a in range(10, 18)]
 STEPS = 16  # Of a run.
 
 
