@@ -11,6 +11,7 @@ from esib_fast.ept.layers import Memory, PointerDecoder, stacked
 from esib_fast.ops import cached
 from esib_fast.ops.arena import Beam, grown
 from esib_fast.ops.devices import product_dtype
+from esib_fast.ops.memory import empty
 from esib_fast.ops.pointer_arena import PointerArena
 from esib_fast.ops.products import linear
 from esib_fast.ops.rows import joined
@@ -31,29 +32,31 @@ class _Network:
         self.decoder, own, cross, packing = decoder, decoder.own, decoder.cross, memory.packing
         tokens, numbers = (x.to(decoder.constants.dtype) for x in (memory.tokens, memory.numbers))
         self.operators, self.operands = decoder.input_tables(numbers, max_length)
-        self.own_maps = stacked(own.key, own.value)
+        self.own_maps = stacked(own.key, own.value, own.query)
         self.query_maps = stacked(decoder.first_query, decoder.second_query)
         self.key_maps = stacked(decoder.first_key, decoder.second_key)
 
         self.texts = linear(tokens, *stacked(cross.key, cross.value))
         self.text_rows = packing.spread.view_as(packing.mask).masked_fill(~packing.mask, -1)
-        self.prefixes = tokens.new_empty(capacity, decoder.depth, 2 * decoder.width)  # Keys and values of each pass.
+        # The key and value of each pass. Its query comes from the same product, and lies where the next key will.
+        self.prefixes = empty(tokens, capacity, (2 * decoder.depth + 1) * decoder.width)
         leaves = torch.cat([decoder.constants, numbers])
-        self.leaves, self.pointer_keys = len(leaves), tokens.new_empty(len(leaves) + capacity, 2 * decoder.width)
+        self.leaves, self.pointer_keys = len(leaves), empty(tokens, len(leaves) + capacity, 2 * decoder.width)
         linear(leaves, *self.key_maps, out=self.pointer_keys[: self.leaves])
 
     def logits(self, arena: PointerArena) -> tuple[Tensor, Tensor]:
         """Of the operators, and of both operands side by side, at the arena's newest rows."""
         decoder, rows, paths, problems = self.decoder, arena.rows, arena.paths, arena.problems
-        own, cross, heads = decoder.own, decoder.cross, decoder.heads
+        own, cross, heads, width = decoder.own, decoder.cross, decoder.heads, decoder.width
         key_rows = slice(self.leaves + rows.start, self.leaves + rows.stop)
         self.prefixes = grown(self.prefixes, rows.start, rows.stop)
         self.pointer_keys = grown(self.pointer_keys, key_rows.start, key_rows.stop)
 
         y = decoder.input(joined(list(zip((self.operators, self.operands, self.operands), arena.plan, strict=True))))
-        for cache in self.prefixes.unbind(1):
-            linear(y, *self.own_maps, out=cache[rows])
-            y = own.residual(y, cached.attend(own.query(y), cache, paths, None, heads))
+        for start in range(0, 2 * width * decoder.depth, 2 * width):
+            queries = linear(y, *self.own_maps, out=self.prefixes[rows, start : start + 3 * width])[:, 2 * width :]
+            cache = self.prefixes[:, start : start + 2 * width]
+            y = own.residual(y, cached.attend(queries, cache, paths, None, heads))
             y = cross.residual(y, cached.attend(cross.query(y), self.texts, self.text_rows, problems, heads))
             y = decoder.feed_forward(y)
         linear(y, *self.key_maps, out=self.pointer_keys[key_rows])

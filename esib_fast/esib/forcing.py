@@ -69,6 +69,7 @@ def teacher_force(w: Weights, encoded: Encoded, schedule: Schedule, masks: Masks
     queries = linear(heads, w.leaf_query, w.leaf_bias)
     leaf_logits = own_key_scores(queries, keys, w.leaf_score, schedule.leaf_offsets, width)
     logits = torch.cat([linear(heads, w.operator_head, w.operator_bias).float(), leaf_logits], 1)
-
-    absent = pad(~encoded.number_mask, (len(w.operators) + len(w.constants), 0)).index_select(0, schedule.problems)
-    return TreeOutput(logits.masked_fill(absent, -torch.inf), states[:, : encoded.root.shape[1]], schedule)
+    if encoded.has_gaps:  # Past a problem's last slot the scores are -inf already.
+        absent = pad(~encoded.number_mask, (len(w.operators) + len(w.constants), 0))
+        logits = logits.masked_fill(absent.index_select(0, schedule.problems), -torch.inf)
+    return TreeOutput(logits, states[:, : encoded.root.shape[1]], schedule)

@@ -58,6 +58,8 @@ class Encoded:
     """[B, N], on the device: true for a real slot."""
     slots: np.ndarray
     """[B, N]: what the host knows of `number_mask`; false only where that is."""
+    has_gaps: bool = True
+    """Whether `numbers` may hold a slot that is not real."""
 
     def to(self, dtype: torch.dtype) -> Encoded:
         root, tokens, numbers = (x.to(dtype).contiguous() for x in (self.root, self.tokens, self.numbers))
@@ -83,10 +85,12 @@ class Encoded:
 
         slots = number_mask.numpy() if number_mask.is_cpu else np.ones(number_mask.shape, dtype=bool)
         kept = np.flatnonzero(np.arange(slots.shape[1]) < slot_counts(slots)[:, None])
-        number_mask = to_device(number_mask, device)
-        numbers = numbers.masked_fill(~number_mask[..., None], 0).flatten(0, 1)
-        numbers = numbers.index_select(0, to_device(torch.from_numpy(kept), device))
-        return Encoded(root, packed, to_device(offsets, device), tokens.shape[1], numbers, number_mask, slots)
+        has_gaps = not number_mask.is_cpu or len(kept) > np.count_nonzero(slots)
+        offsets, number_mask = to_device(offsets, device), to_device(number_mask, device)
+        if has_gaps:
+            numbers = numbers.masked_fill(~number_mask[..., None], 0)
+        numbers = numbers.flatten(0, 1).index_select(0, to_device(torch.from_numpy(kept), device))
+        return Encoded(root, packed, offsets, tokens.shape[1], numbers, number_mask, slots, has_gaps)
 
     def leaf_layout(self, constants: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each problem's leaves, constants first, as a ragged list.

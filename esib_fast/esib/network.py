@@ -88,7 +88,7 @@ class Network(nn.Module):
         if self.bottleneck is not None:
             roots, kl = self.bottleneck(roots, sample, generator)
         numbers, longest = states.index_select(0, batch.numbers), batch.tokens.mask.shape[1]
-        return Encoded(roots, states, offsets, longest, numbers, batch.number_mask, batch.slots), kl
+        return Encoded(roots, states, offsets, longest, numbers, batch.number_mask, batch.slots, has_gaps=False), kl
 
     def forward(self, batch: Batch) -> Pass:
         encoded, kl = self.encode(batch, sample=self.training)

@@ -7,6 +7,7 @@ from torch.nn.functional import pad
 from esib_fast.esib.inputs import Encoded, Weights
 from esib_fast.ops import attention, kernels
 from esib_fast.ops.arena import Beam, SearchResult, grown
+from esib_fast.ops.memory import empty
 from esib_fast.ops.products import linear
 from esib_fast.ops.rows import Masks, joined
 from esib_fast.ops.transfer import upload
@@ -38,29 +39,29 @@ class _Network:
 
     def root_goals(self, capacity: int) -> None:
         root = self.encoded.root
-        self.states = root.new_empty(capacity, 2 * self.d)  # [goal; context] of each row
-        self.siblings = root.new_empty(capacity, self.d)  # A right child's left sibling.
+        self.states = empty(root, capacity, 2 * self.d)  # [goal; context] of each row
+        self.inputs = empty(root, capacity, 2 * self.d)  # [left sibling, of a right child; raw goal]
         kernels.gate(
             self.states[: len(root), : self.d], linear(root, self.w.left_goal, self.w.left_goal_bias), None, None
         )
 
     def child_goals(self, new: Round) -> None:
         w, d, rows, lefts = self.w, self.d, new.rows, new.lefts
-        self.states, self.siblings = (grown(x, rows.start, rows.stop) for x in (self.states, self.siblings))
+        self.states, self.inputs = (grown(x, rows.start, rows.stop) for x in (self.states, self.inputs))
         parents = joined([(self.states, new.parents)])
-        halves, raw = torch.empty_like(parents), parents.new_empty(len(parents), d)
+        halves, raw, all_siblings = empty(parents, *parents.shape), self.inputs[rows, d:], self.inputs[:, :d]
         linear(parents[:lefts], self.child_gates[0], out=halves[:lefts])
         linear(parents[lefts:], self.child_gates[1], out=halves[lefts:])
         kernels.gate(raw, halves, self.child_shares, new.child_gates)
 
-        siblings = Masks().gather(self.siblings[rows][lefts:], [(self.leaves, new.leaves)])
+        siblings = Masks().gather(all_siblings[rows][lefts:], [(self.leaves, new.leaves)])
         for operands, operators in new.merges:
             merged = siblings[: len(operands)]
-            pairs = joined([(self.siblings, operands), (merged, None)])
+            pairs = joined([(all_siblings, operands), (merged, None)])
             kernels.gate(merged, linear(pairs, self.merge), self.merge_shares, operators)
 
         linear(raw[:lefts], w.left_goal, w.left_goal_bias, out=halves[:lefts])
-        linear(joined([(siblings, None), (raw[lefts:], None)]), w.right_goal, w.right_goal_bias, out=halves[lefts:])
+        linear(self.inputs[rows][lefts:], w.right_goal, w.right_goal_bias, out=halves[lefts:])
         kernels.gate(self.states[rows, :d], halves, None, None)
 
     def logits(self, rows: slice, problems: Tensor) -> tuple[Tensor, Tensor]:

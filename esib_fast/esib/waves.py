@@ -29,8 +29,10 @@ class Site(IntEnum):
     MERGE = auto()  # merges
 
 
-def _zeros(like: Tensor) -> Tensor:
-    return torch.zeros_like(like, dtype=torch.float32)
+def _zeros(*likes: Tensor) -> list[Tensor]:
+    """Cleared in one launch."""
+    parts = likes[0].new_zeros(sum(map(torch.numel, likes)), dtype=torch.float32).split(list(map(torch.numel, likes)))
+    return [part.view_as(like) for part, like in zip(parts, likes, strict=True)]
 
 
 def _float_copy(grad: Tensor) -> Tensor:
@@ -67,7 +69,7 @@ class _Merges(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         operators, weight, inputs, halves = ctx.saved_tensors
         leaves = len(grad) - len(halves)
-        grad, grad_operators, grad_halves = _float_copy(grad), _zeros(operators), torch.empty_like(halves)
+        grad, (grad_operators,), grad_halves = _float_copy(grad), _zeros(operators), torch.empty_like(halves)
         for wave in reversed(ctx.schedule.merge_waves):
             kernels.gate_backward(grad_halves[wave], grad[leaves:][wave], halves[wave])
             parts = _merge_parts(ctx.schedule, wave, grad_operators, grad)
@@ -143,7 +145,7 @@ class _Goals(torch.autograd.Function):
         root, tokens, keys, subtrees, operators, w_left, _, w_right, _, w_query, w_score, w_child, _ = rest
         d = root.shape[1]
         grad = _float_copy(grad)
-        g_root, g_subtrees, g_operators, g_raw = _zeros(root), _zeros(subtrees), _zeros(operators), _zeros(x_right)
+        g_root, g_subtrees, g_raw, g_operators = _zeros(root, subtrees, x_right, operators)
         g_goal, g_child, g_queries, g_scores = map(torch.empty_like, (goal_halves, child_halves, queries, shares))
         g_w_score = torch.empty_like(queries, dtype=torch.float32)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, count
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from esib_fast.ops.memory import empty
 FREE_ROWS = {"cpu": 32, "cuda": 8192}
 
 _USUAL_ROWS = 12  # For a problem; the arena grows when that is too few.
+_ROUNDS_CLEARED_AT_ONCE = 32
 _LIMIT = 100_000  # Of beam size and length: far above any use, and far below what overflows an index.
 
 
@@ -78,17 +80,22 @@ class Arena:
             ints.new_empty(self.capacity, offers),
         ]
         self._scratch = ints.new_empty(problems, 3 * beam.beam_size)
-        self._counts = ints.new_empty(2 + kinds)
-        self._symbols = ints.new_full((problems * beam.n_best, beam.max_length), -1)
-        self._scores = ints.new_zeros(problems, beam.n_best, dtype=torch.float32)
+        self._zeros = chain.from_iterable(ints.new_zeros(_ROUNDS_CLEARED_AT_ONCE, 2 + kinds) for _ in count())
+        self._results = ints.new_full((problems * beam.n_best * (beam.max_length + 1),), -1)
+        self._symbols, self._scores = self._split(self._results)
 
     @property
     def problems(self) -> Tensor:
         """Whose each of the newest rows is."""
         return self._tensors[1][self.rows]
 
+    def _split(self, results: Tensor) -> tuple[Tensor, Tensor]:
+        """The symbols and the scores, which lie in one tensor so that one read fetches both."""
+        ranks = len(self._status) * self._beam.n_best
+        return results[ranks:].view(ranks, -1), results[:ranks].view(torch.float32).view(-1, self._beam.n_best)
+
     def result(self) -> SearchResult:
-        symbols, scores = self._symbols.cpu().numpy(), self._scores.cpu().numpy()
+        symbols, scores = (x.numpy() for x in self._split(self._results.cpu()))
         lengths = (symbols >= 0).sum(1)
         flat, ends = symbols[symbols >= 0].tolist(), np.cumsum(lengths).reshape(scores.shape)
         hypotheses = [
@@ -105,7 +112,8 @@ class Arena:
         beam, status = self._beam, self._status
         width = max(beam.n_best, min(beam.beam_size, FREE_ROWS[status.device.type] // self._open_problems))
         chosen, tickets = (status.new_empty(len(status), width) for _ in range(2))
-        state = status, self._scratch, chosen, tickets, self._counts.zero_(), self._symbols, self._scores
+        self._counts = next(self._zeros)
+        state = status, self._scratch, chosen, tickets, self._counts, self._symbols, self._scores
         kernel(*state, self._tensors, *arguments, beam.max_length)
         self._open_problems, faulty, *counts = self._counts.tolist()  # The round's one read from the device.
         if faulty:

@@ -19,6 +19,6 @@ def dots(queries: Tensor, keys: Tensor, lists: Tensor, of_row: Tensor | None, he
 def attend(queries: Tensor, cache: Tensor, lists: Tensor, of_row: Tensor | None, heads: int) -> Tensor:
     """`cache` holds each row's key, then its value."""
     keys, values = cache.chunk(2, 1)
-    out = torch.empty_like(queries)
+    out = queries.new_empty(queries.shape)
     kernels.blend(out, dots(queries, keys, lists, of_row, heads, softmax=True), values, lists, of_row, heads)
     return out

@@ -4,9 +4,15 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
+
+from esib_fast.ops.memory import empty
+from esib_fast.ops.transfer import to_device, upload
 
 _LARGEST_NORM = 10
+_ROW = 1024
 
 
 class Lamb(torch.optim.Optimizer):
@@ -48,9 +54,9 @@ class Lamb(torch.optim.Optimizer):
         torch._foreach_mul_(squares, beta2)
         torch._foreach_addcmul_(squares, grads, grads, 1 - beta2)
 
-        updates = torch._foreach_sqrt(squares)
-        torch._foreach_add_(updates, group["eps"])
-        torch._foreach_reciprocal_(updates)
+        table, owners, updates = _in_one_table(weights)
+        torch._foreach_copy_(updates, squares)
+        table.sqrt_().add_(group["eps"]).reciprocal_()
         torch._foreach_mul_(updates, means)
         if group["weight_decay"]:
             torch._foreach_add_(updates, weights, alpha=group["weight_decay"])
@@ -61,4 +67,19 @@ class Lamb(torch.optim.Optimizer):
         rates = [
             -group["lr"] * math.sqrt(1 - beta2 ** state["step"]) / (1 - beta1 ** state["step"]) for state in states
         ]
-        torch._foreach_addcmul_(weights, updates, ratios.unbind(), rates)
+        table.mul_(
+            (ratios * to_device(torch.tensor(rates, dtype=ratios.dtype), table.device)).index_select(0, owners)[:, None]
+        )
+        torch._foreach_add_(weights, updates)
+
+
+def _in_one_table(weights: list[Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
+    """Room for a tensor like each weight, in whole rows of a table, so that one launch scales each by its own factor.
+
+    Returns the table, whose each row is, and the tensors.
+    """
+    rows = [math.ceil(weight.numel() / _ROW) for weight in weights]
+    table = empty(weights[0], sum(rows), _ROW)
+    (owners,) = upload([np.repeat(np.arange(len(rows)), rows)], table.device)
+    parts = zip(table.split(rows), weights, strict=True)
+    return table, owners, [part.view(-1)[: weight.numel()].view_as(weight) for part, weight in parts]

@@ -113,7 +113,7 @@ def test_a_round_reads_the_device_once():
     with Watch("cpu") as watch:
         search(decoder, memory, Beam(3, 1, 8))
     rounds = watch.launches["esib_fast::pointer_select"]
-    assert watch.reads == ["tolist"] * rounds + ["cpu", "numpy"] * 2
+    assert watch.reads == ["tolist"] * rounds + ["cpu", "numpy", "numpy"]
     assert rounds > 3
 
 

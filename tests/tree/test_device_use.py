@@ -54,8 +54,8 @@ def test_a_search_reads_once_a_round(torch_device):
     with Watch(torch_device) as watch:
         result = decoder.search(encoded, 3, 2, 9)
     assert result.rounds > 3
-    results = ["cpu", "numpy"] if torch_device.type == "cpu" else ["cpu"]  # Once the symbols, once the scores.
-    assert watch.reads == ["tolist"] * result.rounds + results * 2
+    results = ["cpu", "numpy", "numpy"] if torch_device.type == "cpu" else ["cpu"]
+    assert watch.reads == ["tolist"] * result.rounds + results
 
 
 def test_launches_depend_on_the_deepest_tree_and_not_on_the_batch():
