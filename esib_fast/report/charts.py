@@ -38,6 +38,7 @@ _STYLE: Any = {
     "ytick.color": "#4b5560",
 }
 _FEW_POINTS = 30
+_ROUND = [1, 2, 5, 10]
 
 
 def _chart(width: float, height: float) -> Callable[[Callable[..., None]], Callable[..., str]]:
@@ -65,7 +66,7 @@ def _lines(axes: Any, lines: Mapping[str, Points], suffix: str = "", **style: An
 
 def _counted(axes: Any, label: str) -> None:
     axes.set_xlabel(label)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=_ROUND, integer=True, min_n_ticks=1))
 
 
 def _loss(axes: Any, lines: Mapping[str, Points]) -> None:
@@ -115,6 +116,7 @@ def coverage(axes: Any, splits: Mapping[str, Points]) -> None:
 
 def _percentages(axes: Any) -> None:
     low, high = axes.get_ylim()
-    axes.set_ylim(max(min(low, high - 0.1), -0.02), min(max(high, 0.1), 1.08))
-    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    low, high = max(min(low, high - 0.1), -0.01), min(max(high, 0.1), 1.08)
+    axes.set_yticks([tick for tick in MaxNLocator(6, steps=_ROUND).tick_values(low, high) if 0 <= round(tick, 9) <= 1])
+    axes.set_ylim(low, high)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
