@@ -1,43 +1,45 @@
 """The answer check against `sympy.solve`, on the 1,000 gold systems of DRAW-1K."""
 
 import operator
-import statistics
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
 import sympy
-from contest import Contest
+from options import Options
 from sympy.core.cache import clear_cache
-from workload import Workload
 
 from esib_fast.algebra import Expression, Operation, Unknown, evaluate, score_answers, solve_equations, unknowns
+from esib_fast.bench.contest import Contest, Side
 from esib_fast.data import Problem, load_dataset
 from esib_fast.data.synthetic import synthetic_problems
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
 
 
-def answer_check(workload: Workload) -> Contest:
+def answer_check(options: Options) -> Contest:
     """All gold systems of DRAW-1K, from trees to solutions. Ours also scores them against the gold answers.
 
     sympy gets exact rationals, its fast case. `agreement` is the share of systems with exactly equal solutions.
     """
-    if workload.synthetic:
+    if options.synthetic:
         problems = synthetic_problems(1000)
     else:
         splits = load_dataset("draw1k")
         problems = [*splits.train, *splits.valid, *splits.test]
-    problems = problems[: 20 if workload.tiny else None]
+    problems = problems[: 20 if options.tiny else None]
 
-    def baseline() -> list[tuple]:
+    def baseline(cases: Sequence[Problem]) -> list[tuple]:
         clear_cache()  # or a repeat would find the last pass's results
-        return [_with_sympy(problem) for problem in problems]
+        return list(map(_with_sympy, cases))
 
     def judge(ours: list[tuple], theirs: list[tuple]) -> dict[str, Any]:
-        return {"agreement": statistics.fmean(map(operator.eq, ours, theirs)), "problems": len(problems)}
+        same = sum(map(operator.eq, ours, theirs))
+        return {"agreement": same / len(ours), "different": len(ours) - same}
 
-    _with_sympy(problems[0])
-    return Contest(lambda: list(map(_with_ours, problems)), baseline, f"sympy.solve {sympy.__version__}", judge)
+    ours = Side("esib_fast", lambda cases: lambda: list(map(_with_ours, cases)), 7)
+    rival = Side(f"sympy.solve {sympy.__version__}", lambda cases: lambda: baseline(cases), 3)
+    return Contest(problems, len(problems), ours, {"baseline": rival}, judge)
 
 
 def _with_ours(problem: Problem) -> tuple:

@@ -1,51 +1,54 @@
-"""Times esib_fast against a baseline: python benchmarks/compare.py NAME [--json]
+"""Times esib_fast against a baseline, and plain batched torch beside it: python benchmarks/compare.py NAME [--json]
 
 The first run installs the peer and trains the weights, both into ESIB_FAST_BENCH_CACHE (by default
-~/.cache/esib_fast/benchmarks). Data sets come from ESIB_FAST_DATA, or are fetched. The exit status is 3 if the peer
-cannot be installed.
+~/.cache/esib_fast/benchmarks). Data sets come from ESIB_FAST_DATA, or are fetched. The exit status is 1 if the sides'
+results differ, and 3 if the peer cannot be installed.
 """
 
 import argparse
 import json
 import logging
 import sys
-from collections.abc import Callable
 
+import pointer_peer
+import tree_peer
 from answer_check import answer_check
-from contest import Contest, measure
-from esib_step import esib_step
+from options import Options
 from peer import PeerMissingError
-from pointer import ept_decode
-from tree import tree_decode, tree_latency, tree_train
-from workload import Workload
 
 from esib_fast import InputError
+from esib_fast.bench import catalogue
+from esib_fast.bench.contest import Contest, DisagreementError, measure
+from esib_fast.cli.bench import describe_figures
 
-BENCHMARKS: dict[str, Callable[[Workload], Contest]] = {
-    "tree-decode": tree_decode,
-    "tree-train": tree_train,
-    "esib-step": esib_step,
-    "tree-latency": tree_latency,
-    "ept-decode": ept_decode,
-    "answer-check": answer_check,
-}
+BENCHMARKS = (*catalogue.BENCHMARKS, "answer-check")
+_STATUS = {DisagreementError: 1, InputError: 2, PeerMissingError: 3}
+
+
+def contest(name: str, options: Options) -> Contest:
+    if name == "answer-check":
+        return answer_check(options)
+    benchmark = catalogue.BENCHMARKS[name]
+    peer = pointer_peer.Peer if benchmark.weights == "pointer" else tree_peer.Peer.like
+    rivals = {"baseline": benchmark.plain} if name == "ept-step" else {"baseline": peer, "plain": benchmark.plain}
+    return benchmark.contest(options.workload(benchmark.weights), rivals)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("name", choices=BENCHMARKS)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    Workload.add_options(parser)
-    options = parser.parse_args()
+    Options.add_to(parser)
+    arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("esib_fast").setLevel(logging.INFO)
     try:
-        workload = Workload.from_options(options)
-        result = {"name": options.name, **measure(BENCHMARKS[options.name](workload), workload.device)}
-    except (InputError, PeerMissingError) as error:
+        options = Options.of(arguments)
+        result = {"name": arguments.name, **measure(contest(arguments.name, options), options.device)}
+    except tuple(_STATUS) as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(3 if isinstance(error, PeerMissingError) else 2)
-    print(json.dumps(result) if options.json else "\n".join(f"{key:<22}{value}" for key, value in result.items()))
+        sys.exit(next(status for kind, status in _STATUS.items() if isinstance(error, kind)))
+    print(json.dumps(result) if arguments.json else describe_figures(result))
 
 
 if __name__ == "__main__":

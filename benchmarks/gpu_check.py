@@ -24,7 +24,16 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-BENCHMARKS = ("tree-decode", "tree-train", "esib-step", "tree-latency", "ept-decode", "answer-check")
+BENCHMARKS = (
+    "tree-decode",
+    "tree-train",
+    "esib-step",
+    "tree-latency",
+    "ept-decode",
+    "ept-step",
+    "solve",
+    "answer-check",
+)
 PEER_MISSING = 3  # The exit status of compare.py.
 _SOURCES = ("csrc", "esib_fast", "CMakeLists.txt", "LICENSE", "MANIFEST.in", "README.md", "pyproject.toml", "setup.py")
 _SHOWN = ("hardware", "accuracy", "cpu_accuracy", "ratio", "agreement", "ours_s", "baseline_s", "summary")
@@ -140,7 +149,8 @@ def check(steps: Steps, folder: Path, rehearse: bool) -> None:
         steps.run("sanitizer", [*uncached, sanitizer, "--error-exitcode=1", "--kernel-name=kns=esib", *small_case], 90)
     steps.run("throughput", [python, probes, "throughput", *options], 120)
     for name in BENCHMARKS:
-        steps.run(name, [python, ROOT / "benchmarks" / "compare.py", name, "--json", *options], 120)
+        offline = ["--synthetic"] if name == "solve" and not rehearse else []  # Its real encoder is a download.
+        steps.run(name, [python, ROOT / "benchmarks" / "compare.py", name, "--json", *options, *offline], 120)
 
 
 def main() -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from contest import hardware, timed
-from tree import BEAM_SIZE
-from workload import Workload
+from options import Options
 
 from esib_fast import TreeDecoder, train
+from esib_fast.bench.meters import hardware, timed
+from esib_fast.bench.networks import encode, esib_of, first_network
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.encoder import PackedTokens
 from esib_fast.ept.layers import Memory, PointerDecoder
@@ -22,16 +22,16 @@ from esib_fast.ops.arena import Beam
 from esib_fast.ops.devices import build_info
 
 
-def info(workload: Workload) -> dict[str, Any]:
-    return {"hardware": hardware(workload.device), "torch": torch.__version__, **build_info()}
+def info(options: Options) -> dict[str, Any]:
+    return {"hardware": hardware(options.device), "torch": torch.__version__, **build_info()}
 
 
-def learning(workload: Workload) -> dict[str, Any]:
+def learning(options: Options) -> dict[str, Any]:
     """The demo's recipe on this device, in its default precision, and on the CPU. They draw different noise."""
-    problems = synthetic_problems(800 if workload.tiny else 4000)
-    settings = {"mutual_learning": not workload.tiny, "batch_size": 16 if workload.tiny else 32}
+    problems = synthetic_problems(800 if options.tiny else 4000)
+    settings = {"mutual_learning": not options.tiny, "batch_size": 16 if options.tiny else 32}
     accuracies = []
-    for device in workload.device, "cpu":
+    for device in options.device, "cpu":
         with tempfile.TemporaryDirectory() as folder:
             results = train(
                 "esib-demo", folder, train=problems[200:], test=problems[:200], settings=settings, device=device
@@ -41,10 +41,10 @@ def learning(workload: Workload) -> dict[str, Any]:
     return {"accuracy": own, "cpu_accuracy": on_cpu, "ok": on_cpu > 0.25 and abs(own - on_cpu) <= 0.03}
 
 
-def small_case(workload: Workload) -> dict[str, Any]:
+def small_case(options: Options) -> dict[str, Any]:
     """Every kernel once in each float type, at awkward sizes: short enough for compute-sanitizer."""
     torch.manual_seed(0)
-    device, d, finite = workload.device, 37, []
+    device, d, finite = options.device, 37, []
     decoder = TreeDecoder(d, operators=3, constants=2, embedding_size=11).to(device)
     with torch.no_grad():
         decoder.get_parameter("operator_bias").add_(4)  # Untrained weights would stop before the first merge.
@@ -66,16 +66,15 @@ def small_case(workload: Workload) -> dict[str, Any]:
     return {"ok": all(finite)}
 
 
-def throughput(workload: Workload) -> dict[str, Any]:
+def throughput(options: Options) -> dict[str, Any]:
     """Beam search on a batch large enough to fill a GPU, decoder only. It needs no peer."""
-    problems = 16 if workload.tiny else 8192
-    inputs, _ = workload.encode(workload.held_out(problems))
+    workload = options.workload("tree")
+    model, examples = esib_of(workload), workload.examples(8192)
+    decoder, inputs, problems = first_network(model).decoder, encode(model, examples), len(examples)
     rates = {}
     for dtype in torch.float32, torch.float16:
-        with torch.autocast(workload.device.type, dtype, enabled=dtype != torch.float32):
-            runs = [
-                timed(lambda: workload.decoder.beam_search(*inputs, BEAM_SIZE), workload.device)[0] for _ in range(6)
-            ]
+        with torch.autocast(options.device.type, dtype, enabled=dtype != torch.float32):
+            runs = [timed(lambda: decoder.beam_search(*inputs), options.device)[0] for _ in range(6)]
         rates[f"problems_per_s_{str(dtype).removeprefix('torch.')}"] = problems / statistics.median(runs[1:])
     return {**rates, "problems": problems, **workload.describe()}
 
@@ -84,9 +83,9 @@ def main() -> None:
     probes = {probe.__name__: probe for probe in (info, learning, small_case, throughput)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=probes)
-    Workload.add_options(parser)
-    options = parser.parse_args()
-    result = probes[options.name](Workload.from_options(options))
+    Options.add_to(parser)
+    arguments = parser.parse_args()
+    result = probes[arguments.name](Options.of(arguments))
     print(json.dumps(result))
     sys.exit(0 if result.get("ok", True) else 1)
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from workload import cache_folder
+from esib_fast.bench.workload import cache_folder
 
 VERSION = "0.0.6"
 NAME = f"MWPToolkit {VERSION}"

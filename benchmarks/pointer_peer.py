@@ -7,10 +7,10 @@ from typing import NamedTuple
 import peer
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from esib_fast.ept.labels import Target
-from esib_fast.ept.layers import Memory, PointerDecoder
+from esib_fast.bench.rivals import Best, Padded
+from esib_fast.ept.layers import PointerDecoder
+from esib_fast.ops.arena import Beam
 from esib_fast.ops.pointer_arena import END, EQUALS, Step
 
 _NAMES = {
@@ -46,14 +46,11 @@ class PeerBatch(NamedTuple):
     numbers: Tensor
     number_padding: Tensor
 
-    @staticmethod
-    def of(memory: Memory) -> "PeerBatch":
-        numbers = pad_sequence(list(memory.numbers.split(memory.slots.tolist())), batch_first=True)
-        padding = torch.arange(numbers.shape[1]) >= torch.from_numpy(memory.slots)[:, None]
-        return PeerBatch(memory.packing.pad(memory.tokens), ~memory.packing.mask, numbers, padding.to(numbers.device))
-
 
 class Peer:
+    name, is_batched = f"{peer.NAME} EPT", True
+    batch_size = 40  # The authors' size. A batch runs until its last beam ends, so larger ones are slower on a CPU.
+
     def __init__(self, decoder: PointerDecoder) -> None:
         config = {"decoder": "expr_ptr", "num_decoder_layers": decoder.depth, "num_pointer_heads": 1}
         operators = [*["-"] * EQUALS, "=", *["+"] * (len(decoder.operators) - EQUALS - 1)]  # It reads only arities.
@@ -68,16 +65,19 @@ class Peer:
         self.model.load_state_dict(state)
         self.model.to(decoder.constants.device).eval()
 
-    @torch.no_grad()
-    def search(self, batch: PeerBatch, beam_size: int, max_length: int) -> Tensor:
-        """The best hypothesis of each problem in the peer's form, [B, T, 5], from BEGIN on."""
-        return self.model(*batch, beam=beam_size, max_len=max_length + 1)[0][:, 0]
+    def prepare(self, inputs: Padded) -> PeerBatch:
+        return PeerBatch(inputs.tokens, ~inputs.token_mask, inputs.numbers, ~inputs.number_mask)
 
     @torch.no_grad()
-    def read(self, batch: PeerBatch, found: Tensor) -> list[tuple[Target, float] | None]:
+    def search(self, batch: PeerBatch, beam: Beam) -> Tensor:
+        """The best hypothesis of each problem in the peer's form, [B, T, 5], from BEGIN on."""
+        return self.model(*batch, beam=beam.beam_size, max_len=beam.max_length + 1)[0][:, 0]
+
+    @torch.no_grad()
+    def read(self, batch: PeerBatch, found: Tensor) -> list[Best]:
         """As our search gives them; None for one that is unfinished at the length limit."""
         log_p, _ = self.model(*batch, equation=found.to(batch.tokens.device))
-        results: list[tuple[Target, float] | None] = []
+        results: list[Best] = []
         for b, (rows, slots) in enumerate(
             zip(found[:, 1:].tolist(), (~batch.number_padding).sum(1).tolist(), strict=True)
         ):

@@ -1,23 +1,35 @@
-"""`pytest benchmarks`: our side of each benchmark under pytest-benchmark, once it agrees with the baseline."""
+"""`pytest benchmarks`: our side of each benchmark under pytest-benchmark, once it agrees with the baseline.
+
+The baselines' times and all other figures are in each result's `extra_info`; `--benchmark-json FILE` saves them.
+"""
 
 import pytest
-from compare import BENCHMARKS
-from contest import timed
-from workload import Workload
+import scaling
+from compare import BENCHMARKS, contest
+from options import Options
 
+from esib_fast.bench.contest import measure
+from esib_fast.bench.meters import timed
 from esib_fast.ops.devices import resolve_device
 
 
 @pytest.fixture(scope="module")
-def workload():
-    return Workload(resolve_device("auto"))
+def options(request):
+    rehearse = request.config.getoption("--rehearse")
+    return Options(resolve_device("auto"), synthetic=rehearse, tiny=rehearse)
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
-def test_speed(benchmark, workload, name):
-    contest = BENCHMARKS[name](workload)
-    baseline_s, theirs = timed(contest.baseline, workload.device)
-    figures = contest.judge(contest.ours(), theirs)
-    assert figures["agreement"] >= 0.99
-    benchmark.extra_info.update(figures, baseline=contest.baseline_name, baseline_s=baseline_s)
-    benchmark.pedantic(timed, (contest.ours, workload.device), rounds=contest.repeats)
+def test_speed(benchmark, options, name):
+    own = contest(name, options)
+    figures = measure(own, options.device)
+    assert figures["different"] == 0
+    benchmark.extra_info.update(figures)
+    benchmark.pedantic(timed, (own.ours.prepare(own.cases), options.device), rounds=own.ours.repeats)
+
+
+@pytest.mark.parametrize("axis", scaling.AXES)
+def test_scaling(benchmark, options, axis):
+    points = benchmark.pedantic(scaling.curve, (axis, options))
+    assert all(point["gflop"] > 0 for point in points)
+    benchmark.extra_info["points"] = points

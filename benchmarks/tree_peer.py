@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import peer
 import torch
 from torch import Tensor, nn
-from workload import Inputs
 
 from esib_fast import TreeDecoder
-from esib_fast.esib.decoder import MAX_LENGTH
+from esib_fast.bench.rivals import Best, Padded
+from esib_fast.ops.arena import Beam
 
 _MODULE = "model.Seq2Tree.gts"
 
@@ -28,6 +28,8 @@ class PeerBatch(NamedTuple):
 class Peer(nn.Module):
     """The decoder of a `GTS` model, without the encoder and the data set that its constructor asks for."""
 
+    name, batch_size, is_batched = peer.NAME, 1, False
+
     def __init__(self, d: int, e: int, operators: int, constants: int, dropout: float, device: torch.device) -> None:
         super().__init__()
         module = peer.load(_MODULE)
@@ -37,16 +39,16 @@ class Peer(nn.Module):
         gts.node_generater = module.GenerateNode(d, operators, e, dropout)
         gts.merge = module.Merge(d, e, dropout)
         gts.hidden_size, gts.num_start, gts.unk_token = d, operators, -1
-        gts.device, gts.USE_CUDA, gts.max_out_len = device, device.type == "cuda", MAX_LENGTH
+        gts.device, gts.USE_CUDA = device, device.type == "cuda"
         self.constants = constants
         self.to(device).eval()
 
     @staticmethod
-    def like(decoder: TreeDecoder, dropout: float) -> "Peer":
+    def like(decoder: TreeDecoder) -> "Peer":
         """With a copy of the decoder's weights: the inverse of `TreeDecoder.from_gts`."""
         w = decoder.state_dict()
         sizes = decoder.hidden_size, decoder.embedding_size, decoder.operator_count, decoder.constant_count
-        copy = Peer(*sizes, dropout, w["constants"].device)
+        copy = Peer(*sizes, decoder.dropout, w["constants"].device)
         state = {
             "decoder.embedding_weight": w["constants"][None],
             "decoder.ops.weight": w["operator_head"],
@@ -75,7 +77,7 @@ class Peer(nn.Module):
         """The arguments of `TreeDecoder.from_gts`."""
         return [part.state_dict() for part in (self.gts.decoder, self.gts.node_generater, self.gts.merge)]
 
-    def prepare(self, inputs: Inputs) -> PeerBatch:
+    def prepare(self, inputs: Padded) -> PeerBatch:
         device = inputs.root.device
         leaf_padding = nn.functional.pad(~inputs.number_mask, (self.constants, 0)).to(device)
         tokens, no_stacks = inputs.tokens.transpose(0, 1).contiguous(), [[] for _ in inputs.root]
@@ -90,22 +92,14 @@ class Peer(nn.Module):
         return logits, peer.load(_MODULE).masked_cross_entropy(logits, padded, lengths)
 
     @torch.no_grad()
-    def search(self, batch: PeerBatch, beam_size: int) -> tuple[list[int], Tensor]:
+    def search(self, batch: PeerBatch, beam: Beam) -> tuple[list[int], Tensor]:
         """The best symbols of one problem, which is all that its search takes, and the logits at each."""
-        self.gts.beam_size = beam_size
+        self.gts.beam_size, self.gts.max_out_len = beam.beam_size, beam.max_length
         logits, symbols, _ = self.gts.decoder_forward(*batch)
         return symbols[0].tolist(), logits[0]
 
-
-def compare_searches(ours: Sequence[Any], theirs: Sequence[tuple[list[int], Tensor]], operators: int) -> dict[str, int]:
-    """Counts how the best hypotheses relate. Only the peer can return an unfinished tree, at its length limit."""
-    counts = dict.fromkeys(["same", "near_ties", "at_length_limit", "different"], 0)
-    for own, (symbols, logits) in zip(ours, theirs, strict=True):
-        score = logits.float().log_softmax(1)[range(len(symbols)), symbols].sum().item()
-        if own.symbols == symbols:
-            counts["same"] += 1
-        elif 2 * sum(symbol < operators for symbol in symbols) + 1 != len(symbols):
-            counts["at_length_limit"] += 1
-        else:
-            counts["near_ties" if abs(score - own.score) < 1e-4 else "different"] += 1
-    return counts
+    def read(self, batch: PeerBatch, found: tuple[list[int], Tensor]) -> list[Best]:
+        symbols, logits = found
+        if 2 * sum(symbol < self.gts.num_start for symbol in symbols) + 1 != len(symbols):
+            return [None]
+        return [(symbols, logits.float().log_softmax(1)[range(len(symbols)), symbols].sum().item())]

@@ -1,17 +1,37 @@
 """Cuts any number of problems into batches whose search fits a memory budget."""
 
+import os
 from collections.abc import Iterator, Mapping
 
+import torch
+
+from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 
-_BATCH_TOKENS = {"cpu": 4096, "cuda": 65536}
+_CPU_BYTES = 1 << 30
+_GPU_SHARE = 0.25
+_CPU_TOKENS = 4096  # A larger batch is no faster there.
+
+
+def _budget(device: torch.device) -> float:
+    if not (setting := os.environ.get("ESIB_FAST_BATCH_MB")):
+        return (
+            _GPU_SHARE * torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else _CPU_BYTES
+        )
+    if not (setting.isascii() and setting.isdigit() and len(setting) < 10 and int(setting)):
+        raise InputError(f"ESIB_FAST_BATCH_MB must be a whole number of megabytes, not {setting!r}")
+    return int(setting) * 1e6
 
 
 def search_batches(model: Model, examples: Mapping[int, Example], beam_size: int) -> Iterator[list[int]]:
-    """The keys of each batch. Texts of like length go together."""
+    """The keys of each batch. Texts of like length go together, and a problem that is over budget goes alone."""
+    budget, on_cpu = _budget(model.device), model.device.type == "cpu"
     batch: list[int] = []
     for index in sorted(examples, key=lambda index: len(examples[index].tokens.ids)):
-        if batch and (len(batch) + 1) * len(examples[index].tokens.ids) > _BATCH_TOKENS[model.device.type]:
+        size, tokens = len(batch) + 1, len(examples[index].tokens.ids)
+        if batch and (
+            size * model.search_bytes(tokens, beam_size) > budget or (on_cpu and size * tokens > _CPU_TOKENS)
+        ):
             yield batch
             batch = []
         batch.append(index)

@@ -138,6 +138,10 @@ class Model(nn.Module, ABC):
     def vectors(self, batch: Any, network: str) -> Tensor:
         """[B, width]: the state of each problem's first token, as the decoder would read it."""
 
+    @abstractmethod
+    def search_bytes(self, tokens: int, beam_size: int) -> int:
+        """The memory that decoding one problem takes if its whole beam runs to the length limit."""
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from esib_fast import __version__
-from esib_fast.cli import augment, data, demo, evaluate, experiment, info, report, solve, train
+from esib_fast.cli import augment, bench, data, demo, evaluate, experiment, info, report, solve, train
 from esib_fast.errors import InputError, MissingExtensionError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, train.train, evaluate.evaluate, solve.solve),
-    *(experiment.experiment, report.report, augment.augment, info.info),
+    *(experiment.experiment, report.report, augment.augment, bench.bench, info.info),
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")

@@ -72,6 +72,11 @@ class Encoder(nn.Module):
         return self.model.config.hidden_size
 
     @property
+    def floats_per_token(self) -> int:
+        """About the most that a pass without gradient holds at once."""
+        return 2 * getattr(self.model.config, "intermediate_size", 4 * self.width) + 8 * self.width
+
+    @property
     def vocabulary_size(self) -> int:
         return self.model.get_input_embeddings().num_embeddings
 

@@ -18,7 +18,7 @@ from esib_fast.ept.layers import PointerDecoder
 from esib_fast.ept.network import Batch, Network
 from esib_fast.ept.search import search
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, refuse_text
-from esib_fast.ops.arena import Beam
+from esib_fast.ops.arena import GROWTH, Beam
 from esib_fast.recipes import EptRecipe, Recipe
 
 
@@ -165,6 +165,11 @@ class Ept(Model):
     @torch.no_grad()
     def vectors(self, batch: Batch, network: str) -> Tensor:
         return self.network(batch).tokens.index_select(0, batch.tokens.offsets[:-1])
+
+    def search_bytes(self, tokens: int, beam_size: int) -> int:
+        width, rows = self.decoders[0].width, GROWTH * beam_size * self.max_length
+        row = (2 * self.recipe.depth + 3) * width + 3 * beam_size + 2 * self.max_length + self.recipe.max_numbers
+        return 4 * (tokens * (self.network.encoder.floats_per_token + 3 * width) + rows * row)
 
     def _best(self, candidates: Sequence[Prediction], values: Sequence[Fraction]) -> Prediction:
         """Ties go to the earlier."""

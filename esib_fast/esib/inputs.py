@@ -85,7 +85,7 @@ class Encoded:
 
         slots = number_mask.numpy() if number_mask.is_cpu else np.ones(number_mask.shape, dtype=bool)
         kept = np.flatnonzero(np.arange(slots.shape[1]) < slot_counts(slots)[:, None])
-        has_gaps = not number_mask.is_cpu or len(kept) > np.count_nonzero(slots)
+        has_gaps = not number_mask.is_cpu or len(kept) > int(slots.sum())
         offsets, number_mask = to_device(offsets, device), to_device(number_mask, device)
         if has_gaps:
             numbers = numbers.masked_fill(~number_mask[..., None], 0)

@@ -17,7 +17,7 @@ from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.losses import mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, refuse_text
-from esib_fast.ops.arena import Hypothesis
+from esib_fast.ops.arena import GROWTH, Hypothesis
 from esib_fast.recipes import EsibRecipe, Recipe
 
 _BATCHES_IN_A_POOL = 16
@@ -176,6 +176,12 @@ class Esib(Model):
     def vectors(self, batch: Batch, network: str) -> Tensor:
         encoded, _ = self._network(network).encode(batch, sample=False)
         return encoded.tokens.index_select(0, encoded.token_offsets[:-1])
+
+    def search_bytes(self, tokens: int, beam_size: int) -> int:
+        d, rows = self.recipe.hidden_size, GROWTH * beam_size * self.max_length
+        leaves = len(self.vocabulary.constants) + min(tokens, self.recipe.max_numbers)
+        encoder = self._network("cn").encoder.floats_per_token
+        return 4 * (tokens * (encoder + 2 * d) + leaves * 2 * d + rows * (4 * d + 3 * beam_size))
 
     def _prediction(self, hypothesis: Hypothesis) -> Prediction:
         return Prediction((Equation(Unknown("x"), self.vocabulary.expression(hypothesis.symbols)),), hypothesis.score)

@@ -15,6 +15,8 @@ from esib_fast.ops.memory import empty
 # Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
 FREE_ROWS = {"cpu": 32, "cuda": 8192}
 
+GROWTH = 3  # While a buffer is `grown`, it and its successor hold up to so many times the rows in use.
+
 _USUAL_ROWS = 12  # For a problem; the arena grows when that is too few.
 _ROUNDS_CLEARED_AT_ONCE = 32
 _LIMIT = 100_000  # Of beam size and length: far above any use, and far below what overflows an index.

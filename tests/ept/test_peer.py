@@ -3,8 +3,9 @@
 import pytest
 import torch
 from pointer_cases import make_memory
-from pointer_peer import Peer, PeerBatch
+from pointer_peer import Peer
 
+from esib_fast.bench.networks import pointer_inputs
 from esib_fast.ept.layers import PointerDecoder
 from esib_fast.ept.search import search
 from esib_fast.ops.arena import Beam
@@ -16,8 +17,9 @@ def test_best_hypotheses_and_scores_equal_the_peers(peer_installed):
     decoder, memory = PointerDecoder(768, 12, 3072, 6, 3), make_memory([7, 2, 11, 5], [3, 1, 5, 2], width=768)
     with torch.no_grad():
         decoder.operator_head.bias[[END, EQUALS]] += torch.tensor([4.0, 3.0])
-    rival, batch = Peer(decoder), PeerBatch.of(memory)
-    expected = rival.read(batch, rival.search(batch, 3, 6))
+    rival = Peer(decoder)
+    batch = rival.prepare(pointer_inputs(memory))
+    expected = rival.read(batch, rival.search(batch, Beam(3, 1, 6)))
     found = [best for (best,) in search(decoder, memory, Beam(3, 1, 6)).hypotheses]
     assert [steps for steps, _ in found] == [steps for steps, _ in expected]
     assert [score for _, score in found] == pytest.approx([score for _, score in expected], abs=1e-4)

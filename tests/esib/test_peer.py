@@ -4,10 +4,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 from tree_cases import CONSTANTS, OPERATORS, make_batch
-from tree_peer import Peer, compare_searches
-from workload import Inputs
+from tree_peer import Peer
 
 from esib_fast import TreeDecoder
+from esib_fast.bench.judges import same_hypotheses
+from esib_fast.bench.rivals import Padded
+from esib_fast.ops.arena import Beam
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +18,7 @@ def trained(peer_installed):
     torch.manual_seed(0)
     peer = Peer(19, 7, OPERATORS, CONSTANTS, 0.0, torch.device("cpu"))
     batch = make_batch([5, 1, 9, 3, 7, 5, 3, 7] * 2, ambiguous=0)
-    inputs = Inputs(*(x.detach().nan_to_num() for x in batch.inputs))
+    inputs = Padded(*(x.detach().nan_to_num() for x in batch.inputs))
     optimizer = torch.optim.Adam(peer.parameters(), 0.02)
     for _ in range(25):
         optimizer.zero_grad()
@@ -38,13 +40,16 @@ def test_logits_and_loss_equal_the_peers(trained):
 @pytest.mark.parametrize("beam_size", [1, 5])
 def test_best_expressions_equal_the_peers(trained, beam_size):
     peer, inputs, targets = trained
-    own = [best for (best,) in TreeDecoder.from_gts(*peer.state_dicts()).beam_search(*inputs, beam_size)]
-    theirs = [peer.search(peer.prepare(inputs.alone(b)), beam_size) for b in range(len(targets))]
-    counts = compare_searches(own, theirs, OPERATORS)
+    found = TreeDecoder.from_gts(*peer.state_dicts()).beam_search(*inputs, beam_size)
+    own, theirs = [(best.symbols, best.score) for (best,) in found], []
+    for b in range(len(targets)):
+        batch = peer.prepare(Padded(*(x[b : b + 1] for x in inputs)))
+        theirs += peer.read(batch, peer.search(batch, Beam(beam_size, 1, 45)))
+    counts = same_hypotheses(own, theirs)
     assert counts["different"] == 0
     assert counts["same"] >= 15
-    assert max(len(best.symbols) for best in own) >= 7
-    assert compare_searches(own[1:], theirs[:-1], OPERATORS)["different"] > 10
+    assert max(len(symbols) for symbols, _ in own) >= 7
+    assert same_hypotheses(own[1:], theirs[:-1])["different"] > 10
 
 
 def test_from_gts_copies_the_weights(trained):

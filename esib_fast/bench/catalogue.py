@@ -1,0 +1,30 @@
+"""The benchmarks by name."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from esib_fast.bench.contest import Contest
+from esib_fast.bench.decoders import ept_decode, tree_decode, tree_latency, tree_train
+from esib_fast.bench.plain_pointer import PlainPointer
+from esib_fast.bench.plain_tree import PlainTree
+from esib_fast.bench.rivals import Rivals
+from esib_fast.bench.solving import solve
+from esib_fast.bench.steps import ept_step, esib_step
+from esib_fast.bench.workload import Purpose, Workload
+
+
+class Benchmark(NamedTuple):
+    contest: Callable[[Workload, Rivals], Contest]
+    weights: Purpose
+    plain: Callable[[Any], Any]
+
+
+BENCHMARKS = {
+    "tree-decode": Benchmark(tree_decode, "tree", PlainTree),
+    "tree-latency": Benchmark(tree_latency, "tree", PlainTree),
+    "tree-train": Benchmark(tree_train, "tree", PlainTree),
+    "esib-step": Benchmark(esib_step, "tree", PlainTree),
+    "solve": Benchmark(solve, "solve", PlainTree),
+    "ept-decode": Benchmark(ept_decode, "pointer", PlainPointer),
+    "ept-step": Benchmark(ept_step, "pointer", PlainPointer),
+}

@@ -1,0 +1,165 @@
+"""Contests of a decoder alone, in float32. The encoder's output is ready before the clock starts."""
+
+import copy
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from esib_fast.bench.contest import Contest, Figures, Side
+from esib_fast.bench.judges import same_hypotheses, same_numbers
+from esib_fast.bench.meters import Job, Usage
+from esib_fast.bench.networks import encode, ept_of, esib_of, first_network, pointer_inputs, shuffled_batches
+from esib_fast.bench.rivals import Padded, Rival, Rivals, search_batches
+from esib_fast.bench.workload import Workload
+from esib_fast.ept.search import search
+from esib_fast.esib.inputs import Encoded
+from esib_fast.method import Example
+from esib_fast.ops.arena import Beam
+
+PROBLEMS = 256
+_DROPOUT = 0.5
+
+Cases = Sequence[Example]
+
+
+def _rival_search(
+    rival: Rival, inputs: Callable[[Cases], Padded], beam: Beam, parts: Callable[[Rival, Cases], list[Cases]]
+) -> Side:
+    """It runs once, being a sum over hundreds of problems that takes minutes."""
+
+    def prepare(cases: Cases) -> Job:
+        batches = [rival.prepare(inputs(part)) for part in parts(rival, cases)]
+        return lambda: [(batch, rival.search(batch, beam)) for batch in batches]
+
+    return Side(rival.name, prepare, 1, lambda found: [best for pair in found for best in rival.read(*pair)])
+
+
+def _search_figures(workload: Workload, lengths: Sequence[int], rows: int) -> Figures:
+    return {"mean_length": statistics.fmean(lengths), "rows_per_problem": rows / len(lengths), **workload.describe()}
+
+
+def _tree_search(workload: Workload, rivals: Rivals, batched: bool) -> Contest:
+    model, cases = esib_of(workload), workload.examples(PROBLEMS)
+    decoder, beam = first_network(model).decoder, Beam(model.recipe.beam_size, 1, model.max_length)
+
+    def inputs(cases: Cases) -> list[Padded]:
+        return [encode(model, part) for part in ([cases] if batched else [[case] for case in cases])]
+
+    def ours(n_best: int) -> Side:
+        def prepare(cases: Cases) -> Job:
+            batches, options = inputs(cases), (beam.beam_size, n_best, beam.max_length)
+            return lambda: [own[0] for batch in batches for own in decoder.beam_search(*batch, *options)]
+
+        repeats = 7 if batched else 3
+        return Side(f"n_best={n_best}", prepare, repeats, lambda found: [(one.symbols, one.score) for one in found])
+
+    def figures() -> Figures:
+        found = [decoder.search(Encoded.from_padded(*x), beam.beam_size, 1, beam.max_length) for x in inputs(cases)]
+        lengths = [len(own[0].symbols) for result in found for own in result.hypotheses]
+        return _search_figures(workload, lengths, sum(result.rows for result in found))
+
+    def parts(rival: Rival, cases: Cases) -> list[Cases]:
+        return search_batches(rival, cases, workload.device) if batched else [[case] for case in cases]
+
+    sides = {key: _rival_search(make(decoder), lambda x: encode(model, x), beam, parts) for key, make in rivals.items()}
+    return Contest(cases, len(cases), ours(1), sides, same_hypotheses, figures, {"whole_beam": ours(beam.beam_size)})
+
+
+def tree_decode(workload: Workload, rivals: Rivals) -> Contest:
+    """Beam search over 256 problems at once."""
+    return _tree_search(workload, rivals, batched=True)
+
+
+def tree_latency(workload: Workload, rivals: Rivals) -> Contest:
+    """The same, one problem at a time."""
+    return _tree_search(workload, rivals, batched=False)
+
+
+def ept_decode(workload: Workload, rivals: Rivals) -> Contest:
+    """Beam search over 256 problems at once, with one decoder."""
+    model, cases = ept_of(workload), workload.examples(PROBLEMS)
+    decoder, beam = model.decoders[0], Beam(model.recipe.beam_size, 1, model.max_length)
+
+    @torch.no_grad()
+    def memory(cases: Cases) -> Any:
+        return model.network(model.collate(cases))
+
+    def ours(n_best: int) -> Side:
+        def prepare(cases: Cases) -> Job:
+            read, wanted = memory(cases), replace(beam, n_best=n_best)
+            return lambda: [own[0] for own in search(decoder, read, wanted).hypotheses]
+
+        return Side(f"n_best={n_best}", prepare, 5 if n_best == 1 else 3)
+
+    def figures() -> Figures:
+        found = search(decoder, memory(cases), beam)
+        return _search_figures(workload, [len(own[0][0]) + 1 for own in found.hypotheses], found.rows)
+
+    def parts(rival: Rival, cases: Cases) -> list[Cases]:
+        return search_batches(rival, cases, workload.device)
+
+    sides = {
+        key: _rival_search(make(decoder), lambda x: pointer_inputs(memory(x)), beam, parts)
+        for key, make in rivals.items()
+    }
+    return Contest(cases, len(cases), ours(1), sides, same_hypotheses, figures, {"whole_beam": ours(beam.beam_size)})
+
+
+def tree_train(workload: Workload, rivals: Rivals) -> Contest:
+    """Forward and backward, down to the decoder's inputs, on 8 shuffled batches of 16 with dropout 0.5."""
+    model = esib_of(workload)
+    decoder = copy.deepcopy(first_network(model).decoder)
+    decoder.dropout = _DROPOUT
+    batches = shuffled_batches(workload, 1 if workload.tiny else 8)
+    cases = [(encode(model, batch), [example.target for example in batch]) for batch in batches]
+
+    def side(name: str, module: nn.Module, run: Callable[[Padded, Any], tuple[Tensor, Tensor]], repeats: int) -> Side:
+        def prepare(cases: Sequence[Any]) -> Job:
+            def job() -> None:
+                for inputs, targets in cases:
+                    run(inputs.with_gradients(), targets)[1].backward()
+                    module.zero_grad()
+
+            module.train()
+            return job
+
+        @torch.no_grad()
+        def probe(cases: Sequence[Any]) -> list[Tensor]:
+            module.eval()
+            return [
+                own[: len(one)] for x, targets in cases for own, one in zip(run(x, targets)[0], targets, strict=True)
+            ]
+
+        return Side(name, prepare, repeats, probe=probe)
+
+    def own_pass(inputs: Padded, targets: Any) -> tuple[Tensor, Tensor]:
+        output = decoder(*inputs, targets)
+        return output.node_logits if decoder.training else output.logits, output.loss
+
+    def rival_side(rival: Any) -> Side:
+        return side(rival.name, rival, lambda inputs, targets: rival(rival.prepare(inputs), targets), 3)
+
+    made = {key: make(decoder) for key, make in rivals.items()}
+
+    def activations(rival: Any, inputs: Padded, targets: Any) -> int:
+        """What the forward pass holds when it ends."""
+        with Usage() as usage:
+            kept = rival.train()(rival.prepare(inputs.with_gradients()), targets)
+        held = usage.bytes
+        del kept
+        return held
+
+    def figures() -> Figures:
+        return {
+            "batches": len(cases),
+            "mean_length": statistics.fmean(len(target) for _, targets in cases for target in targets),
+            "baseline_activations_mb": max(activations(made["baseline"], *case) for case in cases) / 1e6,
+            **workload.describe(),
+        }
+
+    ours, sides = side("esib_fast", decoder, own_pass, 7), {key: rival_side(rival) for key, rival in made.items()}
+    return Contest(cases, sum(map(len, batches)), ours, sides, same_numbers, figures)

@@ -1,0 +1,76 @@
+"""Time, memory and arithmetic of a job, and what the machine can do at best."""
+
+import platform
+import time
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from esib_fast.ops.products import product
+
+Job = Callable[[], Any]
+
+
+def timed(job: Job, device: torch.device) -> tuple[float, Any]:
+    def now() -> float:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        return time.perf_counter()
+
+    start = now()
+    result = job()
+    return now() - start, result
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
+    return f"{names[0].partition(': ')[2] if names else platform.machine()}, {torch.get_num_threads()} threads"
+
+
+def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
+    """The best rate of a large square product, by torch or by the extension."""
+    size = 8192 if device.type == "cuda" else 1536
+    x, out = (torch.randn(size, size, device=device, dtype=dtype) for _ in range(2))
+    jobs = (lambda: torch.mm(x, x.T, out=out), lambda: product(x, x.T, out=out)) * 8
+    return 2 * size**3 / min(timed(job, device)[0] for job in jobs)
+
+
+def _flops(name: str, args: tuple[Any, ...], result: Any) -> int:
+    if name == "product":
+        return 2 * args[0].numel() * args[1].shape[0 if args[2] else 1]
+    left = {"mm": 0, "bmm": 0, "linear": 0, "addmm": 1}.get(name)
+    return 0 if left is None else 2 * result.numel() * args[left].shape[-1]
+
+
+class Usage(TorchDispatchMode):
+    """Counts the operations in matrix products, and the most bytes that tensors made meanwhile hold at once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.flops = self.peak_bytes = self.bytes = 0
+        self._live: set[int] = set()
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        result = operator(*args, **kwargs or {})
+        self.flops += _flops(operator.overloadpacket.__name__, args, result)
+        given = {id(x.untyped_storage()) for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)}
+        for storage in (x.untyped_storage() for x in tree_leaves(result) if isinstance(x, Tensor)):
+            if id(storage) not in given and id(storage) not in self._live:
+                self._live.add(id(storage))
+                self.bytes += storage.nbytes()
+                weakref.finalize(storage, self._release, id(storage), storage.nbytes())
+        self.peak_bytes = max(self.peak_bytes, self.bytes)
+        return result
+
+    def _release(self, key: int, size: int) -> None:
+        self._live.remove(key)
+        self.bytes -= size

@@ -1,0 +1,87 @@
+"""What a decoder must offer to be timed beside ours, and the stock encoder that goes with it."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from esib_fast.encoder import Encoder, PackedTokens
+from esib_fast.encoder.transformer import model_options
+from esib_fast.ops.arena import Beam
+
+Best = tuple[Sequence[Any], float] | None
+"""The symbols and the score of a problem's best hypothesis. None if the search ends without a finished one."""
+
+
+class Rival(Protocol):
+    """A module with a copy of one of our decoders' weights."""
+
+    name: str
+    batch_size: int
+    """How many problems its search takes at once on a CPU."""
+    is_batched: bool
+
+    def prepare(self, inputs: Any) -> Any:
+        """Our decoder's inputs in its own layout."""
+
+    def __call__(self, batch: Any, targets: Any) -> tuple[Tensor, Tensor]:
+        """Teacher forcing: the logits and the loss."""
+
+    def search(self, batch: Any, beam: Beam) -> Any: ...
+
+    def read(self, batch: Any, found: Any) -> list[Best]: ...
+
+
+Rivals = Mapping[str, Callable[[Any], Any]]
+"""What makes each `Rival` of one of our decoders. The first is named "baseline"."""
+
+
+def search_batches(rival: Rival, cases: Sequence[Any], device: torch.device) -> list[Sequence[Any]]:
+    size = len(cases) if rival.is_batched and device.type == "cuda" else rival.batch_size
+    return [cases[start : start + size] for start in range(0, len(cases), size)]
+
+
+class Padded(NamedTuple):
+    """The arguments of `TreeDecoder`. The masks may stay on the CPU."""
+
+    root: Tensor
+    tokens: Tensor
+    token_mask: Tensor
+    numbers: Tensor
+    number_mask: Tensor
+
+    def with_gradients(self) -> "Padded":
+        return Padded(*(x.detach().requires_grad_() if x.is_floating_point() else x for x in self))
+
+
+def pad_numbers(numbers: Tensor, mask: Tensor) -> Tensor:
+    """[Q, d] to [B, N, d]."""
+    return numbers.new_zeros(*mask.shape, numbers.shape[1]).masked_scatter(mask[..., None], numbers)
+
+
+class StockEncoder(nn.Module):
+    """A copy of an encoder as Hugging Face builds it, run on padded batches."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        config = transformers.AutoConfig.for_model(**encoder.config)
+        self.model = transformers.AutoModel.from_config(config, **model_options(config))
+        self.model.load_state_dict(encoder.model.state_dict())
+        for own, other in zip(self.model.parameters(), encoder.model.parameters(), strict=True):
+            own.requires_grad_(other.requires_grad)
+
+    def forward(self, tokens: PackedTokens) -> Tensor:
+        """[B, S, width]"""
+        return self.model(input_ids=tokens.pad(tokens.ids).long(), attention_mask=tokens.mask.long()).last_hidden_state
+
+
+def stock_copy(module: nn.Module) -> nn.Module:
+    """With torch's own linear layers."""
+    module = copy.deepcopy(module)
+    for part in module.modules():
+        if isinstance(part, nn.Linear):
+            part.__class__ = nn.Linear
+    return module

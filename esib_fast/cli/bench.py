@@ -1,0 +1,69 @@
+"""`esib-fast bench`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from esib_fast.cli.options import DeviceOption, JsonOption
+from esib_fast.cli.output import print_json
+from esib_fast.data import DATASET_NAMES, Problem, load_dataset, read_problems
+from esib_fast.data.synthetic import synthetic_problems
+from esib_fast.errors import InputError
+
+NAMES = ("tree-decode", "tree-latency", "tree-train", "esib-step", "solve", "ept-decode", "ept-step")
+
+
+def describe_figures(figures: dict[str, Any]) -> str:
+    def cell(value: Any) -> str:
+        if isinstance(value, list):
+            return " to ".join(map(cell, value))
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    return "\n".join(f"{key:<26}{cell(value)}" for key, value in figures.items())
+
+
+def _problems(data: str | None, words: bool) -> tuple[list[Problem], list[Problem]]:
+    """Those to train on, and those to decode."""
+    if data in DATASET_NAMES or (data and Path(data).is_dir()):
+        splits = load_dataset(data, words=words)
+        return splits.train, [*splits.valid, *splits.test] or splits.train
+    problems = read_problems(data, words=words) if data else synthetic_problems(512)
+    return problems, problems
+
+
+def bench(
+    name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of {', '.join(NAMES)}.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Your model. Otherwise one is trained once, in a few minutes.")
+    ] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="FILE_OR_NAME", help="Problems for your model, in place of synthetic ones.")
+    ] = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Measure decoding or training on this machine, beside plain batched torch."""
+    if name not in NAMES:
+        raise InputError(f"there is no benchmark {name!r}; there are {', '.join(NAMES)}")
+    if data and not model:
+        raise InputError("--data needs --model: the built-in weights know only synthetic problems")
+    from esib_fast.bench.catalogue import BENCHMARKS
+    from esib_fast.bench.contest import DisagreementError, measure
+    from esib_fast.bench.workload import Workload
+    from esib_fast.ops.devices import resolve_device
+    from esib_fast.solver import Solver
+
+    benchmark, target = BENCHMARKS[name], resolve_device(device)
+    if model:
+        words = Solver.from_pretrained(model, "cpu").reads_number_words
+        workload = Workload(model, data or "synthetic", *_problems(data, words), target, is_users=True)
+    else:
+        workload = Workload.built_in(benchmark.weights, target, synthetic=True)
+    try:
+        figures = {"name": name, **measure(benchmark.contest(workload, {"baseline": benchmark.plain}), target)}
+    except DisagreementError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    print_json(figures) if as_json else print(describe_figures(figures))

@@ -1,0 +1,115 @@
+"""The benchmarks' own parts: the plain decoders, the meters, the check before timing, and the command."""
+
+import json
+from dataclasses import replace
+
+import pointer_cases
+import pytest
+import torch
+from small_models import small_ept, small_model
+from tree_cases import make_batch, make_decoder
+
+from esib_fast import Solver
+from esib_fast.bench import contest as contest_module
+from esib_fast.bench.catalogue import BENCHMARKS
+from esib_fast.bench.contest import Contest, DisagreementError, Side, measure
+from esib_fast.bench.judges import same_answers, same_hypotheses, same_numbers
+from esib_fast.bench.meters import Usage
+from esib_fast.bench.networks import pointer_inputs
+from esib_fast.bench.plain_pointer import PlainPointer
+from esib_fast.bench.plain_tree import PlainTree
+from esib_fast.bench.rivals import Padded
+from esib_fast.cli.bench import NAMES
+from esib_fast.ept.search import search
+from esib_fast.ops import products
+from esib_fast.ops.arena import Beam
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    monkeypatch.setattr(contest_module, "peak_flops", lambda *_: 1e11)
+    for module in "decoders", "solving":
+        monkeypatch.setattr(f"esib_fast.bench.{module}.PROBLEMS", 6)
+
+
+def test_the_plain_tree_decoder_equals_ours():
+    batch, decoder = make_batch([5, 1, 11, 3], ambiguous=0), make_decoder()
+    decoder.operator_bias.data += 2
+    inputs, plain = Padded(*(x.detach().nan_to_num() for x in batch.inputs)), PlainTree(decoder)
+    own, (logits, loss) = decoder(*inputs, batch.targets), plain(inputs, batch.targets)
+    assert same_numbers([own.logits, own.loss[None]], [logits, loss[None]])["agreement"] == 1
+    found = [(best.symbols, best.score) for (best,) in decoder.beam_search(*inputs, 2, 1, 9)]
+    assert same_hypotheses(found, plain.search(inputs, Beam(2, 1, 9)))["agreement"] == 1
+    assert max(len(symbols) for symbols, _ in found) > 3
+
+
+def test_the_plain_pointer_search_equals_ours():
+    decoder, memory = pointer_cases.make_decoder(), pointer_cases.make_memory([7, 1, 12], [3, 2, 1])
+    found = [best for (best,) in search(decoder, memory, Beam(3, 1, 7)).hypotheses]
+    assert same_hypotheses(found, PlainPointer(decoder).search(pointer_inputs(memory), Beam(3, 1, 7)))["agreement"] == 1
+
+
+def test_the_judges_see_differences():
+    ours = [([1], -1.0)] * 4
+    counts = same_hypotheses(ours, [([1], -1.0), ([2], -1.0), None, ([1], torch.nan)])
+    assert counts == {"agreement": 0.25, "same": 1, "near_ties": 1, "at_length_limit": 1, "different": 1}
+    x = torch.tensor([1.0, -torch.inf])
+    assert same_numbers([x] * 3, [x.clamp(min=-9), x + 0.01, x * torch.nan])["different"] == 2
+    assert same_answers([1, 2], [1, 3])["different"] == 1
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_usage_counts_products_and_live_bytes(monkeypatch, native):
+    monkeypatch.setattr(products, "NATIVE", native)
+    x, weight = torch.ones(10, 256), torch.ones(300, 256)
+    with Usage() as usage, torch.no_grad():
+        for _ in range(3):
+            x.add_(1).view(-1)
+            products.linear(x, weight).neg()
+    assert (usage.flops, usage.peak_bytes, usage.bytes) == (3 * 2 * 10 * 256 * 300, 2 * 10 * 300 * 4, 0)
+
+
+def test_nothing_is_timed_when_the_sides_disagree(monkeypatch):
+    ours, wrong = (Side(name, lambda cases, n=n: lambda: [n] * len(cases), 3) for name, n in (("a", 1), ("b", 2)))
+    contest = Contest(range(5), 5, ours, {"baseline": ours}, same_answers)
+    figures = measure(contest, CPU)
+    assert figures["ratio"] == figures["baseline_s"] / figures["ours_s"]
+    monkeypatch.setattr(contest_module, "timed", lambda *_: pytest.fail("it was timed"))
+    with pytest.raises(DisagreementError, match="those of b"):
+        measure(replace(contest, rivals={"baseline": wrong}), CPU)
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    for name, model in ("esib", small_model(max_length=7)), ("ept", small_ept(max_length=6, batch_tokens=128)):
+        Solver(model).save_pretrained(folder / name)
+    rows = [{"text": f"A number plus {b} is 50. What is it?", "equation": f"n+{b}=50"} for b in range(2, 9)]
+    (folder / "ept.json").write_text(json.dumps(rows))
+    return folder
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_the_command_times_a_users_model(cli, models, name):
+    own = [models / "ept", "--data", models / "ept.json"] if name.startswith("ept") else [models / "esib"]
+    status, out, _ = cli("bench", name, "--device", "cpu", "--json", "--model", *own)
+    figures = json.loads(out)
+    assert (status, figures["name"], figures["different"]) == (0, name, 0)
+    assert "plain torch" in figures["baseline"]
+    assert min(figures[key] for key in ("problems_per_s", "ratio", "gflop", "ours_peak_mb")) > 0
+
+
+def test_the_command_refuses_what_it_cannot_time(cli, models):
+    assert set(NAMES) == set(BENCHMARKS)
+    cases = {
+        "there are tree-decode": ["trees"],
+        "--data needs --model": ["solve", "--data", "svamp"],
+        "is an EPT model": ["tree-train", "--model", models / "ept"],
+        "is an ESIB model": ["ept-decode", "--model", models / "esib"],
+    }
+    for message, arguments in cases.items():
+        status, _, errors = cli("bench", *arguments)
+        assert status == 2
+        assert message in errors
