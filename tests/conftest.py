@@ -74,15 +74,7 @@ def peer_installed(shared_folder):
         pytest.skip(str(error))
 
 
-def _without_bytes(name_of):
-    """All processes must collect the same names, and an archive's bytes hold the time of its making."""
-    return lambda value: "bytes" if isinstance(value, bytes) else name_of(value)
-
-
 def pytest_generate_tests(metafunc):
-    for mark in metafunc.definition.iter_markers("parametrize"):
-        if callable(mark.kwargs.get("ids")):
-            mark.kwargs["ids"] = _without_bytes(mark.kwargs["ids"])
     if "device" in metafunc.fixturenames:
         emulated = ["emulated"] if metafunc.definition.get_closest_marker("emulated") else []
         metafunc.parametrize("device", [*CPU_KERNELS, *emulated, *GPU_STREAMS], indirect=True)

@@ -21,20 +21,6 @@ def read(write):
     return lambda content, name="problems", **options: read_problems(write(content, name), **options)
 
 
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    """Runs `esib-fast` in this process and returns its exit status, standard output and standard error."""
-    from esib_fast.cli import main
-
-    def run(*arguments):
-        monkeypatch.setattr("sys.argv", ["esib-fast", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
-
-
 @pytest.fixture(autouse=True)
 def _no_real_downloads(monkeypatch):
     monkeypatch.setenv("ESIB_FAST_MIRROR", "file:///no-mirror")

@@ -116,7 +116,7 @@ def test_a_broken_first_json_line(read):
         ("小明有3個蘋果，吃了一個，還剩下多少個？\n".encode("big5"), "encoding is none of"),
         ("Renée has 3 cafés.\n".encode("mac_roman"), "encoding is none of"),
     ],
-    ids=lambda value: ascii(value[:30]),
+    ids=lambda value: "bytes" if isinstance(value, bytes) else ascii(value[:30]),  # An archive's hold its time.
 )
 def test_a_faulty_file_is_refused(write, content, message):
     path = write(content)
