@@ -1,13 +1,15 @@
 """What a GPU would be asked to do, counted without one: python benchmarks/launches.py
 
 It counts operators, but for views and allocations, and the reads that make the host wait. Training runs on the `meta`
-device, which takes a GPU's path through our code. A search needs values, so it runs on the CPU.
+device, which takes a GPU's path through our code, with torch's fused attention. A search and an optimiser need values,
+so they run on the CPU. An operator can be more than one kernel.
 """
 
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -23,6 +25,7 @@ from esib_fast.ept.search import search
 from esib_fast.method import Model
 from esib_fast.ops.arena import Beam
 from esib_fast.ops.pointer_arena import END
+from esib_fast.training.lamb import Lamb
 
 _LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 12, "num_attention_heads": 2}
 
@@ -41,9 +44,23 @@ def tree_step(target: list[int]) -> torch.Tensor:
     return count("meta", lambda: decoder(root, tokens, masks[0], numbers, masks[1], [symbols]).loss.backward())
 
 
+def _fused_attention(q: Any, k: Any, v: Any, mask: Any, p: float, *, is_causal: bool = False, scale: float) -> Any:
+    bias = None if mask is None else torch.where(mask, 0.0, -torch.inf).expand(*q.shape[:3], k.shape[2])
+    return torch.ops.aten._scaled_dot_product_efficient_attention(q, k, v, bias, True, p, is_causal, scale=scale)[0]
+
+
+def lamb_update() -> torch.Tensor:
+    weights = list(small_ept().parameters())
+    for weight in weights:
+        weight.grad = torch.ones_like(weight)
+    (optimizer := Lamb(weights)).step()
+    return count("cpu", optimizer.step)
+
+
 def whole_step(model: Model, problems: Any) -> torch.Tensor:
     batch = model.to("meta").train().collate(model.examples(problems, labelled=True))
-    return count("meta", lambda: model.step(batch, BackwardOnly()))
+    with patch("torch.nn.functional.scaled_dot_product_attention", _fused_attention):
+        return count("meta", lambda: model.step(batch, BackwardOnly()))
 
 
 def albert_step() -> torch.Tensor:
@@ -70,15 +87,18 @@ def main() -> None:
     rows = {
         "tree decoder, forward and backward, 2 levels": tree_step([1, 0, 0]),
         "  each further level": tree_step([1, 0, 1, 0, 0]) - tree_step([1, 0, 0]),
-        "ESIB step, 12 layers, 3 passes": whole_step(small_model(encoder_layers=12, dropout=0.5), PROBLEMS[:1]),
-        "EPT step, 12 ALBERT layers, 2 decoders": albert_step(),
+        "ESIB forward and backward, 12 layers, 3 passes": whole_step(
+            small_model(encoder_layers=12, dropout=0.5), PROBLEMS[:1]
+        ),
+        "EPT forward and backward, 12 ALBERT layers, 2 decoders": albert_step(),
+        "LAMB update": lamb_update(),
         "tree search, 3 rounds": tree_search(3),
         "  two further rounds and a merge": tree_search(5) - tree_search(3),
         "pointer search, 4 rounds": pointer_search(4),
         "  each further round": pointer_search(5) - pointer_search(4),
     }
     for name, (operators, reads) in rows.items():
-        print(f"{name:<48}{operators:>6} operators{reads:>3} reads")
+        print(f"{name:<56}{operators:>6} operators{reads:>3} reads")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Each point also has its matrix products' arithmetic, against which the growth is
 """
 
 import argparse
+import copy
 import json
 import statistics
 from collections.abc import Callable
@@ -13,24 +14,43 @@ from typing import Any
 import torch
 from options import Options
 
+from esib_fast.bench.contest import DisagreementError, Figures
+from esib_fast.bench.judges import same_hypotheses, same_numbers
 from esib_fast.bench.meters import Job, Usage, timed
-from esib_fast.bench.networks import encode, ept_of, esib_of, first_network, shuffled_batches
+from esib_fast.bench.networks import encode, ept_of, esib_of, first_network, pointer_inputs, shuffled_batches
+from esib_fast.bench.plain_pointer import PlainPointer
+from esib_fast.bench.plain_tree import PlainTree
+from esib_fast.bench.rivals import Padded
 from esib_fast.bench.workload import Workload
 from esib_fast.encoder import PackedTokens
 from esib_fast.ept.search import search
+from esib_fast.esib.decoder import MAX_LENGTH
 from esib_fast.ops.arena import Beam
 
-_SEARCHED = 64
+_SEARCHED, _CHECKED = 64, 2
+
+Case = tuple[Job, Callable[[Any], Figures]]
+"""A job, and what compares its first results with plain torch's."""
 
 
-def _tree_search(workload: Workload, problems: int = _SEARCHED, beam: int = 5, text: int = 1) -> Job:
+def _few(inputs: Padded) -> Padded:
+    return Padded(*(x[:_CHECKED].to(inputs.root.device) for x in inputs))
+
+
+def _tree_search(workload: Workload, problems: int = _SEARCHED, beam: int = 5, text: int = 1) -> Case:
     model = esib_of(workload)
     inputs = encode(model, workload.examples(problems))
     inputs = inputs._replace(tokens=inputs.tokens.repeat(1, text, 1), token_mask=inputs.token_mask.repeat(1, text))
-    return lambda: first_network(model).decoder.beam_search(*inputs, beam)
+    decoder = first_network(model).decoder
+
+    def agrees(found: Any) -> Figures:
+        expected = PlainTree(decoder).search(_few(inputs), Beam(beam, 1, MAX_LENGTH))
+        return same_hypotheses([(best.symbols, best.score) for (best,) in found[:_CHECKED]], expected)
+
+    return lambda: decoder.beam_search(*inputs, beam), agrees
 
 
-def _tree_train(workload: Workload, problems: int = 16, text: int = 1, symbols: int = 0) -> Job:
+def _tree_train(workload: Workload, problems: int = 16, text: int = 1, symbols: int = 0) -> Case:
     """With `symbols`, each target is a chain that leans left: the deepest tree, with the most merges."""
     model = esib_of(workload)
     examples = [one for batch in shuffled_batches(workload, -(-problems // 16)) for one in batch][:problems]
@@ -44,21 +64,33 @@ def _tree_train(workload: Workload, problems: int = 16, text: int = 1, symbols: 
         decoder(*inputs.with_gradients(), targets).loss.backward()
         decoder.zero_grad()
 
-    return job
+    @torch.no_grad()
+    def agrees(_: None) -> Figures:
+        expected, _ = PlainTree(decoder)(_few(inputs), targets[:_CHECKED])
+        own = copy.deepcopy(decoder).eval()(*inputs, targets).logits[:_CHECKED, : expected.shape[1]]
+        return same_numbers(own.unbind(), expected.unbind())
+
+    return job, agrees
 
 
 @torch.no_grad()
-def _pointer_search(workload: Workload, problems: int = 16, beam: int = 3, text: int = 1) -> Job:
+def _pointer_search(workload: Workload, problems: int = 16, beam: int = 3, text: int = 1) -> Case:
     model, examples = ept_of(workload), workload.examples(problems)
     memory = model.network(model.collate(examples))
     texts = memory.tokens.split([len(one.tokens.ids) for one in examples])
     packing = PackedTokens.build([one.tokens.ids * text for one in examples], workload.device)
     memory = replace(memory, tokens=torch.cat([one.repeat(text, 1) for one in texts]), packing=packing)
-    return lambda: search(model.decoders[0], memory, Beam(beam, 1, model.max_length))
+    decoder, wanted = model.decoders[0], Beam(beam, 1, model.max_length)
+
+    def agrees(found: Any) -> Figures:
+        expected = PlainPointer(decoder).search(_few(pointer_inputs(memory)), wanted)
+        return same_hypotheses([best for (best,) in found.hypotheses[:_CHECKED]], expected)
+
+    return lambda: search(decoder, memory, wanted), agrees
 
 
 _BATCHES, _TEXTS = (1, 4, 16, 64, 256, 1024), (1, 3, 10)
-AXES: dict[str, tuple[Callable[..., Job], str, tuple[int, ...]]] = {
+AXES: dict[str, tuple[Callable[..., Case], str, tuple[int, ...]]] = {
     "tree-decode/batch": (_tree_search, "problems", _BATCHES),
     "tree-decode/beam": (_tree_search, "beam", (1, 5, 15, 50)),
     "tree-decode/text": (_tree_search, "text", _TEXTS),
@@ -76,9 +108,11 @@ def curve(axis: str, options: Options) -> list[dict[str, Any]]:
     build, name, sizes = AXES[axis]
     workload, points = options.workload("pointer" if axis.startswith("ept") else "tree"), []
     for size in sizes[: 2 if options.tiny else None]:
-        job = build(workload, **{name: size})
+        job, agrees = build(workload, **{name: size})
         with Usage() as usage:
-            job()
+            found = job()
+        if (verdict := agrees(found))["different"]:
+            raise DisagreementError(f"at {axis} {size}, the results differ from those of plain torch: {verdict}")
         times = [timed(job, options.device)[0]]
         times += [timed(job, options.device)[0] for _ in range(2 if times[0] < 3 else 0)]
         figures = {"seconds": statistics.median(times), "peak_mb": usage.peak_bytes / 1e6, "gflop": usage.flops / 1e9}

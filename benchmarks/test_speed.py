@@ -31,5 +31,6 @@ def test_speed(benchmark, options, name):
 @pytest.mark.parametrize("axis", scaling.AXES)
 def test_scaling(benchmark, options, axis):
     points = benchmark.pedantic(scaling.curve, (axis, options))
-    assert all(point["gflop"] > 0 for point in points)
+    first, last = points[0], points[-1]
+    assert last["peak_mb"] / first["peak_mb"] <= max(last[key] / first[key] for key in ("size", "gflop"))
     benchmark.extra_info["points"] = points

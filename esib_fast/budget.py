@@ -13,11 +13,13 @@ _GPU_SHARE = 0.25
 _CPU_TOKENS = 4096  # A larger batch is no faster there.
 
 
+def _free_bytes(gpu: torch.device) -> int:
+    return torch.cuda.mem_get_info(gpu)[0] + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+
+
 def _budget(device: torch.device) -> float:
     if not (setting := os.environ.get("ESIB_FAST_BATCH_MB")):
-        return (
-            _GPU_SHARE * torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else _CPU_BYTES
-        )
+        return _GPU_SHARE * _free_bytes(device) if device.type == "cuda" else _CPU_BYTES
     if not (setting.isascii() and setting.isdigit() and len(setting) < 10 and int(setting)):
         raise InputError(f"ESIB_FAST_BATCH_MB must be a whole number of megabytes, not {setting!r}")
     return int(setting) * 1e6

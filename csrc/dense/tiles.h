@@ -51,10 +51,12 @@ ESIB_HD Interval part_of(int64_t size, int64_t unit, int64_t i, int64_t parts) {
 // body(rows, cols) for blocks of at most `most_rows` by `most_cols`, which are multiples of a tile, that cover the
 // result. Of all such grids it takes the one whose last thread ends first.
 template <class V, class Body>
-void each_block(int64_t rows, int64_t cols, int64_t depth, int64_t most_rows, int64_t most_cols, Body body) {
-  constexpr int64_t kThreadedTerms = 1 << 19, kCopyCost = 16;  // Copying a number takes as long as so many terms.
+void each_block(int64_t rows, int64_t cols, [[maybe_unused]] int64_t depth, int64_t most_rows, int64_t most_cols,
+                Body body) {
+  constexpr int64_t kCopyCost = 16;  // Copying a number takes as long as so many terms.
   int64_t threads = 1;
 #ifdef _OPENMP
+  constexpr int64_t kThreadedTerms = 1 << 19;
   if ((rows + kCopyCost) * cols >= kThreadedTerms / depth) threads = omp_get_max_threads();
 #endif
   const int64_t row_tiles = ceil_div(rows, kTileRows), col_tiles = ceil_div(cols, kTileCols<V>);

@@ -15,6 +15,7 @@ _log = logging.getLogger(__name__)
 Figures = dict[str, Any]
 
 _SAMPLE = 8
+_LEAST_AGREEMENT = 0.5  # A search may differ at a near-tie or at the length limit, but not on most problems.
 
 
 class DisagreementError(RuntimeError):
@@ -28,7 +29,7 @@ class Side:
     Attributes:
         prepare: takes some cases, and returns the part of their work that is timed.
         read: turns what that returned into a result for each case.
-        probe: gives those results by itself, for a job whose own are random, such as a step with dropout.
+        probe: gives results by itself, for a job whose own are random: a step's loss and gradients without dropout.
     """
 
     name: str
@@ -62,13 +63,13 @@ class Contest:
         figures: Figures = {}
         for key, rival in self.rivals.items():
             verdict = self.judge(results["ours"], results[key])
-            if verdict["different"]:
+            if verdict["different"] or verdict["agreement"] < _LEAST_AGREEMENT:
                 raise DisagreementError(f"the results differ from those of {rival.name}: {verdict}")
             figures |= verdict if key == "baseline" else {f"{key}_agreement": verdict["agreement"]}
         return figures
 
     def check(self) -> Figures:
-        """Compares the sides on a sample, or on all cases if they have probes, and warms them up."""
+        """Compares the sides on a sample, or by their probes, and warms them up."""
         results = {key: side.probe(self.cases) for key, side in self.sides.items() if side.probe}
         sample = self.cases[:1] if results else self.cases[:: max(1, len(self.cases) // _SAMPLE)]
         for key, side in self.sides.items():
@@ -105,7 +106,9 @@ def measure(contest: Contest, device: torch.device) -> Figures:
     result: Figures = {"device": str(device), "problems_per_s": contest.problems / median["ours"]}
     for key, side in sides.items():
         result |= {} if key == "ours" else {key: side.name}
-        result |= {f"{key}_s": median[key], f"{key}_range_s": [min(times[key]), max(times[key])]}
+        result[f"{key}_s"] = median[key]
+        if len(times[key]) > 1:
+            result[f"{key}_range_s"] = [min(times[key]), max(times[key])]
         if "baseline" in median and key != "baseline":
             result["ratio" if key == "ours" else f"{key}_ratio"] = median["baseline"] / median[key]
     usage = contest.usage(device)

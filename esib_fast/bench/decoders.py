@@ -127,12 +127,14 @@ def tree_train(workload: Workload, rivals: Rivals) -> Contest:
             module.train()
             return job
 
-        @torch.no_grad()
         def probe(cases: Sequence[Any]) -> list[Tensor]:
             module.eval()
-            return [
-                own[: len(one)] for x, targets in cases for own, one in zip(run(x, targets)[0], targets, strict=True)
-            ]
+            found: list[Tensor] = []
+            for inputs, targets in cases:
+                logits, loss = run(leaves := inputs.with_gradients(), targets)
+                found += (own[: len(one)].detach() for own, one in zip(logits, targets, strict=True))
+                found += torch.autograd.grad(loss, (leaves.root, leaves.tokens, leaves.numbers))
+            return found
 
         return Side(name, prepare, repeats, probe=probe)
 

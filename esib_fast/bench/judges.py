@@ -25,12 +25,12 @@ def same_hypotheses(ours: Sequence[Best], theirs: Sequence[Best]) -> Figures:
 
 
 def same_numbers(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Figures:
-    """Logits or losses, relative to the largest of a case. Masked logits are left out."""
+    """Logits, losses or gradients, relative to the largest of a case. Masked logits are left out."""
     errors = []
     for own, other in zip(ours, theirs, strict=True):
         real = ~own.isneginf()
-        errors.append(((own - other)[real].abs().max() / own[real].abs().max().clamp(min=1)).item())
-    different = sum(not error < 1e-4 for error in errors)
+        errors.append(((own - other)[real].abs().max() / own[real].abs().max().clamp(min=1e-20)).item())
+    different = sum(not error < 1e-3 for error in errors)
     largest = torch.tensor(errors).max().item()
     return {"agreement": 1 - different / len(errors), "different": different, "largest_error": largest}
 

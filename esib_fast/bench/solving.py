@@ -22,6 +22,8 @@ from esib_fast.method import Example
 from esib_fast.ops.arena import Beam
 from esib_fast.solver import Solver
 
+_MOST_SCORED = 1000
+
 
 def _ours(name: str, solver: Solver) -> Side:
     def prepare(texts: Sequence[str]) -> Job:
@@ -60,7 +62,14 @@ def solve(workload: Workload, rivals: Rivals) -> Contest:
     def figures() -> Figures:
         found = workload.describe()
         if rounded and "weights_accuracy" in found:
-            found["int8_accuracy"] = rounded.evaluate(problems)["answer_accuracy"]
+            solvers = {"float32": workload.solver, "int8": rounded}
+            found["held_out"] = len(held_out := workload.held_out[:_MOST_SCORED])
+            found |= {f"{name}_accuracy": one.evaluate(held_out)["answer_accuracy"] for name, one in solvers.items()}
+        if rounded:
+            answers = (
+                _ours("", one).prepare([problem.text for problem in problems])() for one in (workload.solver, rounded)
+            )
+            found["int8_agreement"] = same_answers(*answers)["agreement"]
         if isinstance(model, Esib):
             encoded = Encoded.from_padded(*encode(model, workload.examples(PROBLEMS)))
             result = first_network(model).decoder.search(encoded, model.recipe.beam_size, 1, model.max_length)

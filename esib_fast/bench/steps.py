@@ -5,7 +5,7 @@ Unless the model is the user's, it has the paper's base size and random weights,
 
 import copy
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -23,7 +23,7 @@ from esib_fast.encoder import Encoder
 from esib_fast.ept.model import Ept
 from esib_fast.esib.model import Esib
 from esib_fast.esib.network import Network
-from esib_fast.method import Example, Model
+from esib_fast.method import Example, Learner
 from esib_fast.prediction import read_examples
 from esib_fast.recipes import EptRecipe, EsibRecipe
 from esib_fast.training.lamb import Lamb
@@ -41,17 +41,44 @@ def _precision(device: torch.device) -> Any:
     return "float32" if compute_dtype("auto", device) == torch.float16 else "auto"
 
 
-def _side(
-    name: str, module: nn.Module, step: Callable[[Case], Any], loss: Callable[[Case], Tensor], repeats: int
-) -> Side:
-    def prepare(cases: Sequence[Case]) -> Job:
-        module.train()
-        return lambda: [step(case) for case in cases]
+class _Probe:
+    """A learner that only notes each loss, with its gradient at the far end of the encoder."""
 
-    @torch.no_grad()
+    def __init__(self, networks: Any) -> None:
+        self._networks = networks
+        self.found: list[Tensor] = []
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def update(self, network: str, loss: Tensor) -> None:
+        first = next(one for one in self._networks[network].encoder.parameters() if one.requires_grad)
+        self.found += loss.detach()[None], *torch.autograd.grad(loss, first)
+
+
+class _Stock:
+    """The learner of a rival: an optimiser for each network, and the precision of ours."""
+
+    def __init__(self, optimizers: Mapping[str, torch.optim.Optimizer], ours: Optimizers, clip_norm: float = 0) -> None:
+        self._optimizers, self.autocast, self._clip_norm = optimizers, ours.autocast, clip_norm
+
+    def update(self, network: str, loss: Tensor) -> None:
+        optimizer = self._optimizers[network]
+        loss.backward()
+        if self._clip_norm:
+            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self._clip_norm, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def _side(name: str, networks: nn.ModuleDict, step: Callable[[Case, Any], Any], learner: Any, repeats: int) -> Side:
+    def prepare(cases: Sequence[Case]) -> Job:
+        networks.train()
+        return lambda: [step(case, learner) for case in cases]
+
     def probe(cases: Sequence[Case]) -> list[Tensor]:
-        module.eval()
-        return [loss(case).view(1) for case in cases]
+        step(cases[0], noting := _Probe(networks.eval()))
+        return noting.found
 
     return Side(name, prepare, repeats, probe=probe)
 
@@ -75,7 +102,8 @@ def esib_step(workload: Workload, rivals: Rivals) -> Contest:
     trained, device = esib_of(workload), workload.device
     torch.manual_seed(0)
     if workload.is_users:
-        recipe, encoder = replace(trained.recipe, mutual_learning=True, accumulation=1), first_network(trained).encoder
+        shape = {key: getattr(trained.recipe, key) for key in (*trained.recipe.SHAPE, "dropout")}
+        recipe, encoder = EsibRecipe.from_settings(shape | {"mutual_learning": True}), first_network(trained).encoder
     elif workload.tiny:
         recipe, encoder = EsibRecipe(hidden_size=32, operator_size=32), Encoder.from_config(_BERT | _TINY)
     else:
@@ -85,33 +113,32 @@ def esib_step(workload: Workload, rivals: Rivals) -> Contest:
     learner, cases = Optimizers(model, 1000), shuffled_batches(workload, 20 if device.type == "cuda" else 2)
 
     def ours(passes: int) -> Side:
-        def step(case: Case) -> None:
+        def step(case: Case, learner: Learner) -> None:
             model.recipe = replace(recipe, share_forward=passes == 3)
             model.step(model.collate(case), learner)
 
-        def loss(case: Case) -> Tensor:
-            own = first_network(model)(model.collate(case))
-            return own.tree.loss + (0 if own.kl is None else own.kl)
-
-        return _side(f"{passes} passes", model, step, loss, 3)
+        return _side(f"{passes} passes", model.networks, step, learner, 3)
 
     def usual(make: Callable[[Any], Any]) -> Side:
-        networks = [UsualEsib(one, make(one.decoder)) for one in model.networks.values() if isinstance(one, Network)]
-        optimizers = [torch.optim.AdamW(one.parameters(), 5e-5, weight_decay=recipe.weight_decay) for one in networks]
+        networks = {
+            name: UsualEsib(one, make(one.decoder)) for name, one in model.networks.items() if isinstance(one, Network)
+        }
+        optimizers = {
+            name: torch.optim.AdamW(one.parameters(), 5e-5, weight_decay=recipe.weight_decay)
+            for name, one in networks.items()
+        }
 
-        def step(case: Case) -> None:
+        def step(case: Case, learner: Learner) -> None:
             batch = model.collate(case)
-            for own, other, optimizer in zip(networks, reversed(networks), optimizers, strict=True):
+            for own, other in ("cn", "sn"), ("sn", "cn"):
                 with learner.autocast():
                     with torch.no_grad():
-                        other_logits, _ = other(batch)
-                    logits, loss = own(batch)
-                (loss + recipe.mutual_weight * _mutual_kl(logits, other_logits, batch.targets)).backward()
-                optimizer.step()
-                optimizer.zero_grad()
+                        other_logits, _ = networks[other](batch)
+                    logits, loss = networks[own](batch)
+                learner.update(own, loss + recipe.mutual_weight * _mutual_kl(logits, other_logits, batch.targets))
 
-        name = f"padded encoder, decoder of {networks[0].decoder.name}, four passes, stock AdamW"
-        return _side(name, nn.ModuleList(networks), step, lambda case: networks[0](model.collate(case))[1], 2)
+        name = f"padded encoder, decoder of {networks['cn'].decoder.name}, four passes, stock AdamW"
+        return _side(name, nn.ModuleDict(networks), step, _Stock(optimizers, learner), 2)
 
     sides, problems = {key: usual(make) for key, make in rivals.items()}, sum(map(len, cases))
     variants = {"four_passes": ours(4)}
@@ -120,26 +147,17 @@ def esib_step(workload: Workload, rivals: Rivals) -> Contest:
     )
 
 
-class _NoUpdate:
-    def autocast(self) -> AbstractContextManager[Any]:
-        return nullcontext()
-
-    def update(self, network: str, loss: Tensor) -> None:
-        pass
-
-
 def _two_decoder_model(workload: Workload) -> tuple[Ept, list[Example]]:
     trained = ept_of(workload)
     torch.manual_seed(0)
     recipe = trained.recipe if workload.is_users else EptRecipe(batch_tokens=256 if workload.tiny else 2048)
-    recipe = replace(recipe, accumulation=1, precision=_precision(workload.device))
+    recipe = replace(recipe, optimizer="lamb", accumulation=1, precision=_precision(workload.device))
     if workload.is_users:
         encoder, labels = copy.deepcopy(trained.network.encoder), trained
     else:
         encoder = Encoder.from_config(_ALBERT | _TINY if workload.tiny else _ALBERT)
         labels = Ept.build(replace(recipe, encoder="scratch"), workload.training)
-    model: Model = Ept(recipe, trained.tokenizer, encoder, labels.vocabulary, labels.max_length).to(workload.device)
-    assert isinstance(model, Ept)
+    model = Ept(recipe, trained.tokenizer, encoder, labels.vocabulary, labels.max_length).to(workload.device)
     workload.training_examples(1 << 10)  # Refuses problems that the model cannot be trained on.
     return model, [one for one in read_examples(model, workload.training, True) if isinstance(one, Example)]
 
@@ -155,24 +173,15 @@ def ept_step(workload: Workload, rivals: Rivals) -> Contest:
         for decoder in decoders:
             decoder.smoothing = model.recipe.smoothing
         network = UsualEpt(model.network, decoders)
-        optimizer = Lamb(network.parameters(), 1e-5)
+        stock = _Stock({"ept": Lamb(network.parameters(), 1e-5)}, learner, model.recipe.clip_norm)
 
-        def step(case: Case) -> None:
+        def step(case: Case, learner: Learner) -> None:
             with learner.autocast():
                 loss = network(model.collate(case), case)
-            loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 10.0, foreach=True)
-            optimizer.step()
-            optimizer.zero_grad()
+            learner.update("ept", loss)
 
-        return _side(f"{decoders[0].name}, padded", network, step, lambda case: network(model.collate(case), case), 3)
+        return _side(f"{decoders[0].name}, padded", nn.ModuleDict({"ept": network}), step, stock, 3)
 
-    ours = _side(
-        "esib_fast",
-        model,
-        lambda case: model.step(model.collate(case), learner),
-        lambda case: model.step(model.collate(case), _NoUpdate())["ept/loss"],
-        3,
-    )
+    ours = _side("esib_fast", model.networks, lambda case, own: model.step(model.collate(case), own), learner, 3)
     sides, problems = {key: usual(make) for key, make in rivals.items()}, sum(map(len, cases))
     return Contest(cases, problems, ours, sides, same_numbers, lambda: _figures(cases, learner), dtype=learner.dtype)

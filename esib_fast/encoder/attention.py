@@ -1,16 +1,21 @@
 """Attention that keeps the texts of a flat row apart. The CPU pads nothing; a GPU pads here and nowhere else."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from esib_fast.encoder.packing import PackedTokens
 from esib_fast.ops import ragged, rows
+from esib_fast.ops.autograd import first_order
 
 PACKED_ATTENTION = "esib_fast_packed"
+
+# Not cuDNN's, which plans anew for each shape: nearly every batch has its own.
+_BACK_ENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class _Pad(torch.autograd.Function):
@@ -26,7 +31,7 @@ class _Pad(torch.autograd.Function):
         return padded.view(*packing.mask.shape, len(packed), heads, -1).permute(2, 0, 3, 1, 4).unbind()
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         tables = (_rows(grad.transpose(1, 2).flatten(2).flatten(0, 1)) for grad in grads)
         return None, None, *rows.joined([(table, ctx.places) for table in tables]).chunk(len(grads), 1)
@@ -71,9 +76,10 @@ def _attend_padded(
 ) -> Tensor:
     """Without `seen`, a query reads the keys up to itself, which are never padding."""
     (queries, keys, values), mask = inputs, None if seen is None else seen[:, None, None, :]
-    out = torch.nn.functional.scaled_dot_product_attention(
-        queries, keys, values, mask, dropout, is_causal=seen is None, scale=scale
-    )
+    with sdpa_kernel(_BACK_ENDS) if queries.is_cuda else nullcontext():
+        out = torch.nn.functional.scaled_dot_product_attention(
+            queries, keys, values, mask, dropout, is_causal=seen is None, scale=scale
+        )
     return own.unpad(out.transpose(1, 2)).flatten(1)
 
 

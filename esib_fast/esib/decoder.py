@@ -88,6 +88,7 @@ class TreeDecoder(nn.Module):
         decoder.load_state_dict(weights._asdict(), assign=True)
         return decoder.eval()
 
+    @torch.compiler.disable  # Its work depends on the targets' values, and is fused already.
     def forward(
         self,
         root: Tensor,
@@ -108,6 +109,7 @@ class TreeDecoder(nn.Module):
         """
         return self.force(Encoded.from_padded(root, tokens, token_mask, numbers, number_mask), targets)
 
+    @torch.compiler.disable
     def beam_search(
         self,
         root: Tensor,

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from esib_fast.esib.inputs import Encoded, Weights
 from esib_fast.ops import attention, kernels
+from esib_fast.ops.autograd import first_order
 from esib_fast.ops.products import linear, product
 from esib_fast.ops.rows import Masks, Part
 from esib_fast.ops.schedule import Schedule
@@ -65,7 +65,7 @@ class _Merges(torch.autograd.Function):
         return subtrees
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         operators, weight, inputs, halves = ctx.saved_tensors
         leaves = len(grad) - len(halves)
@@ -136,7 +136,7 @@ class _Goals(torch.autograd.Function):
         return states
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         schedule, masks = ctx.schedule, ctx.masks
         offsets, shares, x_left, x_right, goal_halves, x_query, queries, x_child, child_halves, *rest = (

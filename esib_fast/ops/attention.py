@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from esib_fast.ops import kernels
+from esib_fast.ops.autograd import first_order
 
 
 def scores(queries: Tensor, keys: Tensor, weight: Tensor, groups: Tensor, offsets: Tensor, width: int) -> Tensor:
@@ -24,7 +24,7 @@ class _OwnKeyScores(torch.autograd.Function):
         return scores(queries, keys, weight, count[:-1], offsets, width)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         queries, keys, weight, offsets, count = ctx.saved_tensors
         grad = grad.contiguous()

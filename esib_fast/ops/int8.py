@@ -1,11 +1,15 @@
 """int8 weights, for solving on the CPU. `csrc/dense/operations.h` defines the arithmetic."""
 
+import logging
+
 import torch
 from torch import Tensor, nn
 
 from esib_fast.ops import kernels
 from esib_fast.ops.extension import native
 from esib_fast.ops.memory import empty
+
+_log = logging.getLogger(__name__)
 
 _product = kernels.define_on_cpu(
     "int8_product", "Tensor(a!) out, Tensor x, Tensor weights, Tensor scales, Tensor? bias"
@@ -39,6 +43,8 @@ class Int8Linear(nn.Module):
 
 def quantize(model: nn.Module) -> None:
     """Rounds the linear layers of each `encoder` in the model. Decoders stay float32: they take little of the time."""
+    if native.cpu_kernels() == "portable" or not native.THREADED:
+        _log.warning("int8 is fast only with AVX2 and OpenMP. Here it saves memory, but expect it to be slower.")
     for name, parent in list(model.named_modules()):
         if "encoder" in name.split("."):
             for child_name, child in parent.named_children():

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from esib_fast.errors import InputError
 from esib_fast.ops import kernels
+from esib_fast.ops.autograd import first_order
 from esib_fast.ops.extension import native
 from esib_fast.ops.memory import empty
 
@@ -60,16 +61,15 @@ class _Linear(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
         grad = grad.reshape(-1, len(weight))
-        with torch.autocast("cpu", enabled=False):
-            return (
-                product(grad, weight).view(x.shape) if for_x else None,
-                product(grad.T, x.reshape(-1, x.shape[-1])) if for_weight else None,
-                grad.sum(0) if for_bias else None,
-            )
+        return (
+            product(grad, weight).view(x.shape) if for_x else None,
+            product(grad.T, x.reshape(-1, x.shape[-1])) if for_weight else None,
+            grad.sum(0) if for_bias else None,
+        )
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from esib_fast.ops import kernels
+from esib_fast.ops.autograd import first_order
 from esib_fast.ops.extension import native
 from esib_fast.ops.rows import Masks
 
@@ -24,7 +24,7 @@ _backward = kernels.define_on_cpu(
 def can_attend(queries: Tensor, heads: int, most_keys: int) -> bool:
     """A head's keys and values must fit a thread's scratch memory: 736 of them do, at the usual size of 64."""
     fits = most_keys <= native.attention_keys(queries.shape[1] // heads)
-    return queries.is_cpu and queries.dtype is torch.float32 and fits
+    return queries.is_cpu and queries.dtype is torch.float32 and fits and native.THREADED
 
 
 class _Attention(torch.autograd.Function):
@@ -36,7 +36,7 @@ class _Attention(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors
         grads = [x.new_empty(x.shape) for x in inputs]

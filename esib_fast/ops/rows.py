@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from esib_fast.ops import kernels
+from esib_fast.ops.autograd import first_order
 from esib_fast.ops.memory import empty
 
 Part = tuple[Tensor, Tensor | None]
@@ -56,7 +56,7 @@ class _DropRows(torch.autograd.Function):
         return masks.gather(empty(table, rows, table.shape[1]), [(table, index)], site)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
         shape, index, masks, site = ctx.arguments
         total = grad.new_zeros(shape, dtype=torch.float32)

@@ -79,7 +79,7 @@ def _in_one_table(weights: list[Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
     Returns the table, whose each row is, and the tensors.
     """
     rows = [math.ceil(weight.numel() / _ROW) for weight in weights]
-    table = empty(weights[0], sum(rows), _ROW)
+    table = empty(max(weights, key=Tensor.element_size), sum(rows), _ROW)
     (owners,) = upload([np.repeat(np.arange(len(rows)), rows)], table.device)
     parts = zip(table.split(rows), weights, strict=True)
     return table, owners, [part.view(-1)[: weight.numel()].view_as(weight) for part, weight in parts]

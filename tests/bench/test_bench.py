@@ -113,3 +113,11 @@ def test_the_command_refuses_what_it_cannot_time(cli, models):
         status, _, errors = cli("bench", *arguments)
         assert status == 2
         assert message in errors
+
+
+@pytest.mark.parametrize("name", ["tree-train", "esib-step"])
+def test_a_wrong_backward_pass_is_not_timed(cli, models, monkeypatch, name):
+    monkeypatch.setattr("esib_fast.ops.kernels.pool_values_backward", lambda out, *_: out.zero_())
+    status, out, errors = cli("bench", name, "--device", "cpu", "--model", models / "esib")
+    assert (status, out) == (1, "")
+    assert "differ" in errors

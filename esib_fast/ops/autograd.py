@@ -1,0 +1,27 @@
+"""What the backward passes of all native operations share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Refuses `create_graph`, under which torch's `once_differentiable` can drop a term in silence.
+
+    The pass keeps the float types of its forward pass, even if it is called under autocast.
+    """
+
+    @wraps(backward)
+    def checked(ctx: Any, *grads: Tensor) -> Any:
+        if torch.is_grad_enabled():
+            raise RuntimeError("the gradients of esib_fast are of first order only, so create_graph cannot be used")
+        kind = grads[0].device.type
+        if not (torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)):
+            return backward(ctx, *grads)
+        with torch.autocast(kind, enabled=False):
+            return backward(ctx, *grads)
+
+    return checked
