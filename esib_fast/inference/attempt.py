@@ -1,6 +1,6 @@
 """A model's attempt at some problems. Each network searches once, however many strategies read the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain
@@ -13,7 +13,6 @@ from esib_fast.inference.solution import Solution
 from esib_fast.inference.strategies import Beams, Candidate, Solve, paper, pooled
 from esib_fast.method import Model, Refusal
 from esib_fast.prediction import in_batches, predict, read_examples, require_network
-from esib_fast.recipes import EptRecipe
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,10 @@ class Attempt:
     def candidates(self, way: Way) -> list[list[Candidate] | Refusal]:
         """For each problem. Only the first of a list may lack a solution."""
         if way not in self._candidates:
+            rank = pooled if way.strategy == "pooled" else paper
             by_network = [self._search(network, way.beam_size) for network in way.networks]
             self._candidates[way] = [
-                found[0] if isinstance(found[0], Refusal) else self._rank(way, [*chain(*found)], solve)
+                found[0] if isinstance(found[0], Refusal) else rank([*chain(*found)], solve, self.model.recipe)
                 for solve, *found in zip(self._solvers, *by_network, strict=True)
             ]
         return self._candidates[way]
@@ -64,22 +64,14 @@ class Attempt:
                 best, others = Solution(problem.text, error=problem.text_error or str(found)), []
             else:
                 first, *rest = found
-                confidence = curve(first.probability) if curve else first.probability
+                confidence = curve(first.probability, first.steps) if curve else first.probability
                 best = _solution(problem, first, confidence, bool(curve), steps)
-                scale = _scale_of_rest(first, rest, confidence)
-                others = [
-                    _solution(problem, one, scale * one.probability, False, steps) for one in rest[: (top or 1) - 1]
-                ]
+                shares = zip(rest[: (top or 1) - 1], _confidences_of_rest(first, rest, confidence), strict=False)
+                others = [_solution(problem, one, share, False, steps) for one, share in shares]
             solutions.append(
                 replace(best, steps=(best.steps or []) if steps else None, alternatives=others if top else None)
             )
         return solutions
-
-    def _rank(self, way: Way, beams: Beams, solve: Solve) -> list[Candidate]:
-        if way.strategy == "pooled":
-            return pooled(beams, solve)
-        recipe = self.model.recipe
-        return paper(beams, solve, solvable=isinstance(recipe, EptRecipe) and recipe.selection == "solvable")
 
     def _search(self, network: str, size: int) -> Sequence[Beams | Refusal]:
         model, key = self.model, (network, size)
@@ -96,10 +88,12 @@ class Attempt:
         return self._beams[key]
 
 
-def _scale_of_rest(first: Candidate, rest: Sequence[Candidate], confidence: float) -> float:
-    """What keeps the other candidates below the first, and all together within 1."""
-    left = max(1 - first.probability, sum(one.probability for one in rest))
-    return min(confidence / first.probability, (1 - confidence) / left) if first.probability and left else 0.0
+def _confidences_of_rest(first: Candidate, rest: Sequence[Candidate], confidence: float) -> Iterator[float]:
+    """They share what the first leaves, and none is surer than the one before it."""
+    left = max(1 - first.probability, sum(one.probability for one in rest), 1e-12)
+    ceiling = confidence
+    for one in rest:
+        yield (ceiling := min(ceiling, (1 - confidence) * one.probability / left))
 
 
 def _solution(problem: Problem, candidate: Candidate, confidence: float, calibrated: bool, steps: bool) -> Solution:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,12 @@ STRATEGIES = ("paper", "pooled")
 FEWEST_PROBLEMS = 20
 """A curve through fewer would only look like a calibration."""
 
+Evidence = tuple[float, int]
+"""An answer's probability, and the steps that its equations take to write."""
+
 _BINS = 10
 _EDGE = 1e-6  # Float32 scores tell nothing nearer to 1.
-_IDENTITY, _PRIOR_PRECISION = np.array([1.0, 0.0]), np.array([1.0, 0.1])
+_IDENTITY, _PRIOR_PRECISION = np.array([1.0, 0.0, 0.0]), np.array([1.0, 0.1, 10.0])
 
 
 def require_strategy(strategy: str) -> str:
@@ -34,18 +37,22 @@ def _logit(probability: float) -> float:
 
 @dataclass(frozen=True)
 class Curve:
-    """Platt scaling: logit(confidence) = slope · logit(probability) + intercept."""
+    """Platt scaling: logit(confidence) = slope · logit(probability) + intercept + per_step · steps.
+
+    The last term is for label smoothing, under which a long label is unlikely however sure the decoder is.
+    """
 
     slope: float
     intercept: float
+    per_step: float = 0.0
 
-    def __call__(self, probability: float) -> float:
-        return (1 + math.tanh((self.slope * _logit(probability) + self.intercept) / 2)) / 2
+    def __call__(self, probability: float, steps: int) -> float:
+        return (1 + math.tanh((self.slope * _logit(probability) + self.intercept + self.per_step * steps) / 2)) / 2
 
     @staticmethod
-    def fit(probabilities: Sequence[float], right: Sequence[bool]) -> Curve:
+    def fit(evidence: Sequence[Evidence], right: Sequence[bool]) -> Curve:
         """By Newton's method. A weak prior at the identity keeps the curve finite when every answer is right."""
-        inputs, targets = np.array([(_logit(one), 1.0) for one in probabilities]), np.array(right, dtype=float)
+        inputs, targets = np.array([(_logit(p), 1.0, steps) for p, steps in evidence]), np.array(right, dtype=float)
 
         def loss(weights: np.ndarray) -> float:
             logits = inputs @ weights
@@ -53,7 +60,7 @@ class Curve:
                 np.sum(np.logaddexp(0, logits) - targets * logits) + _PRIOR_PRECISION @ (weights - _IDENTITY) ** 2 / 2
             )
 
-        weights = np.zeros(2)
+        weights = np.zeros(3)
         for _ in range(30):
             chances = (1 + np.tanh(inputs @ weights / 2)) / 2
             gradient = inputs.T @ (chances - targets) + _PRIOR_PRECISION * (weights - _IDENTITY)
@@ -80,8 +87,8 @@ class Calibration:
         if (stored := read_description(folder).get("calibration")) is None:
             return Calibration()
         with loading(folder / DESCRIPTION):
-            curves = {way: Curve(float(one["slope"]), float(one["intercept"])) for way, one in stored["curves"].items()}
-            if not all(math.isfinite(curve.slope + curve.intercept) for curve in curves.values()):
+            curves = {way: Curve(**one) for way, one in stored["curves"].items()}
+            if not all(math.isfinite(sum(astuple(curve))) for curve in curves.values()):
                 raise ValueError("its calibration is not finite")
             return Calibration(require_strategy(stored["strategy"]), curves)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from esib_fast.algebra import Operation, bind_slots, json_number, nodes, to_infix
 from esib_fast.inference.attempt import Attempt, Way
-from esib_fast.inference.calibration import FEWEST_PROBLEMS, STRATEGIES, Calibration, Curve, calibration_error
+from esib_fast.inference.calibration import FEWEST_PROBLEMS, STRATEGIES, Calibration, Curve, Evidence, calibration_error
 from esib_fast.method import Refusal
 from esib_fast.metrics import gold_answers, is_right, score
 from esib_fast.prediction import in_batches
@@ -22,22 +22,22 @@ def verdicts(attempt: Attempt, way: Way) -> list[bool]:
     ]
 
 
-def _judged(attempt: Attempt, way: Way) -> tuple[list[float], list[bool]]:
-    """The probabilities and verdicts of the problems that have both an answer and a gold one."""
+def _judged(attempt: Attempt, way: Way) -> tuple[list[Evidence], list[bool]]:
+    """The evidence and verdicts of the problems that have both an answer and a gold one."""
     pairs = [
-        (found[0].probability, right)
+        ((found[0].probability, found[0].steps), right)
         for problem, found, right in zip(attempt.problems, attempt.candidates(way), verdicts(attempt, way), strict=True)
         if not isinstance(found, Refusal) and found[0].result.solutions and gold_answers(problem)
     ]
-    return [probability for probability, _ in pairs], [right for _, right in pairs]
+    return [evidence for evidence, _ in pairs], [right for _, right in pairs]
 
 
 def scores(attempt: Attempt, way: Way, min_confidence: float | None = None) -> dict[str, Any]:
     """Those of `metrics.score`, and of the confidence."""
     predictions = [found if isinstance(found, Refusal) else found[0].prediction for found in attempt.candidates(way)]
     result = score(attempt.problems, predictions, attempt.model.writes_systems)
-    curve, (probabilities, right) = attempt.calibration.curves.get(str(way)), _judged(attempt, way)
-    confidences = list(map(curve, probabilities)) if curve else probabilities
+    curve, (evidence, right) = attempt.calibration.curves.get(str(way)), _judged(attempt, way)
+    confidences = [curve(probability, steps) if curve else probability for probability, steps in evidence]
     result |= {"calibration_error": calibration_error(confidences, right), "calibrated": bool(curve)}
     if min_confidence is not None:
         kept = [hit for confidence, hit in zip(confidences, right, strict=True) if confidence >= min_confidence]

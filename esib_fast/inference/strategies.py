@@ -5,9 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Context
+from itertools import chain
 
-from esib_fast.algebra import Equation, Result
+import numpy as np
+
+from esib_fast.algebra import Equation, Operation, Result, label_length, nodes, unknowns
+from esib_fast.algebra.limits import MAX_LABEL_LENGTH
 from esib_fast.method import Prediction
+from esib_fast.recipes import EptRecipe, Recipe
 
 Beams = Sequence[Sequence[Prediction]]
 """The hypotheses of each decoder, best first."""
@@ -23,6 +28,10 @@ class Candidate:
     probability: float
     """Before calibration."""
 
+    @property
+    def steps(self) -> int:
+        return min(label_length(self.prediction.equations), MAX_LABEL_LENGTH)
+
 
 def _answer(result: Result) -> Hashable:
     """The values, whichever unknown has which."""
@@ -31,8 +40,9 @@ def _answer(result: Result) -> Hashable:
     )
 
 
-def paper(beams: Beams, solve: Solve, solvable: bool = False) -> list[Candidate]:
+def paper(beams: Beams, solve: Solve, recipe: Recipe) -> list[Candidate]:
     """First what `Model.decode` picks, even if it has no solution; then other answers by their best hypothesis."""
+    solvable = isinstance(recipe, EptRecipe) and recipe.selection == "solvable"
 
     def ranked(predictions: Sequence[Prediction]) -> list[Prediction]:
         return sorted(predictions, key=lambda one: (solvable and not solve(one.equations).solutions, -one.score))
@@ -47,18 +57,36 @@ def paper(beams: Beams, solve: Solve, solvable: bool = False) -> list[Candidate]
     return list(distinct.values())
 
 
-def pooled(beams: Beams, solve: Solve) -> list[Candidate]:
+def _smoothing_cost(prediction: Prediction, recipe: Recipe) -> float:
+    """What label smoothing takes from the score even of a sure decoder: each choice gets at most 1 − smoothing.
+
+    Declaring an unknown is one choice, and an operation or an equals sign is three.
+    """
+    if not isinstance(recipe, EptRecipe):
+        return 0.0
+    equations = prediction.equations
+    sides = (side for equation in equations for side in (equation.left, equation.right))
+    operations = [node for side in sides for node in nodes(side) if isinstance(node, Operation)]
+    written = min(len(equations) + len(set(operations) if recipe.share_subtrees else operations), MAX_LABEL_LENGTH)
+    return -math.log(1 - recipe.smoothing) * (3 * written + len(unknowns(equations)))
+
+
+def pooled(beams: Beams, solve: Solve, recipe: Recipe) -> list[Candidate]:
     """Answers by their probability, summed over the hypotheses that give them and averaged over the decoders.
 
-    Each is shown by its weightiest hypothesis. If none has a solution, the paper's pick shows why.
+    The ranking refunds the cost of smoothing, which favours short labels. An answer is shown by its likeliest
+    hypothesis. If none has a solution, the paper's pick shows why.
     """
-    pools: dict[Hashable, list[tuple[float, Prediction]]] = defaultdict(list)
-    for beam in beams:
-        for one in beam:
-            if (result := solve(one.equations)).solutions:
-                pools[_answer(result)].append((math.exp(one.score) / len(beams), one))
+    pools: dict[Hashable, list[Prediction]] = defaultdict(list)
+    for one in chain(*beams):
+        if (result := solve(one.equations)).solutions:
+            pools[_answer(result)].append(one)
+
+    def weight(pool: list[Prediction]) -> float:
+        return np.logaddexp.reduce([one.score + _smoothing_cost(one, recipe) for one in pool])
+
     candidates = []
-    for pool in pools.values():
-        _, shown = max(pool, key=lambda entry: entry[0])
-        candidates.append(Candidate(shown, solve(shown.equations), min(1.0, sum(weight for weight, _ in pool))))
-    return sorted(candidates, key=lambda one: -one.probability) or paper([[beam[0] for beam in beams]], solve)
+    for pool in sorted(pools.values(), key=weight, reverse=True):
+        shown, probability = max(pool, key=lambda one: one.score), sum(math.exp(one.score) for one in pool) / len(beams)
+        candidates.append(Candidate(shown, solve(shown.equations), min(1.0, probability)))
+    return candidates or paper(beams, solve, recipe)

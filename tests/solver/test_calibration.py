@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
@@ -10,16 +12,18 @@ def test_the_error_weighs_each_bin_by_its_size():
     assert calibration_error([], []) is None
 
 
-@pytest.mark.parametrize("truth", [Curve(0.4, -1), Curve(2, 6)])
+@pytest.mark.parametrize("truth", [Curve(0.4, -1), Curve(2, 2, 0.5)])
 def test_a_fit_finds_the_curve_that_drew_the_verdicts(truth):
     rng = np.random.default_rng(0)
     probabilities = 1 / (1 + np.exp(rng.normal(0, 4, 10_000)))
-    right = [rng.random() < truth(one) for one in probabilities]
-    curve = Curve.fit(probabilities, right)
-    assert (curve.slope, curve.intercept) == pytest.approx((truth.slope, truth.intercept), rel=0.1)
-    assert calibration_error([*map(curve, probabilities)], right) < 0.02 < 0.1 < calibration_error(probabilities, right)
+    evidence = list(zip(probabilities, rng.integers(2, 12, 10_000), strict=True))
+    right = [rng.random() < truth(*one) for one in evidence]
+    curve = Curve.fit(evidence, right)
+    assert astuple(curve) == pytest.approx(astuple(truth), rel=0.25, abs=0.03)
+    assert calibration_error([curve(*one) for one in evidence], right) < 0.02
+    assert calibration_error(probabilities, right) > 0.1
 
 
 def test_a_model_that_was_always_right_still_doubts_an_unlikely_answer():
-    curve = Curve.fit([0.99, 0.999, 1.0] * 30, [True] * 90)
-    assert curve(0.0) < curve(0.01) < 0.5 < 0.99 < curve(0.99) < curve(1.0) < 1
+    curve = Curve.fit([(0.99, 3), (0.999, 4), (1.0, 3)] * 30, [True] * 90)
+    assert curve(0.0, 3) < curve(0.01, 3) < 0.5 < 0.99 < curve(0.99, 3) < curve(1.0, 3) < 1

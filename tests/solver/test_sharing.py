@@ -120,7 +120,7 @@ def test_a_name_that_leads_to_no_model_is_refused(name, message):
     ("old", "new", "message"),
     [
         ('"slope": 0.5', '"slope": NaN', "not finite"),
-        ('"slope"', '"s"', "lacks 'slope'"),
+        ('"slope"', '"s"', "argument 's'"),
         ('"pooled"', '"vote"', "vote"),
     ],
 )
