@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from esib_fast.ops.memory import empty
 from esib_fast.ops.transfer import offsets_of, to_device
 
 
@@ -78,7 +79,8 @@ class Encoded:
             if not token_mask.any(1).all():
                 raise ValueError(f"token_mask leaves problem {int(token_mask.any(1).int().argmin())} without tokens")
             order = order[: int(real.sum())]
-        packed = tokens.flatten(0, 1).index_select(0, to_device(order, device))
+        out = None if tokens.requires_grad else empty(tokens, len(order), tokens.shape[2])
+        packed = torch.index_select(tokens.flatten(0, 1), 0, to_device(order, device), out=out)
         if not real.is_cpu:
             packed = packed.masked_fill(~real[order, None], 0)
         offsets = torch.nn.functional.pad(token_mask.sum(1).cumsum(0), (1, 0)).int()

@@ -15,7 +15,7 @@ from esib_fast.ops.memory import empty
 _product = kernels.define_on_cpu(
     "product", "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
 )
-_SMALL = 1 << 16  # With a smaller right factor, the call costs more than it can save.
+_SMALL = 1 << 16  # With fewer weights, the call costs more than it can save.
 
 
 def _prefers_native() -> bool:
@@ -30,9 +30,9 @@ def _prefers_native() -> bool:
 NATIVE = _prefers_native()
 
 
-def _is_native(left: Tensor, right: Tensor) -> bool:
+def _is_native(left: Tensor, right: Tensor, weights: int) -> bool:
     plain = NATIVE and right.is_cpu and left.dtype is right.dtype is torch.float32
-    return plain and right.numel() >= _SMALL and not torch.is_autocast_enabled("cpu")
+    return plain and weights >= _SMALL and not torch.is_autocast_enabled("cpu")
 
 
 def _stored(x: Tensor) -> tuple[Tensor, bool]:
@@ -45,7 +45,9 @@ def _stored(x: Tensor) -> tuple[Tensor, bool]:
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
     """left @ right + bias, without gradient."""
-    if not _is_native(left, right):
+    terms, cols = right.shape
+    weights = cols * (len(left) if left.stride(0) == 1 else terms)  # A transposed left factor gives their gradient.
+    if not (terms and _is_native(left, right, weights)):
         return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
     out = empty(left, len(left), right.shape[1]) if out is None else out
     _product(out, *_stored(left), *_stored(right), bias)
@@ -76,7 +78,11 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | 
     """x @ weight.T + bias. With `out` there is no gradient."""
     if out is not None or (x.dim() == 2 and not torch.is_grad_enabled()):
         return product(x, weight.T, bias, out)
-    return _Linear.apply(x, weight, bias) if _is_native(x, weight) else nn.functional.linear(x, weight, bias)
+    return (
+        _Linear.apply(x, weight, bias)
+        if _is_native(x, weight, weight.numel())
+        else nn.functional.linear(x, weight, bias)
+    )
 
 
 class Linear(nn.Linear):
