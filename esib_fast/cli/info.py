@@ -14,6 +14,7 @@ def info(as_json: JsonOption = False) -> None:
     """Show what was built and what is in use."""
     import torch
 
+    from esib_fast.ops import products
     from esib_fast.ops.devices import build_info, resolve_device
 
     try:
@@ -23,6 +24,7 @@ def info(as_json: JsonOption = False) -> None:
     facts = {
         "version": __version__,
         **build_info(),
+        "cpu_products": "native" if products.NATIVE else "torch",
         "device": device,
         "threads": torch.get_num_threads(),
         "python": platform.python_version(),

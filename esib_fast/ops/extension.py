@@ -4,6 +4,7 @@ import importlib
 import os
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import torch  # noqa: F401  First, so that the extension shares torch's OpenMP runtime and its thread count.
 
@@ -27,4 +28,9 @@ def _load() -> ModuleType:
     return module
 
 
-native = _load()
+if TYPE_CHECKING:
+    import esib_fast._native as native
+else:
+    native = _load()
+
+__all__ = ["native"]
