@@ -1,4 +1,4 @@
-"""All that training, evaluation and solving know of a method: build, step, decode."""
+"""All that training, evaluation and solving know of a method: build, step, search."""
 
 from __future__ import annotations
 
@@ -125,10 +125,6 @@ class Model(nn.Module, ABC):
 
         If the batch is part of a larger one, `shares` multiply the terms: its `divisors` over the larger one's.
         """
-
-    @abstractmethod
-    def decode(self, batch: Any, network: str, beam_size: int) -> list[Prediction]:
-        """The best prediction for each problem, chosen as in the method's paper."""
 
     @abstractmethod
     def hypotheses(self, batch: Any, network: str, beam_size: int, n_best: int) -> list[list[list[Prediction]]]:

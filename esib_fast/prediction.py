@@ -10,7 +10,7 @@ from esib_fast.budget import search_batches
 from esib_fast.data import Problem
 from esib_fast.encoder import Tokens
 from esib_fast.errors import InputError
-from esib_fast.method import Example, Model, Prediction, Refusal
+from esib_fast.method import Example, Model, Refusal
 
 _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
@@ -69,11 +69,3 @@ def in_batches(
                     "the model's scores are not finite: its training diverged. Train with a lower learning_rate."
                 ) from error
     return [example if isinstance(example, Refusal) else found[index] for index, example in enumerate(examples)]
-
-
-def predict(
-    model: Model, examples: Sequence[Example | Refusal], network: str | None = None, beam_size: int | None = None
-) -> list[Prediction | Refusal]:
-    """The best prediction for each example, chosen as in the method's paper."""
-    name, size = require_network(model, network), beam_size or model.recipe.beam_size
-    return in_batches(model, examples, size, lambda batch: model.decode(batch, name, size))

@@ -25,6 +25,16 @@ MODEL_FILES = DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", 
 RESULTS = "results.json"
 
 
+def _sync_folder(folder: Path) -> None:
+    """So that a renaming outlasts a power cut. Not every file system can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def write_atomically(path: Path, write: Callable[[Path], Any]) -> None:
     """`write` fills a file beside `path`, which takes its place only when whole."""
     partial = path.with_name(f"{path.name}.partial")
@@ -36,6 +46,7 @@ def write_atomically(path: Path, write: Callable[[Path], Any]) -> None:
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+        _sync_folder(path.parent)
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} cannot be written: {error}") from error
     finally:

@@ -11,6 +11,8 @@ from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.encoder.transformer import model_options
 from esib_fast.ept.model import Ept
 from esib_fast.esib.model import Esib
+from esib_fast.inference.attempt import Attempt, Way
+from esib_fast.inference.calibration import Calibration
 from esib_fast.recipes import load_recipe
 
 TINY = {"encoder_width": 16, "encoder_layers": 1, "hidden_size": 20, "operator_size": 6, "latent_size": 5}
@@ -26,6 +28,12 @@ PROBLEMS = [
 def small_model(**settings):
     torch.manual_seed(0)
     return Esib.build(load_recipe("esib-demo", TINY | {"constant_min_count": 1} | settings), PROBLEMS)
+
+
+def predict(model, problems, network=None, beam_size=None, whole_beams=False):
+    """The paper's pick for each problem."""
+    found = Attempt(model, problems, Calibration(), whole_beams).candidates(Way.of(model, "paper", network, beam_size))
+    return [own[0].prediction for own in found]
 
 
 class BackwardOnly:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,8 @@ from esib_fast.encoder.layers import speed_up
 from esib_fast.encoder.packing import PackedTokens
 
 _log = logging.getLogger(__name__)
+
+_NAMES_CODE = re.compile(r"^_|auto_map|_implementation$")
 
 
 @contextmanager
@@ -58,10 +61,11 @@ class Encoder(nn.Module):
 
     @staticmethod
     def from_config(settings: dict[str, Any]) -> Encoder:
-        """With random weights; `settings` is an encoder's `config`."""
-        config = transformers.AutoConfig.for_model(**settings)
+        """With random weights; `settings` is an encoder's `config`. It may be a stranger's, so it names no code."""
+        inert = {key: value for key, value in settings.items() if not _NAMES_CODE.search(key)}
+        config = transformers.AutoConfig.for_model(**inert)
         with quiet_transformers():
-            return Encoder(transformers.AutoModel.from_config(config, **model_options(config)))
+            return Encoder(transformers.AutoModel.from_config(config, trust_remote_code=False, **model_options(config)))
 
     @property
     def config(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from esib_fast.algebra import label_length, solve_equations
+from esib_fast.algebra import label_length
 from esib_fast.data import Problem
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.ept.forcing import smoothed_losses, teacher_force
@@ -143,14 +143,6 @@ class Ept(Model):
         learner.update("ept", loss)
         return {name: term.detach() for name, term in ({"ept/loss": loss} | terms).items()}
 
-    def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
-        by_decoder = self.hypotheses(batch, network, beam_size, beam_size if self.recipe.selection == "solvable" else 1)
-        predictions = []
-        for values, *found in zip(batch.values, *by_decoder, strict=True):
-            rivals = [self._best(own, values) for own in found]
-            predictions.append(replace(self._best(rivals, values), rivals=tuple(rivals) if len(rivals) > 1 else ()))
-        return predictions
-
     @torch.no_grad()
     def hypotheses(self, batch: Batch, network: str, beam_size: int, n_best: int) -> list[list[list[Prediction]]]:
         memory, beam = self.network(batch), Beam(beam_size, n_best, self.max_length)
@@ -170,10 +162,3 @@ class Ept(Model):
         width, rows = self.decoders[0].width, GROWTH * beam_size * self.max_length
         row = (2 * self.recipe.depth + 3) * width + 3 * beam_size + 2 * self.max_length + self.recipe.max_numbers
         return 4 * (tokens * (self.network.encoder.floats_per_token + 3 * width) + rows * row)
-
-    def _best(self, candidates: Sequence[Prediction], values: Sequence[Fraction]) -> Prediction:
-        """Ties go to the earlier."""
-        ranked = sorted(candidates, key=lambda candidate: -candidate.score)
-        if self.recipe.selection == "score":
-            return ranked[0]
-        return next((one for one in ranked if solve_equations(one.equations, values).solutions), ranked[0])

@@ -161,9 +161,6 @@ class Esib(Model):
             terms["distillation"] = recipe.distillation_weight, self_distillation(own.tree, own.roots)
         return terms
 
-    def decode(self, batch: Batch, network: str, beam_size: int) -> list[Prediction]:
-        return [best for (best,) in self.hypotheses(batch, network, beam_size, 1)[0]]
-
     @torch.no_grad()
     def hypotheses(self, batch: Batch, network: str, beam_size: int, n_best: int) -> list[list[list[Prediction]]]:
         chosen, sample = self._network(network), self.recipe.sample_latent

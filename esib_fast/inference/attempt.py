@@ -10,9 +10,9 @@ from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.inference.calibration import Calibration, require_strategy
 from esib_fast.inference.solution import Solution
-from esib_fast.inference.strategies import Beams, Candidate, Solve, paper, pooled
+from esib_fast.inference.strategies import Beams, Candidate, Solve, paper, pooled, prefers_solvable
 from esib_fast.method import Model, Refusal
-from esib_fast.prediction import in_batches, predict, read_examples, require_network
+from esib_fast.prediction import in_batches, read_examples, require_network
 
 
 @dataclass(frozen=True)
@@ -75,16 +75,14 @@ class Attempt:
 
     def _search(self, network: str, size: int) -> Sequence[Beams | Refusal]:
         model, key = self.model, (network, size)
-        if key not in self._beams and self._whole_beams:
+        n_best = size if self._whole_beams or prefers_solvable(model.recipe) else 1
+        if key not in self._beams:
             self._beams[key] = in_batches(
                 model,
                 self.examples,
                 size,
-                lambda batch: zip(*model.hypotheses(batch, network, size, size), strict=True),
+                lambda batch: zip(*model.hypotheses(batch, network, size, n_best), strict=True),
             )
-        elif key not in self._beams:
-            predictions = predict(model, self.examples, network, size)
-            self._beams[key] = [one if isinstance(one, Refusal) else [[one]] for one in predictions]
         return self._beams[key]
 
 

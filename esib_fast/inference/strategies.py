@@ -40,9 +40,13 @@ def _answer(result: Result) -> Hashable:
     )
 
 
+def prefers_solvable(recipe: Recipe) -> bool:
+    return isinstance(recipe, EptRecipe) and recipe.selection == "solvable"
+
+
 def paper(beams: Beams, solve: Solve, recipe: Recipe) -> list[Candidate]:
-    """First what `Model.decode` picks, even if it has no solution; then other answers by their best hypothesis."""
-    solvable = isinstance(recipe, EptRecipe) and recipe.selection == "solvable"
+    """The likeliest hypothesis, even without a solution; then other answers by theirs. Ties go to the earlier."""
+    solvable = prefers_solvable(recipe)
 
     def ranked(predictions: Sequence[Prediction]) -> list[Prediction]:
         return sorted(predictions, key=lambda one: (solvable and not solve(one.equations).solutions, -one.score))

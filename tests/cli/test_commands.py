@@ -40,17 +40,6 @@ def model(demo):
     return demo[0]
 
 
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["esib-fast", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return (stop.value.code, *capsys.readouterr())
-
-    return run
-
-
 def test_the_demo_learns_and_says_that_its_problems_are_synthetic(demo):
     folder, done = demo
     assert "Synthetic" in done.stdout
@@ -86,7 +75,7 @@ def test_answers_are_exact(model):
 
 def test_an_expression_without_a_value_is_shown_with_the_cause(model, monkeypatch):
     solver = Solver.from_pretrained(model)
-    monkeypatch.setattr(solver.model, "decode", lambda *_: [Prediction(parse_equations("4/0"), -1.0)])
+    monkeypatch.setattr(solver.model, "hypotheses", lambda *_: [[[Prediction(parse_equations("4/0"), -1.0)]]])
     (solution,) = solver.solve([ENGLISH], strategy="paper")
     assert (solution.equations, solution.answers) == (["x = 4 / 0"], [])
     assert "zero" in solution.error

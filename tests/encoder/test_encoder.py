@@ -51,6 +51,15 @@ def test_states_and_gradients_equal_the_padded_model(torch_device, model_type, f
     assert_close(own, theirs, atol=3e-5, rtol=1e-3, check_device=False)
 
 
+def test_a_saved_configuration_cannot_name_code():
+    named = {
+        "auto_map": {"AutoModel": "absent.Model"},
+        "attn_implementation": "absent",
+        "_attn_implementation": "absent",
+    }
+    assert small_encoder("bert", **named).config == small_encoder("bert").config
+
+
 def test_a_model_with_local_attention_runs_padded():
     ids = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"], 0)
     assert small_encoder("modernbert", **ids).first_position is None

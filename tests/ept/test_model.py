@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 import torch
 from host_reads import Watch
-from small_models import SYSTEMS, TINY_EPT, BackwardOnly, small_ept, stock_copy
+from small_models import SYSTEMS, TINY_EPT, BackwardOnly, predict, small_ept, stock_copy
 
 from esib_fast import InputError, Solver, train
 from esib_fast.cli.evaluate import describe_scores
@@ -17,7 +17,6 @@ from esib_fast.ept import model as model_module
 from esib_fast.ept.model import Ept
 from esib_fast.ept.search import Found
 from esib_fast.ops.pointer_arena import EQUALS, VARIABLE, Step
-from esib_fast.prediction import predict
 from esib_fast.recipes import load_recipe
 from esib_fast.reference.pointer import Pointer, batch_loss
 from esib_fast.training.learner import Optimizers
@@ -107,7 +106,7 @@ def test_the_higher_score_wins(monkeypatch, selection, scores, winner):
     solvable, unsolvable = ((Step(VARIABLE), Step(EQUALS, slot + left, slot)) for left in (2, 1))
     found = iter([[(solvable, scores[0])], [(unsolvable, scores[1])]])
     monkeypatch.setattr(model_module, "search", lambda *_: Found([next(found)], 0))
-    (prediction,) = predict(model, model.examples(SYSTEMS[1:2], labelled=False))
+    (prediction,) = predict(model, SYSTEMS[1:2])
     assert (prediction.decoder, prediction.score) == (winner, scores[winner])
     assert [rival.score for rival in prediction.rivals] == list(scores)
 

@@ -125,7 +125,7 @@ def test_evaluation_between_steps_sees_the_current_weights(torch_device, precisi
 
     def evaluate(model):
         with learner.autocast():
-            scores = [prediction.score for prediction in model.eval().decode(batch, "cn", 3)]
+            scores = [best.score for (best,) in model.eval().hypotheses(batch, "cn", 3, 1)[0]]
             return scores, model.networks["cn"](batch).tree.loss.item()
 
     seen = [evaluate(model)]
@@ -161,7 +161,7 @@ def test_the_decoder_sees_an_update_made_inside_one_autocast_block(torch_device)
 def test_evaluation_uses_the_latent_mean_unless_asked_to_sample(sample):
     model = small_model(sample_latent=sample).eval()
     batch = model.collate(model.examples(PROBLEMS[:4], labelled=False))
-    first = model.decode(batch, "cn", 3)
-    assert model.decode(batch, "cn", 3) == first
+    first = model.hypotheses(batch, "cn", 3, 1)
+    assert model.hypotheses(batch, "cn", 3, 1) == first
     model.recipe = dataclasses.replace(model.recipe, seed=2)
-    assert (model.decode(batch, "cn", 3) != first) == sample
+    assert (model.hypotheses(batch, "cn", 3, 1) != first) == sample

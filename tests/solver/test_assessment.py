@@ -6,16 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from small_models import SYSTEMS, TINY, small_ept, small_model
+from small_models import SYSTEMS, TINY, predict, small_ept, small_model
 
 from esib_fast import InputError, Solver, train
 from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.inference import evaluation
-from esib_fast.inference.attempt import Attempt, Way
+from esib_fast.inference.attempt import Way
 from esib_fast.inference.calibration import Calibration, Curve, calibration_error
-from esib_fast.method import Refusal
-from esib_fast.prediction import predict
 from esib_fast.storage import load_model, save_model
 from esib_fast.training.assessment import assess
 
@@ -158,14 +156,8 @@ def test_alternatives_are_distinct_and_less_sure(solver, strategy, curve):
 def test_whole_beams_give_the_pick_of_the_method(build):
     model = build().eval()
     model.max_length = 5
-    attempt = Attempt(model, SYSTEMS[:6], Calibration(), whole_beams=True)
-    for found, expected in zip(
-        attempt.candidates(Way.of(model, "paper")), predict(model, attempt.examples), strict=True
-    ):
-        assert not isinstance(found, Refusal)
-        for ours, theirs in zip(
-            [found[0].prediction, *found[0].prediction.rivals], [expected, *expected.rivals], strict=True
-        ):
+    for found, expected in zip(*(predict(model, SYSTEMS[:6], whole_beams=x) for x in (True, False)), strict=True):
+        for ours, theirs in zip([found, *found.rivals], [expected, *expected.rivals], strict=True):
             assert replace(ours, score=0, rivals=()) == replace(theirs, score=0, rivals=())
 
 

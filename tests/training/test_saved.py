@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from small_models import predict
 
 from esib_fast import train
 from esib_fast.algebra import to_infix
 from esib_fast.data import make_problem
-from esib_fast.prediction import predict
 from esib_fast.storage import load_model
 from esib_fast.training.checkpoint import load_checkpoint
 
@@ -37,7 +37,7 @@ def test_a_saved_model_opens_whole_and_gives_its_recorded_outputs(method, networ
     model = load_model(SAVED / method)
     stored = safetensors.torch.load_file(SAVED / method / "model.safetensors")
     torch.testing.assert_close(dict(model.state_dict()), stored, atol=0, rtol=0)
-    predictions = predict(model, model.examples(PROBLEMS, labelled=False), network)
+    predictions = predict(model, PROBLEMS, network)
     found = {
         to_infix(one.equations[0], problem.values): one.score
         for one, problem in zip(predictions, PROBLEMS, strict=True)
