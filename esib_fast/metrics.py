@@ -48,10 +48,15 @@ def require_gold(problems: Sequence[Problem]) -> None:
         raise InputError(f"{where}no problem has an answer or an equation to compare with")
 
 
-def is_right(problem: Problem, prediction: Prediction, result: Result, systems: bool) -> bool:
-    """As `score` counts it. `result` is that of solving the prediction."""
-    gold = gold_answers(problem)
-    return score_answers(result, gold).strict if systems else gold_agrees(prediction.equations, problem.values, gold)
+def is_right(problem: Problem, prediction: Prediction, solved: Result | None) -> bool:
+    """A system is judged by the result of solving it, and an expression, without `solved`, by its value."""
+    if not (gold := gold_answers(problem)):
+        return False
+    return (
+        gold_agrees(prediction.equations, problem.values, gold)
+        if solved is None
+        else score_answers(solved, gold).strict
+    )
 
 
 def _form(equations: Sequence[Equation], values: Sequence[Fraction]) -> object:
@@ -70,7 +75,7 @@ def _judge_system(problem: Problem, gold: Sequence[Fraction], prediction: Predic
 
     def judged(one: Prediction) -> tuple[bool, bool]:
         as_published = one.equations + tuple(Equation(stray, Number(Fraction(0))) for stray in one.strays)
-        strict = score_answers(solved(one.equations), gold, problem.equations).strict
+        strict = is_right(problem, one, solved(one.equations))
         return strict, bool(gold) and score_answers(solved(as_published), gold, problem.equations).lenient
 
     strict, lenient = judged(prediction)
@@ -103,7 +108,7 @@ def score(
             counts.update(more)
             decoders = len(prediction.rivals)
         else:
-            right = bool(gold) and gold_agrees(prediction.equations, values, gold)
+            right = is_right(problem, prediction, None)
         counts["right"] += right
         if label:
             same = _form(prediction.equations, values) == _form(bind_slots(label, values), values)

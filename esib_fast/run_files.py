@@ -1,4 +1,4 @@
-"""Reads what a training run has written so far, without torch. A file that is not there yet reads as empty."""
+"""The names of a run's files, and readers that need no torch. A file that is not there yet reads as empty."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,13 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from esib_fast.errors import InputError
+
+MODEL_FILES = DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "model.safetensors"
+MANIFEST, METRICS, PREDICTIONS, RESULTS = "run.json", "metrics.jsonl", "predictions.jsonl", "results.json"
+CHECKPOINT, BOARD = "checkpoint.safetensors", "tensorboard"
+
+SCORED_SPLITS = {"test": "test", "valid": "validation"}
+"""With their titles. A summary shows the first that a run has."""
 
 _NUMBER = int | float
 _STEP = {"epoch": int, "step": int}
@@ -30,23 +37,27 @@ _PREDICTION = {
 
 def read_results(folder: Path) -> dict[str, Any]:
     """Empty until the run has ended."""
-    path = folder / "results.json"
+    path = folder / RESULTS
     return _check_scores(_read_object(path), str(path))
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    return _read_object(folder / MANIFEST)
 
 
 def read_recipe(folder: Path) -> dict[str, Any]:
     """That of the saved model."""
-    path = folder / "model.json"
+    path = folder / DESCRIPTION
     description = _read_object(path)
     return _check(description, {"recipe": dict}, str(path))["recipe"] if description else {}
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
-    return [_check_scores(_check(record, _STEP, at), at) for record, at in _read_lines(folder / "metrics.jsonl")]
+    return [_check_scores(_check(record, _STEP, at), at) for record, at in _read_lines(folder / METRICS)]
 
 
 def read_predictions(folder: Path) -> list[dict[str, Any]]:
-    return [_check(record, _PREDICTION, at) for record, at in _read_lines(folder / "predictions.jsonl")]
+    return [_check(record, _PREDICTION, at) for record, at in _read_lines(folder / PREDICTIONS)]
 
 
 def _content(path: Path) -> bytes | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from esib_fast.data import Problem, make_problem, read_problems, reread
+from esib_fast.data import Problem, make_problem, read_problems, read_rows, reread
 from esib_fast.errors import InputError
 from esib_fast.inference.attempt import Attempt, Way
 from esib_fast.inference.calibration import STRATEGIES, Calibration
@@ -24,7 +24,8 @@ from esib_fast.metrics import require_gold
 from esib_fast.ops.devices import resolve_device
 from esib_fast.ops.int8 import Int8Linear, quantize
 from esib_fast.prediction import warn_if_unreadable
-from esib_fast.storage import MODEL_FILES, annotate, load_model, save_model, write_atomically, write_json_lines
+from esib_fast.run_files import MANIFEST, MODEL_FILES, PREDICTIONS
+from esib_fast.storage import annotate, load_model, save_model, write_atomically, write_json_lines
 
 _log = logging.getLogger(__name__)
 
@@ -115,8 +116,9 @@ class Solver:
 
     def evaluate(
         self,
-        problems: str | os.PathLike[str] | Iterable[Problem],
+        problems: str | os.PathLike[str] | Iterable[Problem | Mapping[str, Any]],
         *,
+        fields: Mapping[str, str] | None = None,
         strategy: str = "paper",
         network: str | None = None,
         beam_size: int | None = None,
@@ -124,9 +126,10 @@ class Solver:
         predictions: str | os.PathLike[str] | None = None,
         split: str = "test",
     ) -> dict[str, Any]:
-        """Accuracies as shares of all the problems of a file or a list, and the calibration error.
+        """Accuracies as shares of all the problems of a file, a list or a `Dataset`, and the calibration error.
 
         Args:
+            fields: their own names for "text", "equation", "answer" or "id".
             strategy: may also be "both": the paper's scores, with those of pooling under "pooled".
             min_confidence: adds the share of problems that are answered as surely, and the accuracy on those.
             predictions: a file to write, with a JSON line for each problem and strategy. `split` labels its lines.
@@ -136,8 +139,8 @@ class Solver:
         ways = [Way.of(self.model, one, network, beam_size) for one in STRATEGIES if strategy in (one, "both")]
         self._check_threshold(min_confidence, ways[0])
         if isinstance(problems, str | os.PathLike):
-            problems = read_problems(problems, words=self.reads_number_words)
-        problems = self._read(problems)
+            problems = read_problems(problems, words=self.reads_number_words, fields=fields)
+        problems = read_rows(problems, "the problems", words=self.reads_number_words, fields=fields)
         require_gold(problems)
         if predictions is not None:
             _check_predictions_file(Path(predictions), problems)
@@ -168,9 +171,21 @@ class Solver:
 
 
 def _check_predictions_file(path: Path, problems: Iterable[Problem]) -> None:
-    """Before any work, and so that a slip cannot replace the problems with their predictions."""
+    """Before any work, and so that a slip can replace nothing but earlier predictions."""
     if os.path.isdir(path) or not os.path.isdir(path.parent):
         raise InputError(f"{path} cannot be written: name a file in a folder that exists")
     sources = filter(os.path.isfile, {problem.source for problem in problems})
     if os.path.exists(path) and any(map(path.samefile, sources)):
         raise InputError(f"{path} holds the problems; write the predictions to another file")
+    if path.name == PREDICTIONS and os.path.exists(path.with_name(MANIFEST)):
+        raise InputError(f"{path} belongs to a run; write the predictions to another file")
+    if os.path.exists(path) and not _holds_predictions(path):
+        raise InputError(f"{path} exists and holds no predictions; choose another file")
+
+
+def _holds_predictions(path: Path) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        line = file.readline(1 << 20)
+    return not line or (line.startswith(b'{"split": ') and b'"gold_equations": ' in line)

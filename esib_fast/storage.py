@@ -18,11 +18,10 @@ from esib_fast.errors import InputError
 from esib_fast.esib.model import Esib
 from esib_fast.method import Model
 from esib_fast.recipes import make_recipe
+from esib_fast.run_files import DESCRIPTION, MODEL_FILES, TOKENIZER, WEIGHTS
 
 FORMAT_VERSION = 1
 METHODS: dict[str, type[Model]] = {"esib": Esib, "ept": Ept}
-MODEL_FILES = DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "model.safetensors"
-RESULTS = "results.json"
 
 
 def _sync_folder(folder: Path) -> None:
@@ -91,8 +90,8 @@ def loading(path: Path) -> Iterator[Path]:
 
 def read_description(folder: Path) -> dict[str, Any]:
     for name in MODEL_FILES:
-        if not (folder / name).is_file():
-            cause = f"it has no {name}" if folder.is_dir() else "there is no such folder"
+        if not os.path.isfile(folder / name):
+            cause = f"it has no {name}" if os.path.isdir(folder) else "there is no such folder"
             raise InputError(f"{folder} is not a saved model: {cause}")
     with loading(folder / DESCRIPTION) as path:
         description = json.loads(path.read_text(encoding="utf-8"))

@@ -6,7 +6,17 @@ from fractions import Fraction
 from esib_fast.algebra.arithmetic import apply
 from esib_fast.algebra.binding import fill_slots
 from esib_fast.algebra.errors import EvaluationError
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, substitute, unknowns
+from esib_fast.algebra.expression import (
+    Equation,
+    Expression,
+    Number,
+    Operation,
+    Slot,
+    Unknown,
+    nodes,
+    substitute,
+    unknowns,
+)
 from esib_fast.algebra.linear import linear_form
 from esib_fast.algebra.printing import short_number, to_infix
 from esib_fast.algebra.result import Result
@@ -15,12 +25,19 @@ _Terms = list[tuple[Fraction, str | None]]
 """Coefficients with their unknowns; None marks the constant."""
 
 
-def working(equations: Sequence[Equation], values: Sequence[Fraction], result: Result) -> list[str]:
+def working(
+    equations: Sequence[Equation], values: Sequence[Fraction], result: Result, spellings: Sequence[str] = ()
+) -> list[str]:
     """Arithmetic from the inside out, and linear systems by substitution. `result` is that of solving the equations.
 
-    What is not linear is simplified, and its solutions are then stated.
+    What is not linear is simplified, and its solutions are then stated. `spellings` are the text's own forms of the
+    values; those that are used and look different, such as 25%, are explained first.
     """
     page = _Page()
+    used = {node for equation in equations for side in (equation.left, equation.right) for node in nodes(side)}
+    for slot, (spelling, value) in enumerate(zip(spellings, values, strict=False)):
+        if Slot(slot) in used and spelling != short_number(value):
+            page.write(f"{spelling} = {short_number(value)}")
     try:
         solved = page.solve(list(fill_slots(equations, values)))
     except EvaluationError:  # This route may pass through numbers too large to hold.
@@ -92,6 +109,9 @@ class _Page:
             return {}
         constant, ((factor, first), *others) = Fraction(-form[1], form[2]), terms
         assert first is not None
+        if (left := linear_form(Equation(simple.left, Number(Fraction(0))), ())) and left[1]:
+            moved = Fraction(left[1], left[2])
+            self._fold(Operation("-" if moved > 0 else "+", Number(constant + moved), Number(abs(moved))))
         self.write(_text(Equation(_sum(terms), Number(constant))))
         if others:
             expression = _sum([(constant / factor, None), *((-other / factor, name) for other, name in others)])

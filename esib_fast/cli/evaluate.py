@@ -1,6 +1,7 @@
 """`esib-fast evaluate`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -77,8 +78,8 @@ def evaluate(
     fields = parse_fields(field)
     if split not in ("train", "valid", "test"):
         raise InputError(f"--split must be train, valid or test, not {split!r}")
-    is_dataset = source in DATASET_NAMES or Path(source).is_dir()
-    if not is_dataset and source != "-" and not Path(source).exists():
+    is_dataset = source in DATASET_NAMES or os.path.isdir(source)
+    if not is_dataset and source != "-" and not os.path.exists(source):
         raise InputError(f"{source!r} is neither a file nor a data set; those are {', '.join(DATASET_NAMES)}")
     from esib_fast.solver import Solver
 

@@ -10,7 +10,7 @@ from esib_fast.cli.options import DeviceOption, JsonOption
 from esib_fast.cli.output import print_json
 from esib_fast.errors import InputError
 from esib_fast.experiments.grids import GRIDS, plan_rows
-from esib_fast.recipes import load_recipe, parse_settings
+from esib_fast.recipes import data_setting, load_recipe, parse_settings
 
 
 def experiment(
@@ -43,11 +43,8 @@ def experiment(
     as_json: JsonOption = False,
 ) -> None:
     """Train over folds, seeds and settings, and print a table. Run it again to continue."""
-    if data is not None and train is not None:
-        raise InputError("give either a data set or a training file, not both")
     settings, fields = parse_settings(changes or ()), parse_fields(field)
-    source = {"data": ""} if train is not None else {} if data is None else {"data": data}
-    base = load_recipe(recipe, settings | source)
+    base = load_recipe(recipe, settings | data_setting(data, train))
     rows = plan_rows(base, grid or (), settings)
     from esib_fast.experiments.folds import plan_folds
     from esib_fast.experiments.runner import Experiment

@@ -153,7 +153,7 @@ def _keys(problem: Problem) -> tuple[int, int]:
         parts.append(text[position : quantity.start])
         position = quantity.end
     wording = _NOT_LETTERS.sub("", "#".join([*parts, text[position:]]).lower())
-    return hash("".join(text.split())), hash(wording)
+    return hash(problem.identity), hash(wording)
 
 
 def _percentiles(counter: Counter[int]) -> Iterator[tuple[str, int]]:

@@ -37,3 +37,8 @@ class Problem:
     def values(self) -> tuple[Fraction, ...]:
         """What each slot stands for."""
         return tuple(quantity.value for quantity in self.quantities)
+
+    @property
+    def identity(self) -> str:
+        """Equal for copies of a text. Spaces do not count, since files differ in them."""
+        return "".join(self.text.split())

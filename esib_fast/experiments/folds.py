@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from esib_fast.data import DATASET_NAMES, Problem
-from esib_fast.data.check import check_problems
 from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
 from esib_fast.training.inputs import RunData, Source, load_run_data
@@ -44,26 +43,20 @@ def plan_folds(recipe: Recipe, sources: Sources, fields: Mapping[str, str] | Non
         return [Fold(name, name, sources) for name in names[:count]]
 
     data = whole.load(replace(recipe, valid_share=0.0), fields)
-    texts = sorted({_letters(problem) for problem in data.train})
+    texts = sorted({problem.identity for problem in data.train})
     if count > len(texts):
         raise InputError(f"--folds {count}: the training problems have only {len(texts)} different texts")
     random.Random(0).shuffle(texts)  # Copies of a text stay on one side, whatever the seed.
     part = {text: index % count for index, text in enumerate(texts)}
 
     def cut(index: int) -> Fold:
-        train = [problem for problem in data.train if part[_letters(problem)] != index]
-        test = [problem for problem in data.train if part[_letters(problem)] == index]
+        train = [problem for problem in data.train if part[problem.identity] != index]
+        test = [problem for problem in data.train if part[problem.identity] == index]
         return Fold(f"{whole.name}-fold{index}of{count}", "", {"train": train, "valid": data.valid, "test": test})
 
     return [cut(index) for index in range(count)]
 
 
-def _letters(problem: Problem) -> str:
-    return "".join(problem.text.split())
-
-
 def unseen(problems: Sequence[Problem], training: Sequence[Problem]) -> list[Problem]:
-    """Those whose text is not among the training texts, as `data check --against` compares them."""
-    numbered = (replace(problem, line=index) for index, problem in enumerate(problems))
-    seen = {record["line"] for record in check_problems(numbered, training)["overlap"]["records"]}
-    return [problem for index, problem in enumerate(problems) if index not in seen]
+    seen = {problem.identity for problem in training}
+    return [problem for problem in problems if problem.identity not in seen]

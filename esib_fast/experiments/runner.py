@@ -11,13 +11,11 @@ from esib_fast.experiments.folds import Fold, unseen
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.table import UNSEEN, Outcome, run_scores, summarise
 from esib_fast.recipes import Recipe, load_recipe
-from esib_fast.run_files import read_results
+from esib_fast.run_files import SCORED_SPLITS, read_results
 from esib_fast.solver import Solver
 from esib_fast.training.run import train
 
 _log = logging.getLogger(__name__)
-
-_SPLITS = {"test": "test", "valid": "validation"}
 
 
 class _Run(NamedTuple):
@@ -84,15 +82,17 @@ class Experiment:
 
     def _choose_split(self, runs: Sequence[_Run], split: str | None) -> str:
         """Reads the data, so that its faults show before any training."""
-        if split not in (None, *_SPLITS):
+        if split not in (None, *SCORED_SPLITS):
             raise InputError(f"--split must be valid or test, not {split!r}")
-        offered = [split] if split else list(_SPLITS)
+        offered = [split] if split else list(SCORED_SPLITS)
         for run in {(run.fold.name, self._recipe(run).valid_share): run for run in runs}.values():
             data = run.fold.load(self._recipe(run), self.fields)
             offered = [name for name in offered if getattr(data, name)]
         if not offered:
             ways = {"test": "--test FILE or --folds N", "valid": "--valid FILE or --set valid_share=0.1"}
-            kind, way = (_SPLITS[split], ways[split]) if split else ("test or validation", ", or ".join(ways.values()))
+            kind, way = (
+                (SCORED_SPLITS[split], ways[split]) if split else ("test or validation", ", or ".join(ways.values()))
+            )
             raise InputError(f"there are no {kind} problems to score; give {way}")
         return offered[0]
 

@@ -99,7 +99,8 @@ def _solution(problem: Problem, candidate: Candidate, confidence: float, calibra
     equations = [to_infix(equation, problem.values) for equation in prediction.equations]
     if error := prediction.fault or result.error:
         return Solution(problem.text, equations, error=error, unknowns=list(result.unknowns))
-    lines = working(prediction.equations, problem.values, result) if steps else None
+    spellings = [problem.text[one.start : one.end] for one in problem.quantities]
+    lines = working(prediction.equations, problem.values, result, spellings) if steps else None
     return Solution(
         problem.text, equations, list(result.answers), confidence, None, list(result.unknowns), calibrated, lines
     )

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from esib_fast.errors import InputError
-from esib_fast.storage import DESCRIPTION, annotate, loading, read_description
+from esib_fast.run_files import DESCRIPTION
+from esib_fast.storage import annotate, loading, read_description
 
 STRATEGIES = ("paper", "pooled")
 FEWEST_PROBLEMS = 20

@@ -10,14 +10,15 @@ from typing import Any
 from esib_fast import __version__
 from esib_fast.inference.calibration import Calibration
 from esib_fast.recipes import Recipe
-from esib_fast.storage import RESULTS, read_description
+from esib_fast.run_files import SCORED_SPLITS, read_results
+from esib_fast.storage import read_description
 
 CARD = "README.md"
 
 _log = logging.getLogger(__name__)
 
-_KEPT = ("training_problems", "epoch", "valid", "test", "pooled")  # The rest of a run's results names local files.
-_SPLITS = {"valid": "validation", "test": "test"}
+# The rest of a run's results names local files.
+_KEPT = ("training_problems", "own_splits", "fine_tuned", "epoch", "valid", "test", "pooled")
 
 
 def load_results(folder: Path) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def load_results(folder: Path) -> dict[str, Any]:
     results = read_description(folder).get("results")
     try:
         if results is None:
-            results = json.loads((folder / RESULTS).read_text(encoding="utf-8")) if (folder / RESULTS).exists() else {}
+            results = read_results(folder)
         kept = {key: results[key] for key in _KEPT if key in results}
         list(_score_rows(kept))
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -42,12 +43,15 @@ def _public(value: Any) -> Any:
 
 
 def _score_rows(results: Mapping[str, Any]) -> Iterator[str]:
-    for split, title in _SPLITS.items():
+    for split, title in SCORED_SPLITS.items():
         found = {f"paper, {network}": scores for network, scores in results.get(split, {}).items()}
         if split in results.get("pooled", {}):
             found["pooled"] = results["pooled"][split]
+        if split in results.get("own_splits", ()):
+            title += ", the author's own"
         for way, scores in found.items():
-            shares = (scores.get(key) for key in ("answer_accuracy", "equation_accuracy", "calibration_error"))
+            error = scores.get("calibration_error") if split == "test" else None  # It was fitted on the others.
+            shares = scores.get("answer_accuracy"), scores.get("equation_accuracy"), error
             cells = " | ".join("" if share is None else f"{share:.1%}" for share in shares)
             yield f"| {title} | {scores['problems']} | {way} | {cells} |"
 
@@ -58,6 +62,9 @@ def model_card(recipe: Recipe, calibration: Calibration, results: Mapping[str, A
     data = f"`{settings['data']}`" if recipe.data else "its author's own problems"
     if "training_problems" in results:
         data += f" ({results['training_problems']} training problems)"
+    origin = f"Trained on {data}, from the encoder `{settings['encoder']}`."
+    if results.get("fine_tuned"):
+        origin = f"Fine-tuned on {data}, from an earlier model whose training problems are not recorded here."
     scores = "None were recorded."
     if rows := "\n".join(_score_rows(results)):
         scores = (
@@ -89,7 +96,7 @@ print(solver.solve("Ada has 12 pears and gives 5 to Ben. How many pears are left
 
 ## Data
 
-Trained on {data}, from the encoder `{settings["encoder"]}`.
+{origin}
 
 ## Scores
 

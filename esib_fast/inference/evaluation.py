@@ -17,7 +17,7 @@ def verdicts(attempt: Attempt, way: Way) -> list[bool]:
     """Whether each problem is answered rightly."""
     systems = attempt.model.writes_systems
     return [
-        not isinstance(found, Refusal) and is_right(problem, found[0].prediction, found[0].result, systems)
+        not isinstance(found, Refusal) and is_right(problem, found[0].prediction, found[0].result if systems else None)
         for problem, found in zip(attempt.problems, attempt.candidates(way), strict=True)
     ]
 
@@ -97,6 +97,6 @@ def records(
             "strategy": way.strategy,
             "template": "; ".join(map(to_infix, template)) or None,
             "size": sum(isinstance(node, Operation) for node in parts) if template else None,
-            **({} if training_texts is None else {"seen_in_training": problem.text in training_texts}),
+            **({} if training_texts is None else {"seen_in_training": problem.identity in training_texts}),
             "vector": vectors.get(place),
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 import huggingface_hub
 
 from esib_fast.errors import InputError
-from esib_fast.storage import MODEL_FILES, RESULTS
+from esib_fast.run_files import MODEL_FILES, RESULTS
 
 _PREFIX = "hf://"
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)

@@ -16,6 +16,7 @@ __all__ = [
     "EptRecipe",
     "EsibRecipe",
     "Recipe",
+    "data_setting",
     "load_recipe",
     "make_recipe",
     "parse_settings",
@@ -77,3 +78,10 @@ def _read(name: str) -> dict[str, Any]:
     if base is not None and base not in RECIPE_NAMES:
         raise InputError(f"{name}: base must be one of {', '.join(RECIPE_NAMES)}, not {base!r}")
     return settings if base is None else _read(base) | settings
+
+
+def data_setting(data: str | None, train: object) -> dict[str, str]:
+    """What a data set, or training problems of one's own, change in a recipe."""
+    if data is not None and train is not None:
+        raise InputError("give either a data set or a training file, not both")
+    return {"data": ""} if train is not None else {} if data is None else {"data": os.fspath(data)}

@@ -10,9 +10,8 @@ import jinja2
 from esib_fast.errors import InputError
 from esib_fast.report import charts, series
 from esib_fast.report.scatter import FEWEST_POINTS, scatter
-from esib_fast.run_files import read_metrics, read_predictions, read_recipe, read_results
+from esib_fast.run_files import SCORED_SPLITS, read_metrics, read_predictions, read_recipe, read_results
 
-_SPLITS = {"test": "test", "valid": "validation"}
 _SHARES = ("answer_accuracy", "lenient_accuracy", "equation_accuracy", "diversity")
 _GENERATOR = b'<meta name="generator" content="esib-fast report">'
 _HAN = re.compile("[\u4e00-\u9fff]")
@@ -50,9 +49,11 @@ def _curves(metrics: series.Records, saved: int | None) -> dict[str, Any]:
 def _details(by_split: dict[str, series.Records], split: str) -> dict[str, Any]:
     own = by_split[split]
     bars = series.by_size(own)
-    lines = {_SPLITS[name]: points for name, records in by_split.items() if (points := series.by_coverage(records))}
+    lines = {
+        SCORED_SPLITS[name]: points for name, records in by_split.items() if (points := series.by_coverage(records))
+    }
     return {
-        "split": _SPLITS[split],
+        "split": SCORED_SPLITS[split],
         "predictions": own,
         "sizes": bars and charts.sizes(bars),
         "coverage": lines and charts.coverage(lines),
@@ -63,20 +64,22 @@ def _details(by_split: dict[str, series.Records], split: str) -> dict[str, Any]:
 
 def render(folder: Path, split: str | None = None) -> str:
     """The page. Single problems are those of `split`: by default the test problems, else the validation problems."""
-    if split is not None and split not in _SPLITS:
+    if split is not None and split not in SCORED_SPLITS:
         raise InputError(f"--split must be valid or test, not {split!r}")
     metrics, results, predictions = read_metrics(folder), read_results(folder), read_predictions(folder)
     if not (metrics or results):
         cause = "it has neither metrics nor results yet" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} is not a training run: {cause}")
     by_split: dict[str, series.Records] = {
-        name: own for name in _SPLITS if (own := [one for one in predictions if one["split"] == name])
+        name: own for name in SCORED_SPLITS if (own := [one for one in predictions if one["split"] == name])
     }
     if split is not None and split not in by_split:
-        raise InputError(f"{folder} has no predictions for {_SPLITS[split]} problems")
+        raise InputError(f"{folder} has no predictions for {SCORED_SPLITS[split]} problems")
 
     scored = results or next((record for record in reversed(metrics) if "valid" in record), {})
-    scores = [(title, network, own) for name, title in _SPLITS.items() for network, own in scored.get(name, {}).items()]
+    scores = [
+        (title, network, own) for name, title in SCORED_SPLITS.items() for network, own in scored.get(name, {}).items()
+    ]
     return _template().render(
         name=folder.resolve().name,
         recipe=read_recipe(folder),

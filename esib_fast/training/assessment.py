@@ -11,9 +11,8 @@ from esib_fast.inference.attempt import Attempt, Way
 from esib_fast.inference.calibration import FEWEST_PROBLEMS, Calibration
 from esib_fast.inference.evaluation import calibrate, changes, records, scores
 from esib_fast.method import Model
+from esib_fast.run_files import PREDICTIONS
 from esib_fast.storage import load_weights, write_json_lines
-
-PREDICTIONS = "predictions.jsonl"
 
 _log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ def assess(
     paper, pooled, chosen = (Way.of(model, strategy) for strategy in ("paper", "pooled", calibration.strategy))
     results["strategy"] = chosen.strategy
     results["pooled"] = {split: scores(one, pooled) | changes(one, paper, pooled) for split, one in attempts.items()}
-    texts = None if training is None else {problem.text for problem in training}
+    texts = None if training is None else {problem.identity for problem in training}
     lines = (records(attempt, chosen, split, texts) for split, attempt in attempts.items())
     write_json_lines(folder / PREDICTIONS, chain.from_iterable(lines))
     return results

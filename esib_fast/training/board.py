@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from esib_fast.errors import InputError
-from esib_fast.training.folder import BOARD, clear_board
+from esib_fast.run_files import BOARD
+from esib_fast.training.folder import clear_board
 
 
 def require_tensorboard() -> None:

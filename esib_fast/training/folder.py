@@ -1,19 +1,14 @@
 """A run's folder: its files, who may write to it, and how far the run in it has come."""
 
 import fcntl
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
 
 from esib_fast.errors import InputError
-from esib_fast.storage import MODEL_FILES, RESULTS, loading
-from esib_fast.training.assessment import PREDICTIONS
-
-MANIFEST, METRICS, CHECKPOINT, BOARD = "run.json", "metrics.jsonl", "checkpoint.safetensors", "tensorboard"
+from esib_fast.run_files import BOARD, CHECKPOINT, MANIFEST, METRICS, MODEL_FILES, PREDICTIONS, RESULTS, read_manifest
 
 # Removed in this order, what remains at any moment passes neither for a run to resume nor for a model.
 _RUN_FILES = (CHECKPOINT, MANIFEST, RESULTS, *MODEL_FILES, METRICS, PREDICTIONS)
@@ -59,7 +54,8 @@ def _stage(folder: Path, resume: bool) -> Stage:
         return Stage.FINISHED
     if resume and CHECKPOINT in found:
         return Stage.STARTED
-    if resume and set(found) <= {MANIFEST, METRICS}:
+    # Other programs write files of these names too.
+    if resume and set(found) <= {MANIFEST, METRICS} and "start_sha256" in read_manifest(folder):
         return Stage.NEW
     lack = f" but no {CHECKPOINT} to resume from" * resume
     offer = "pass --resume to continue it, " * (CHECKPOINT in found)
@@ -89,11 +85,6 @@ def remove(folder: Path, *names: str) -> None:
     with _usable(folder):
         for name in names:
             (folder / name).unlink(missing_ok=True)
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    with loading(path):
-        return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
 @contextmanager

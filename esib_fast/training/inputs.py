@@ -50,10 +50,10 @@ def load_run_data(
         return RunData(training, validation, testing)
 
     # Copies of a text stay on one side. The choice ignores the seed, so that runs can be compared.
-    texts = list(dict.fromkeys(problem.text for problem in training))
+    texts = list(dict.fromkeys(problem.identity for problem in training))
     held_out = set(random.Random(0).sample(texts, min(max(1, int(recipe.valid_share * len(texts))), len(texts) - 1)))
-    validation = [problem for problem in training if problem.text in held_out]
-    return RunData([problem for problem in training if problem.text not in held_out], validation, testing)
+    validation = [problem for problem in training if problem.identity in held_out]
+    return RunData([problem for problem in training if problem.identity not in held_out], validation, testing)
 
 
 def training_examples(model: Model, problems: Sequence[Problem]) -> tuple[list[Example], list[dict[str, object]]]:

@@ -11,12 +11,13 @@ import torch
 
 from esib_fast.errors import InputError
 from esib_fast.method import Model
-from esib_fast.recipes import Recipe, load_recipe
-from esib_fast.storage import METHODS, RESULTS, load_model, loading, write_json
+from esib_fast.recipes import Recipe, data_setting, load_recipe
+from esib_fast.run_files import CHECKPOINT, MANIFEST, RESULTS, read_manifest, read_results
+from esib_fast.storage import METHODS, load_model, loading, write_json
 from esib_fast.training.assessment import assess
 from esib_fast.training.board import require_tensorboard
 from esib_fast.training.checkpoint import load_checkpoint
-from esib_fast.training.folder import CHECKPOINT, MANIFEST, Stage, claimed, clear, read_json, remove
+from esib_fast.training.folder import Stage, claimed, clear, remove
 from esib_fast.training.inputs import RunData, Source, load_run_data, training_examples
 from esib_fast.training.loop import Loop
 from esib_fast.training.manifest import describe_machine, describe_run, require_same_run
@@ -62,16 +63,13 @@ def train(
         checkpoint_seconds: the time between checkpoints, beside those before each validation.
         tensorboard: whether to write the metrics for TensorBoard too.
     """
-    if data is not None and train is not None:
-        raise InputError("give either a data set or a training file, not both")
     if resume and overwrite:
         raise InputError("give either --resume or --overwrite, not both")
     if not checkpoint_seconds >= 0:
         raise InputError(f"checkpoint_seconds must be at least 0, not {checkpoint_seconds}")
     if tensorboard:
         require_tensorboard()
-    source = {"data": ""} if train is not None else {} if data is None else {"data": os.fspath(data)}
-    chosen, folder, start = load_recipe(recipe, {**(settings or {}), **source}), Path(out), None
+    chosen, folder, start = load_recipe(recipe, {**(settings or {}), **data_setting(data, train)}), Path(out), None
     if start_from is not None:
         if Path(start_from).resolve() == folder.resolve():
             raise InputError(f"{folder} holds the model to start from; give the new run a folder of its own")
@@ -107,7 +105,9 @@ def train(
         _note_machine(manifest["machines"], describe_machine(target, team.size), step)
         team.lead(lambda: write_json(folder / MANIFEST, manifest))
 
-        results = {"training_problems": len(examples), **loop.fit(problems.valid)}
+        given = [split for split, own in {"train": train, "valid": valid, "test": test}.items() if own is not None]
+        origin = {"own_splits": given, "fine_tuned": start_from is not None}
+        results = {"training_problems": len(examples), **origin, **loop.fit(problems.valid)}
         return team.lead(lambda: _finish(model, folder, problems, results, left_out))
 
 
@@ -136,8 +136,10 @@ def _finish(
 
 
 def _finished_results(folder: Path, asked: Mapping[str, Any]) -> dict[str, Any]:
-    require_same_run(read_json(folder / MANIFEST), asked, str(folder / MANIFEST))
-    results = read_json(folder / RESULTS)
+    require_same_run(read_manifest(folder), asked, str(folder / MANIFEST))
+    results = read_results(folder)
+    if not {"epoch", "seconds", "left_out"} <= results.keys():
+        raise InputError(f"{folder / RESULTS} is damaged: it lacks a run's epoch, seconds or left_out")
     if (folder / CHECKPOINT).exists():
         remove(folder, CHECKPOINT)
     _log.info("The run in %s is already finished", folder)

@@ -194,9 +194,22 @@ def test_a_bad_option_is_refused(solver, options, message):
         solver.solve("3 and 4", **options)
 
 
-def test_predictions_never_replace_the_problems(solver, tmp_path):
+def test_predictions_replace_only_predictions(run, solver, tmp_path):
     (path := tmp_path / "mine.csv").write_text("text,equation\nAdd 3 to 9.,9+3\n")
-    for target, message in (path, "holds the problems"), (tmp_path / "no" / "file", "folder that exists"):
+    for _ in range(2):
+        solver.evaluate(path, predictions=tmp_path / "again.jsonl")
+    refused = {
+        path: "holds the problems",
+        tmp_path / "no" / "file": "folder that exists",
+        run[0] / "model.json": "holds no predictions",
+        run[0] / "predictions.jsonl": "belongs to a run",
+    }
+    for target, message in refused.items():
         with pytest.raises(InputError, match=message):
             solver.evaluate(path, predictions=target)
     assert path.read_text().startswith("text,")
+
+
+def test_evaluate_takes_dicts(solver):
+    rows = [{"story": "Add 3 to 9.", "equation": "9+3"}]
+    assert solver.evaluate(rows, fields={"text": "story"}) == solver.evaluate([make_problem("Add 3 to 9.", "9+3")])

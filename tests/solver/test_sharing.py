@@ -13,7 +13,8 @@ from small_models import PROBLEMS, small_model
 from esib_fast import InputError, Solver
 from esib_fast.inference.calibration import Calibration, Curve
 from esib_fast.recipes import make_recipe
-from esib_fast.storage import MODEL_FILES, save_model
+from esib_fast.run_files import MODEL_FILES
+from esib_fast.storage import save_model
 
 CALIBRATION = Calibration("pooled", {"pooled cn+sn beam 5": Curve(0.5, -1.0)})
 RESULTS = {
@@ -137,3 +138,16 @@ def test_damaged_results_cost_only_the_scores_of_the_card(run, tmp_path, caplog,
     Solver.from_pretrained(run, "cpu").save_pretrained("copy")
     assert "cannot be read" in caplog.text
     assert "None were recorded" in (tmp_path / "copy" / "README.md").read_text()
+
+
+def test_the_card_says_what_was_fine_tuned_and_whose_problems_scored_it(run, tmp_path):
+    (run / "results.json").write_text(json.dumps(RESULTS | {"fine_tuned": True, "own_splits": ["test"]}))
+    Solver.from_pretrained(run).save_pretrained(tmp_path / "copy")
+    card = (tmp_path / "copy" / "README.md").read_text()
+    assert "Fine-tuned on `sums`" in card
+    assert "| test, the author's own | 8 |" in card
+
+
+def test_a_text_in_place_of_the_model_is_refused():
+    with pytest.raises(InputError, match="no such folder"):
+        Solver.from_pretrained("小明有3个苹果" * 30)

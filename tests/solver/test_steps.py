@@ -19,10 +19,10 @@ def steps(text):
         ("x = (2 + 5) * 9 - 7 / 3", "2 + 5 = 7 | 7 * 9 = 63 | 7 / 3 = 7/3 | 63 - 7/3 = 182/3 | x = 182/3"),
         ("x = 2 ^ 0.5", "2 ^ 0.5 = 1.414213562... | x = 1.414213562..."),
         ("y = 20 - x; x = 24 / 2", "24 / 2 = 12 | x = 12 | 20 - 12 = 8 | y = 8"),
-        ("3 * x + 2 = x + 4 * 5", "4 * 5 = 20 | 3 * x + 2 = x + 20 | 2 * x = 18 | 18 / 2 = 9 | x = 9"),
+        ("3 * x + 2 = x + 4 * 5", "4 * 5 = 20 | 3 * x + 2 = x + 20 | 20 - 2 = 18 | 2 * x = 18 | 18 / 2 = 9 | x = 9"),
         (
             "x + y = 31; x - y = 4",
-            "x + y = 31 | x = 31 - y | 31 - y - y = 4 | -2 * y = -27 | -27 / (-2) = 13.5 | y = 13.5"
+            "x + y = 31 | x = 31 - y | 31 - y - y = 4 | 4 - 31 = -27 | -2 * y = -27 | -27 / (-2) = 13.5 | y = 13.5"
             " | 31 - 13.5 = 17.5 | x = 17.5",
         ),
         ("x * x = 20 * 20", "20 * 20 = 400 | x * x = 400 | x = -20 or x = 20"),
@@ -35,9 +35,10 @@ def test_the_working_reads_as_on_paper(text, lines):
 
 
 def test_slots_are_shown_as_their_numbers():
-    values = Fraction(5), Fraction(1, 4)
+    values = Fraction(5), Fraction(1, 4), Fraction(12)
     equations = bind_slots(parse_equations("5 * 0.25"), values)
-    assert working(equations, values, solve_equations(equations, values)) == ["5 * 0.25 = 1.25", "x = 1.25"]
+    lines = working(equations, values, solve_equations(equations, values), ["5", "25%", "a dozen"])
+    assert lines == ["25% = 0.25", "5 * 0.25 = 1.25", "x = 1.25"]
 
 
 def test_every_line_holds_and_every_unknown_gets_its_value():

@@ -235,3 +235,17 @@ def test_a_run_records_where_it_came_from(finished):
     assert (manifest["seed"], manifest["machines"][0]["torch"]) == (1, torch.__version__)
     assert [own["problems"] for own in manifest["data"].values()] == [48, 6, 3]
     assert len({own["sha256"] for own in manifest["data"].values()}) == 3
+
+
+@pytest.mark.parametrize("name", ["metrics.jsonl", "run.json"])
+def test_resuming_leaves_another_programs_files_alone(tmp_path, name):
+    (tmp_path / name).write_text('{"mine": 1}')
+    with pytest.raises(InputError, match="already holds a run"):
+        run("esib", tmp_path, resume=True)
+    assert (tmp_path / name).read_text() == '{"mine": 1}'
+
+
+def test_damaged_results_are_refused_by_name(finished, tmp_path):
+    (shutil.copytree(finished["esib"], tmp_path / "copy") / "results.json").write_text("{}")
+    with pytest.raises(InputError, match=r"results\.json is damaged"):
+        run("esib", tmp_path / "copy", resume=True)

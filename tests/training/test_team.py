@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 import team_runs
@@ -86,3 +88,28 @@ def test_several_processes_cannot_name_one_gpu(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(InputError, match="2 processes cannot share cuda:0"), joined("cuda:0"):
         pass
+
+
+def test_the_command_runs_under_torchrun(tmp_path):
+    rows = [{"text": f"Add {n} and 3.", "equation": f"{n} + 3"} for n in range(4, 14)]
+    (tmp_path / "mine.json").write_text(json.dumps(rows))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        launcher = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    training = [
+        "train",
+        "esib-demo",
+        "--out",
+        "run",
+        "--train",
+        "mine.json",
+        "--test",
+        "mine.json",
+        "--set",
+        "epochs=1",
+        "--device",
+        "cpu",
+    ]
+    command = [sys.executable, "-m", "torch.distributed.run", *launcher, "-m", "esib_fast", *training]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=300)
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["machines"][0]["processes"] == 2
+    assert json.loads((tmp_path / "run" / "results.json").read_text())["test"]["cn"]["problems"] == 10
