@@ -13,7 +13,8 @@
 
 namespace esib::cpu {
 
-template <class V>
+// `Fused` uses the one instruction of AVX-512 VNNI that multiplies and adds. The sums are the same.
+template <class V, bool Fused>
 struct Int8 {
   static constexpr int W = V::kWidth, kVectors = kTileVectors<V>, kCols = kTileCols<V>;
   static constexpr int64_t kMostRows = 96;
@@ -72,24 +73,29 @@ struct Int8 {
 #endif
   }
 
-  // a[2i] b[2i] + a[2i + 1] b[2i + 1]
-  static ESIB_HD Sums multiply(Pairs a, Pairs b) {
+  // sums[i] + a[2i] b[2i] + a[2i + 1] b[2i + 1]
+  static ESIB_HD Sums add_products(Sums sums, Pairs a, Pairs b) {
 #ifdef __AVX512BW__
-    return (Sums)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+    if constexpr (Fused) {
+      asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+      return sums;
+    }
+    return sums + (Sums)_mm512_madd_epi16((__m512i)a, (__m512i)b);
 #elif defined(__AVX2__)
-    return (Sums)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    return sums + (Sums)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 #else
     const Sums x = (Sums)a, y = (Sums)b;
-    return (x << 16 >> 16) * (y << 16 >> 16) + (x >> 16) * (y >> 16);
+    return sums + (x << 16 >> 16) * (y << 16 >> 16) + (x >> 16) * (y >> 16);
 #endif
   }
 
   template <int Rows>
   __attribute__((noinline)) void tile(int64_t row, int64_t col, const int16_t* a, const float* steps) const {
     const int8_t* b[kVectors];
-    Sums sums[Rows][kVectors] = {};
+    Sums sums[Rows][kVectors];
     ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
       const int64_t c = col + v * W < op.out.cols ? col + v * W : col;
+      ESIB_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = Sums{};
       b[v] = op.weights[c / kInt8Group] + c % kInt8Group * 2;
     }
     for (int64_t k = 0; k < pairs; ++k) {
@@ -98,7 +104,9 @@ struct Int8 {
       ESIB_UNROLL for (int r = 0; r < Rows; ++r) {
         int32_t pair;
         __builtin_memcpy(&pair, a + r * stride + 2 * k, sizeof pair);
-        ESIB_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] += multiply((Pairs)(pair + Sums{}), right[v]);
+        ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
+          sums[r][v] = add_products(sums[r][v], (Pairs)(pair + Sums{}), right[v]);
+        }
       }
     }
     V totals[Rows][kVectors];
@@ -117,7 +125,10 @@ struct Int8 {
 
 template <class V>
 void launch(const Int8Product& op) {
-  Int8<V>{op}.run();
+#ifdef __AVX512BW__
+  if (__builtin_cpu_supports("avx512vnni")) return Int8<V, true>{op}.run();
+#endif
+  Int8<V, false>{op}.run();
 }
 
 }  // namespace esib::cpu

@@ -155,10 +155,20 @@ def tree_train(workload: Workload, rivals: Rivals) -> Contest:
         del kept
         return held
 
+    def own_peak(inputs: Padded, targets: Any) -> int:
+        """Of forward and backward together, but for the weights' gradients, which every decoder must hold."""
+        with Usage() as usage:
+            decoder.train()(*inputs.with_gradients(), targets).loss.backward()
+        peak = usage.peak_without(weight.grad for weight in decoder.parameters() if weight.grad is not None)
+        decoder.zero_grad()
+        return peak
+
     def figures() -> Figures:
         return {
             "batches": len(cases),
             "mean_length": statistics.fmean(len(target) for _, targets in cases for target in targets),
+            "ours_activations_mb": max(own_peak(*case) for case in cases) / 1e6,
+            "gradients_mb": sum(weight.nbytes for weight in decoder.parameters()) / 1e6,
             "baseline_activations_mb": max(activations(made["baseline"], *case) for case in cases) / 1e6,
             **workload.describe(),
         }

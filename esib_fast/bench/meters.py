@@ -3,7 +3,8 @@
 import platform
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,22 @@ class Usage(TorchDispatchMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.flops = self.peak_bytes = self.bytes = 0
-        self._live: set[int] = set()
+        self.flops = 0
+        self._live: dict[int, int] = {}  # Where each storage's making is among the changes.
+        self._changes = [0]
+
+    @property
+    def bytes(self) -> int:
+        return sum(self._changes)
+
+    @property
+    def peak_bytes(self) -> int:
+        return self.peak_without(())
+
+    def peak_without(self, kept: Iterable[Tensor]) -> int:
+        """As if these tensors, which still exist, had been there from the start."""
+        left_out = {self._live.get(id(tensor.untyped_storage())) for tensor in kept}
+        return max(accumulate(change for place, change in enumerate(self._changes) if place not in left_out))
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         result = operator(*args, **kwargs or {})
@@ -65,12 +80,10 @@ class Usage(TorchDispatchMode):
         given = {id(x.untyped_storage()) for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)}
         for storage in (x.untyped_storage() for x in tree_leaves(result) if isinstance(x, Tensor)):
             if id(storage) not in given and id(storage) not in self._live:
-                self._live.add(id(storage))
-                self.bytes += storage.nbytes()
-                weakref.finalize(storage, self._release, id(storage), storage.nbytes())
-        self.peak_bytes = max(self.peak_bytes, self.bytes)
+                self._live[id(storage)] = len(self._changes)
+                self._changes.append(storage.nbytes())
+                weakref.finalize(storage, self._release, id(storage))
         return result
 
-    def _release(self, key: int, size: int) -> None:
-        self._live.remove(key)
-        self.bytes -= size
+    def _release(self, key: int) -> None:
+        self._changes.append(-self._changes[self._live.pop(key)])

@@ -71,6 +71,13 @@ def test_usage_counts_products_and_live_bytes(monkeypatch, native):
     assert (usage.flops, usage.peak_bytes, usage.bytes) == (3 * 2 * 10 * 256 * 300, 2 * 10 * 300 * 4, 0)
 
 
+def test_a_peak_can_leave_out_what_is_kept():
+    with Usage() as usage:
+        kept = torch.zeros(100)
+        torch.zeros(10)
+    assert (usage.peak_bytes, usage.peak_without([kept]), usage.bytes) == (440, 40, 400)
+
+
 def test_nothing_is_timed_when_the_sides_disagree(monkeypatch):
     ours, wrong = (Side(name, lambda cases, n=n: lambda: [n] * len(cases), 3) for name, n in (("a", 1), ("b", 2)))
     contest = Contest(range(5), 5, ours, {"baseline": ours}, same_answers)

@@ -42,6 +42,8 @@ def test_states_and_gradients_equal_the_padded_model(torch_device, model_type, f
     expected = stock(input_ids=ids, attention_mask=mask.long()).last_hidden_state[mask]
     states = encoder(PackedTokens.build(TEXTS, torch_device)).cpu()
     assert_close(states, expected, atol=3e-5, rtol=1e-4)
+    with torch.inference_mode():
+        assert_close(encoder(PackedTokens.build(TEXTS, torch_device)).cpu(), expected, atol=3e-5, rtol=1e-4)
 
     direction = torch.randn_like(expected)
     own, theirs = (
