@@ -1,13 +1,15 @@
 """Tiny runs of both methods, and processes to run them in."""
 
 import json
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import resource
 import signal
 import threading
 import time
+from contextlib import chdir
 from itertools import count
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -83,6 +85,8 @@ def _on_one_thread(work, *arguments):
 
 def in_processes(*calls):
     """Runs each (function, *arguments) in a process of its own, all at once, and returns their exit codes."""
+    with chdir(Path(__file__).parent):  # The server imports from its folder first, and a checkout has no extension.
+        multiprocessing.forkserver.ensure_running()
     processes = [_CONTEXT.Process(target=_on_one_thread, args=call) for call in calls]
     try:
         for process in processes:
