@@ -24,6 +24,7 @@ def test_speed(benchmark, options, name):
     own = contest(name, options)
     figures = measure(own, options.device)
     assert figures["different"] == 0
+    assert figures["agreement"] >= 0.99
     benchmark.extra_info.update(figures)
     benchmark.pedantic(timed, (own.ours.prepare(own.cases), options.device), rounds=own.ours.repeats)
 

@@ -30,7 +30,7 @@ def same_numbers(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Figures:
     for own, other in zip(ours, theirs, strict=True):
         real = ~own.isneginf()
         errors.append(((own - other)[real].abs().max() / own[real].abs().max().clamp(min=1e-20)).item())
-    different = sum(not error < 1e-3 for error in errors)
+    different = sum(not error < 1e-4 for error in errors)
     largest = torch.tensor(errors).max().item()
     return {"agreement": 1 - different / len(errors), "different": different, "largest_error": largest}
 
