@@ -140,7 +140,8 @@ class Solver:
         self._check_threshold(min_confidence, ways[0])
         if isinstance(problems, str | os.PathLike):
             problems = read_problems(problems, words=self.reads_number_words, fields=fields)
-        problems = read_rows(problems, "the problems", words=self.reads_number_words, fields=fields)
+        else:
+            problems = read_rows(problems, "the problems", words=self.reads_number_words, fields=fields)
         require_gold(problems)
         if predictions is not None:
             _check_predictions_file(Path(predictions), problems)

@@ -1,14 +1,12 @@
 """Tiny models and problems for them."""
 
-import copy
 from contextlib import nullcontext
 
 import torch
-import transformers
 
+from esib_fast.bench.rivals import StockEncoder
 from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
-from esib_fast.encoder.transformer import model_options
 from esib_fast.ept.model import Ept
 from esib_fast.esib.model import Esib
 from esib_fast.inference.attempt import Attempt, Way
@@ -47,10 +45,7 @@ class BackwardOnly:
 
 def stock_copy(encoder):
     """The Hugging Face model as it comes, with the encoder's weights."""
-    config = transformers.AutoConfig.for_model(**copy.deepcopy(encoder.config))
-    model = transformers.AutoModel.from_config(config, **model_options(config))
-    model.load_state_dict(encoder.model.state_dict())
-    return model.eval()
+    return StockEncoder(encoder).model.eval()
 
 
 TINY_EPT = {

@@ -40,6 +40,7 @@ from esib_fast.algebra.expression import (
     leaves,
     nodes,
     substitute,
+    system_nodes,
     unknowns,
 )
 from esib_fast.algebra.parser import parse_equations, parse_number
@@ -82,6 +83,7 @@ __all__ = [
     "short_number",
     "solve_equations",
     "substitute",
+    "system_nodes",
     "to_infix",
     "unknowns",
     "working",

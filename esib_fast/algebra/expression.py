@@ -56,6 +56,11 @@ def nodes(expression: Expression) -> Iterator[Expression]:
             pending += node.right, node.left
 
 
+def system_nodes(equations: Sequence[Equation]) -> Iterator[Expression]:
+    """The `nodes` of both sides of each equation."""
+    return (node for equation in equations for side in (equation.left, equation.right) for node in nodes(side))
+
+
 def leaves(expression: Expression) -> Iterator[Leaf]:
     """The leaves in reading order. Checking data calls this often, so it does not filter `nodes`."""
     pending = [expression]

@@ -13,8 +13,8 @@ from esib_fast.algebra.expression import (
     Operation,
     Slot,
     Unknown,
-    nodes,
     substitute,
+    system_nodes,
     unknowns,
 )
 from esib_fast.algebra.linear import linear_form
@@ -34,7 +34,7 @@ def working(
     values; those that are used and look different, such as 25%, are explained first.
     """
     page = _Page()
-    used = {node for equation in equations for side in (equation.left, equation.right) for node in nodes(side)}
+    used = set(system_nodes(equations))
     for slot, (spelling, value) in enumerate(zip(spellings, values, strict=False)):
         if Slot(slot) in used and spelling != short_number(value):
             page.write(f"{spelling} = {short_number(value)}")

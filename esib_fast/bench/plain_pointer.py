@@ -37,7 +37,7 @@ class PlainPointer(nn.Module):
         self.eval()
 
     def prepare(self, inputs: Padded) -> Padded:
-        return Padded(*(x.to(inputs.root.device) for x in inputs))
+        return inputs.on_one_device()
 
     def _attend(self, layer: Attention, y: Tensor, seen: Tensor, mask: Tensor | None) -> Tensor:
         p = self.decoder.dropout if self.training else 0.0

@@ -100,7 +100,7 @@ class PlainTree(nn.Module):
         self.eval()
 
     def prepare(self, inputs: Padded) -> Padded:
-        return Padded(*(x.to(inputs.root.device) for x in inputs))
+        return inputs.on_one_device()
 
     def forward(self, batch: Padded, targets: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """The logits [B, T, V] and the cross-entropy, for targets without ambiguous leaves."""

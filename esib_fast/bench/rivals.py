@@ -53,6 +53,9 @@ class Padded(NamedTuple):
     numbers: Tensor
     number_mask: Tensor
 
+    def on_one_device(self) -> "Padded":
+        return Padded(*(x.to(self.root.device) for x in self))
+
     def with_gradients(self) -> "Padded":
         return Padded(*(x.detach().requires_grad_() if x.is_floating_point() else x for x in self))
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from esib_fast.cli.data import FieldOption, parse_fields
-from esib_fast.cli.options import DeviceOption, JsonOption
+from esib_fast.cli.options import DataOption, DeviceOption, JsonOption, TrainOption, ValidOption
 from esib_fast.cli.output import print_json
 from esib_fast.errors import InputError
 from esib_fast.experiments.grids import GRIDS, plan_rows
@@ -24,9 +24,9 @@ def experiment(
         list[str] | None,
         typer.Option(metavar="NAME|KEY=a,b,c", help=f"The rows: {', '.join(GRIDS)}, or values. May be repeated."),
     ] = None,
-    data: Annotated[str | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's.")] = None,
-    train: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own training problems.")] = None,
-    valid: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")] = None,
+    data: DataOption = None,
+    train: TrainOption = None,
+    valid: ValidOption = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems to score each run on.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of every run.")

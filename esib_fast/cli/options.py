@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,3 +14,6 @@ NetworkOption = Annotated[str | None, typer.Option(metavar="cn|sn", help="Use on
 BeamOption = Annotated[int | None, typer.Option(min=1, max=1000, help="In place of the recipe's.")]
 Int8Option = Annotated[bool, typer.Option("--int8", help="Round the encoder's weights to 8 bits. CPU only.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a run that the folder already holds.")]
+DataOption = Annotated[str | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's.")]
+TrainOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own training problems.")]
+ValidOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")]

@@ -8,16 +8,16 @@ import typer
 
 from esib_fast.cli.data import FieldOption, parse_fields
 from esib_fast.cli.evaluate import describe_scores, describe_shares
-from esib_fast.cli.options import DeviceOption, OverwriteOption
+from esib_fast.cli.options import DataOption, DeviceOption, OverwriteOption, TrainOption, ValidOption
 from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
 
 
 def train(
     recipe: Annotated[str, typer.Argument(metavar="RECIPE", help=f"A TOML file, or one of {', '.join(RECIPE_NAMES)}.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model and its metrics.")],
-    data: Annotated[str | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's.")] = None,
-    train: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own training problems.")] = None,
-    valid: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")] = None,
+    data: DataOption = None,
+    train: TrainOption = None,
+    valid: ValidOption = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems to score once, at the end.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")

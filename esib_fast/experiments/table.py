@@ -7,6 +7,7 @@ from typing import Any
 
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.intervals import Values, difference, estimate
+from esib_fast.run_files import SCORED_SPLITS
 
 _ANSWER, UNSEEN = "answer_accuracy", "unseen_answer_accuracy"
 _TITLES = {
@@ -102,7 +103,7 @@ def describe(summary: Mapping[str, Any]) -> str:
     if not (runs := [run for row in rows for run in row["runs"]]):
         return "\n".join(lines)
 
-    split = "validation" if summary["split"] == "valid" else "test"
+    split = SCORED_SPLITS[summary["split"]]
     lines += ["", f"Percentages of {_span(runs, 'problems')} {split} problems a run; minutes of training a run."]
     if unseen := _span(runs, "unseen_problems"):
         lines.append(f"Unseen is the answer accuracy on the {unseen} whose text does not occur in training.")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from esib_fast.algebra import Operation, bind_slots, json_number, nodes, to_infix
+from esib_fast.algebra import Operation, bind_slots, json_number, system_nodes, to_infix
 from esib_fast.inference.attempt import Attempt, Way
 from esib_fast.inference.calibration import FEWEST_PROBLEMS, STRATEGIES, Calibration, Curve, Evidence, calibration_error
 from esib_fast.method import Refusal
@@ -86,7 +86,6 @@ def records(
     outcomes = zip(attempt.problems, attempt.solutions(way), verdicts(attempt, way), strict=True)
     for place, (problem, solution, right) in enumerate(outcomes):
         template = bind_slots(problem.equations, problem.values)
-        parts = [node for equation in template for side in (equation.left, equation.right) for node in nodes(side)]
         yield {
             "split": split,
             "id": problem.id,
@@ -96,7 +95,7 @@ def records(
             "right": right,
             "strategy": way.strategy,
             "template": "; ".join(map(to_infix, template)) or None,
-            "size": sum(isinstance(node, Operation) for node in parts) if template else None,
+            "size": sum(isinstance(node, Operation) for node in system_nodes(template)) if template else None,
             **({} if training_texts is None else {"seen_in_training": problem.identity in training_texts}),
             "vector": vectors.get(place),
         }

@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from esib_fast.algebra import Equation, Operation, Result, label_length, nodes, unknowns
+from esib_fast.algebra import Equation, Operation, Result, label_length, system_nodes, unknowns
 from esib_fast.algebra.limits import MAX_LABEL_LENGTH
 from esib_fast.method import Prediction
 from esib_fast.recipes import EptRecipe, Recipe
@@ -69,8 +69,7 @@ def _smoothing_cost(prediction: Prediction, recipe: Recipe) -> float:
     if not isinstance(recipe, EptRecipe):
         return 0.0
     equations = prediction.equations
-    sides = (side for equation in equations for side in (equation.left, equation.right))
-    operations = [node for side in sides for node in nodes(side) if isinstance(node, Operation)]
+    operations = [node for node in system_nodes(equations) if isinstance(node, Operation)]
     written = min(len(equations) + len(set(operations) if recipe.share_subtrees else operations), MAX_LABEL_LENGTH)
     return -math.log(1 - recipe.smoothing) * (3 * written + len(unknowns(equations)))
 
