@@ -48,6 +48,14 @@ bool is_amd() {
 #endif
 }
 
+bool has_bfloat16() {
+#ifdef ESIB_X86
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 std::vector<std::string> supported_kernels() {
   std::vector<std::string> names;
   for (const KernelSet& set : supported()) names.push_back(set.name);

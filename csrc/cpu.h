@@ -20,6 +20,9 @@ void run(const DenseOperation& operation);
 
 bool is_amd();
 
+// Whether the processor has AVX-512 BF16.
+bool has_bfloat16();
+
 // The names of the kernel sets that this processor can run, widest last.
 std::vector<std::string> supported_kernels();
 

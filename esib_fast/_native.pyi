@@ -12,6 +12,7 @@ _Stream: TypeAlias = int | None
 
 CUDA_ARCHITECTURES: str
 CUDA_RUNTIME: str | None
+FEW_ROWS: int
 INT8_DEPTH: int
 INT8_GROUP: int
 STATUS_FAULTY: int
@@ -20,6 +21,7 @@ TREE_NODE_FIELDS: int
 
 def advise_huge_pages(bytes: Tensor, /) -> None: ...
 def attention_keys(head_size: int, /) -> int: ...
+def cpu_has_bfloat16() -> bool: ...
 def cpu_is_amd() -> bool: ...
 def cpu_kernels() -> str: ...
 def supported_cpu_kernels() -> list[str]: ...
@@ -159,6 +161,16 @@ def pool_values_backward(
     /,
 ) -> None: ...
 def product(
+    stream: _Stream,
+    out: Tensor,
+    left: Tensor,
+    left_transposed: bool,
+    right: Tensor,
+    right_transposed: bool,
+    bias: Tensor | None,
+    /,
+) -> None: ...
+def rounded_product(
     stream: _Stream,
     out: Tensor,
     left: Tensor,

@@ -21,10 +21,11 @@ cpu::Factor read_factor(Call& call, handle tensor, const char* name, bool transp
   return {call.matrix<const float>(tensor, name, transposed ? cols : rows, transposed ? rows : cols), transposed};
 }
 
+template <class Op>
 void product(Stream stream, handle out, handle left, bool left_transposed, handle right, bool right_transposed,
              handle bias) {
-  Call call("product", stream);
-  cpu::Product op{};
+  Call call(std::is_same_v<Op, cpu::Product> ? "product" : "rounded_product", stream);
+  Op op{};
   op.out = call.matrix<float>(out, "out");
   op.left = read_factor(call, left, "left", left_transposed, op.out.rows, kAny);
   call.require(op.depth() > 0, "left", "must give at least one term");
@@ -107,12 +108,14 @@ void advise_huge_pages(handle tensor) {
 }  // namespace
 
 void bind_dense(py::module_& module) {
-  module.def("product", product);
+  module.def("product", product<cpu::Product>);
+  module.def("rounded_product", product<cpu::RoundedProduct>);
   module.def("int8_product", int8_product);
   module.def("attention", attention);
   module.def("attention_backward", attention_backward);
   module.def("attention_keys", [](uint32_t head_size) { return cpu::attention_keys(head_size); });
   module.def("advise_huge_pages", advise_huge_pages);
+  module.attr("FEW_ROWS") = cpu::kFewRows;
   module.attr("INT8_GROUP") = cpu::kInt8Group;
   module.attr("INT8_DEPTH") = cpu::kInt8Depth;
 }

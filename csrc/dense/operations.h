@@ -25,6 +25,12 @@ struct Product {
   ESIB_HD int64_t depth() const { return left.transposed ? left.stored.rows : left.stored.cols; }
 };
 
+// The same, with each element of both factors rounded to bfloat16.
+struct RoundedProduct : Product {};
+
+// With at most so many rows, a product takes as long as reading its right factor does.
+constexpr int64_t kFewRows = 48;
+
 // Quantised weights lie in groups of this many outputs: [group][pair of inputs][output of the group][2].
 constexpr int64_t kInt8Group = 16;
 
@@ -66,6 +72,6 @@ constexpr int64_t attention_keys(int64_t head_size) {
   return kScratchBytes / sizeof(float) / 2 / (head_size + kAttentionRows) / 16 * 16;
 }
 
-using DenseOperation = std::variant<Product, Int8Product, AttentionForward, AttentionBackward>;
+using DenseOperation = std::variant<Product, RoundedProduct, Int8Product, AttentionForward, AttentionBackward>;
 
 }  // namespace esib::cpu

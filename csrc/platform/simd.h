@@ -40,12 +40,13 @@ struct Simd {
 
   ESIB_HD void store(float* p, int n) const { write(p, v, n); }
 
-  // Both narrow types round to the nearest, ties to even.
-  ESIB_HD void store(BFloat16* p, int n) const {
+  // The bits of each lane, in the low half of a word. Both narrow types round to the nearest, ties to even.
+  ESIB_HD Words bfloat16() const {
     const Words bits = (Words)v;
-    const Words rounded = (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
-    write(p, __builtin_convertvector(v != v ? Words{} + 0x7fc0u : rounded, Shorts), n);
+    return v != v ? Words{} + 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
   }
+
+  ESIB_HD void store(BFloat16* p, int n) const { write(p, __builtin_convertvector(bfloat16(), Shorts), n); }
 
   ESIB_HD void store(Float16* p, int n) const {
     const Words size = (Words)v & 0x7fffffffu;

@@ -1,6 +1,9 @@
 """Matrix products. They are torch's, but for float32 on an AMD processor, where the extension's are faster."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -12,9 +15,9 @@ from esib_fast.ops.autograd import first_order
 from esib_fast.ops.extension import native
 from esib_fast.ops.memory import empty
 
-_product = kernels.define_on_cpu(
-    "product", "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
-)
+_ARGUMENTS = "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
+_product = kernels.define_on_cpu("product", _ARGUMENTS)
+_rounded_product = kernels.define_on_cpu("rounded_product", _ARGUMENTS)
 _SMALL = 1 << 16  # With fewer weights, the call costs more than it can save.
 
 
@@ -28,6 +31,24 @@ def _prefers_native() -> bool:
 
 
 NATIVE = _prefers_native()
+_thread = threading.local()
+
+
+def rounding_is_faster() -> bool:
+    return NATIVE and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512"
+
+
+@contextmanager
+def rounding(enabled: bool = True) -> Iterator[None]:
+    """In this thread, native products with many rows round their factors to bfloat16. Tensors and sums stay float32.
+
+    Unlike autocast, it makes no copies, and it holds for a backward pass only if that too runs inside it.
+    """
+    before, _thread.rounds = getattr(_thread, "rounds", False), enabled
+    try:
+        yield
+    finally:
+        _thread.rounds = before
 
 
 def _is_native(left: Tensor, right: Tensor, weights: int) -> bool:
@@ -50,7 +71,8 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor
     if not (terms and _is_native(left, right, weights)):
         return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
     out = empty(left, len(left), right.shape[1]) if out is None else out
-    _product(out, *_stored(left), *_stored(right), bias)
+    rounds = len(left) > native.FEW_ROWS and getattr(_thread, "rounds", False)
+    (_rounded_product if rounds else _product)(out, *_stored(left), *_stored(right), bias)
     return out
 
 

@@ -1,6 +1,7 @@
 """The CPU's own matrix products, at every width, against float64."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -48,13 +49,42 @@ def test_a_product_equals_float64(width, m, k, n):
         assert frame.isfinite().sum() == m * n
 
 
-@pytest.mark.parametrize("rows", [9, 200])
-def test_the_result_does_not_depend_on_the_threads(rows):
+@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (60, 769, 20), (55, 1601, 70)])
+def test_a_rounded_product_equals_float64_on_bfloat16_factors(width, monkeypatch, m, k, n):
+    monkeypatch.setattr(native, "FEW_ROWS", 0)
+    for turn_left, turn_right, bias in itertools.product([False, True], [False, True], [None, torch.randn(n)]):
+        (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
+        with products.rounding():
+            products.product(left, right, bias, out)
+        expected = left.bfloat16().double() @ right.bfloat16().double() + (0 if bias is None else bias)
+        assert_close(out.double(), expected, atol=1e-5 * k**0.5, rtol=0)
+        assert frame.isfinite().sum() == m * n
+
+
+def test_rounding_keeps_faults_visible(width):
+    left, right = torch.ones(60, 5), torch.ones(5, 2)
+    left[1, 0], left[2, 4] = torch.inf, torch.tensor(0x7FFFFFFF, dtype=torch.int32).view(torch.float32)
+    with products.rounding():
+        assert_close(products.product(left, right), left @ right, equal_nan=True)
+
+
+def test_rounding_ends_with_its_block_and_stays_in_its_thread():
+    factors = torch.randn(60, 70), torch.randn(70, 80)
+    exact = products.product(*factors)
+    with products.rounding(), ThreadPoolExecutor(1) as pool:
+        assert not torch.equal(products.product(*factors), exact)
+        assert torch.equal(pool.submit(products.product, *factors).result(), exact)
+    assert torch.equal(products.product(*factors), exact)
+
+
+@pytest.mark.parametrize(("rows", "rounds"), [(9, False), (200, False), (200, True)])
+def test_the_result_does_not_depend_on_the_threads(rows, rounds):
     left, right, results, before = torch.randn(rows, 500), torch.randn(500, 333), [], torch.get_num_threads()
     try:
         for threads in 1, 2, 5:
             torch.set_num_threads(threads)
-            results.append(products.product(left, right))
+            with products.rounding(rounds):
+                results.append(products.product(left, right))
     finally:
         torch.set_num_threads(before)
     assert all(torch.equal(result, results[0]) for result in results)
@@ -98,11 +128,12 @@ def operator_calls():
     layer, (out, x) = Int8Linear(nn.Linear(5, 4)), (torch.zeros(3, 4), torch.randn(3, 5))
     return {
         "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
+        "rounded_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "int8_product": (out, x, layer.weights, layer.scales, layer.bias),
     }
 
 
-@pytest.mark.parametrize("name", ["product", "int8_product"])
+@pytest.mark.parametrize("name", ["product", "rounded_product", "int8_product"])
 def test_the_operators_pass_opcheck_and_check_each_tensor(name):
     operator, arguments = getattr(torch.ops.esib_fast, name).default, operator_calls()[name]
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
