@@ -38,7 +38,7 @@ def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal]) -> N
     if unreadable:
         _log.warning(
             "The tokenizer of the encoder %r cannot read %d of %d texts: much of them is unknown to it, as with "
-            "another language. Expect wrong answers; train with an encoder for these texts, such as "
+            "another language. Expect wrong answers to those; train with an encoder for these texts, such as "
             "bert-base-chinese for Chinese.",
             model.recipe.encoder,
             unreadable,

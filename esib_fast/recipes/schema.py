@@ -45,7 +45,7 @@ class Recipe(ABC):
     accumulation: int = _number(1, least=1)
     accumulate: Literal["sum", "last"] = "sum"
     clip_norm: float = _number(0.0)
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    precision: Literal["auto", "fast", "float32", "bfloat16", "float16"] = "auto"
 
     valid_share: float = _number(0.0, below=1)
     valid_every: int = _number(5, least=1)

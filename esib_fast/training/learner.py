@@ -1,23 +1,26 @@
 """The optimisers of a model's networks, their schedule, mixed precision, and gradients over several processes."""
 
 import math
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from esib_fast.encoder import Encoder
 from esib_fast.errors import InputError
 from esib_fast.method import Model
+from esib_fast.ops import products
 from esib_fast.training.lamb import Lamb
+from esib_fast.training.used_rows import UsedRows, leaves_unused_rows_alone
 
 
 def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
     """The float type of forward passes. The weights stay float32."""
     has_bfloat16 = device.type != "cuda" or torch.cuda.get_device_capability(device) >= (8, 0)
-    if precision == "auto":
+    if precision in ("auto", "fast"):
         precision = "float32" if device.type != "cuda" else "bfloat16" if has_bfloat16 else "float16"
     if precision == "bfloat16" and not has_bfloat16:
         raise InputError(f"precision is bfloat16, which {torch.cuda.get_device_name(device)} lacks; use float16")
@@ -30,39 +33,55 @@ class _Replica(nn.Module):
     A step may so run its networks in any order, with or without gradient. Each parameter must get a gradient.
     """
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
         super().__init__()
-        self.weights = nn.ParameterList(network.parameters())  # Without the buffers, which never change.
+        self.weights = nn.ParameterList(parameters)  # Without the buffers, which never change.
 
     def forward(self, loss: Tensor) -> Tensor:
         return loss
 
 
 class Optimizers:
-    """Implements `method.Learner`. An update waits for the device only when LAMB runs under loss scaling."""
+    """Implements `method.Learner`. An update waits for the device only when LAMB runs under loss scaling.
 
-    def __init__(self, model: Model, steps_per_epoch: int, processes: int = 1) -> None:
+    `tokens` are the ids that training will meet, if they are known. That saves time and changes no result.
+    """
+
+    def __init__(self, model: Model, steps_per_epoch: int, processes: int = 1, tokens: Collection[int] = ()) -> None:
         self._recipe, self._device, self._steps_per_epoch = model.recipe, model.device, steps_per_epoch
         self.dtype = compute_dtype(model.recipe.precision, model.device)
+        self.rounds = model.recipe.precision == "fast" and model.device.type == "cpu" and products.rounding_is_faster()
+        """Whether the factors of large products are rounded to bfloat16, forward and backward."""
         self.has_updated = True
         """Whether the last step changed the weights, which leaves no gradient behind."""
-        self._networks, self._processes = model.networks, processes
+        self._processes = processes
+        self._used_rows = {
+            name: UsedRows(network.encoder, tokens)
+            for name, network in model.networks.items()
+            if tokens and leaves_unused_rows_alone(model.recipe)
+            if isinstance(network.encoder, Encoder) and UsedRows.suit(network.encoder)
+        }
+        self._parameters = {name: self._trained(name, network) for name, network in model.networks.items()}
         self._steps = dict.fromkeys(model.networks, 0)
-        self._optimizers = {name: self._optimizer(network) for name, network in model.networks.items()}
+        self._optimizers = {name: self._optimizer(own) for name, own in self._parameters.items()}
         self._scalers = {
             name: torch.amp.GradScaler(model.device.type, enabled=self.dtype == torch.float16)
             for name in model.networks
         }
         self._replicas = {
-            name: DistributedDataParallel(_Replica(network))
-            for name, network in model.networks.items()
+            name: DistributedDataParallel(_Replica(own.values()))
+            for name, own in self._parameters.items()
             if processes > 1
         }
 
-    def _optimizer(self, network: nn.Module) -> torch.optim.Optimizer:
+    def _trained(self, name: str, network: nn.Module) -> dict[str, Tensor]:
+        used = self._used_rows.get(name)
+        return {key: used.rows if used and one is used.table else one for key, one in network.named_parameters()}
+
+    def _optimizer(self, parameters: Mapping[str, Tensor]) -> torch.optim.Optimizer:
         encoder: list[Tensor] = []
         rest: list[Tensor] = []
-        for name, parameter in network.named_parameters():
+        for name, parameter in parameters.items():
             if parameter.requires_grad:
                 (encoder if name.startswith("encoder.") else rest).append(parameter)
         groups: list[dict[str, Any]] = [
@@ -73,7 +92,9 @@ class Optimizers:
             return Lamb(groups, weight_decay=self._recipe.weight_decay)
         return torch.optim.AdamW(groups, weight_decay=self._recipe.weight_decay, fused=True)
 
-    def autocast(self) -> torch.autocast:
+    def autocast(self) -> AbstractContextManager[Any]:
+        if self.rounds:
+            return products.rounding()
         if self.dtype == torch.float32:
             return torch.autocast(self._device.type, enabled=False)
         return torch.autocast(self._device.type, self.dtype)
@@ -86,7 +107,8 @@ class Optimizers:
         if recipe.accumulate == "last":
             optimizer.zero_grad()
         self.has_updated = (step + 1) % recipe.accumulation == 0 or step + 1 == self._steps_per_epoch
-        self._backward(network, scaler.scale(loss))
+        with products.rounding(self.rounds):
+            self._backward(network, scaler.scale(loss))
         if not self.has_updated:
             return
 
@@ -101,6 +123,8 @@ class Optimizers:
         scaler.step(optimizer)
         scaler.update()
         optimizer.zero_grad()
+        if used := self._used_rows.get(network):
+            used.write_back()
 
     def _backward(self, network: str, loss: Tensor) -> None:
         """The processes' losses are shares that add up, whereas DistributedDataParallel takes a mean."""
@@ -114,17 +138,24 @@ class Optimizers:
         """Whole only while `has_updated`. Moments go by their parameters' names."""
         states = {}
         for name, optimizer in self._optimizers.items():
-            parameters = self._networks[name].named_parameters()
-            moments = {key: optimizer.state[one] for key, one in parameters if one in optimizer.state}
+            used = self._used_rows.get(name)
+            moments = {
+                key: used.widen(optimizer.state[one]) if used and one is used.rows else optimizer.state[one]
+                for key, one in self._parameters[name].items()
+                if one in optimizer.state
+            }
             states[name] = {"steps": self._steps[name], "moments": moments, "scaler": self._scalers[name].state_dict()}
         return states
 
     def load_state(self, states: Mapping[str, Any]) -> None:
         for name, optimizer in self._optimizers.items():
-            state, network = states[name], self._networks[name]
+            state, parameters, used = states[name], self._parameters[name], self._used_rows.get(name)
             order = (parameter for group in optimizer.param_groups for parameter in group["params"])
             places = {parameter: place for place, parameter in enumerate(order)}
-            moments = {places[network.get_parameter(key)]: own for key, own in state["moments"].items()}
+            moments = {
+                places[parameters[key]]: used.narrow(own) if used and parameters[key] is used.rows else own
+                for key, own in state["moments"].items()
+            }
             optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
             self._steps[name] = state["steps"]
             if state["scaler"]:  # Empty if the run has not been in float16 so far.

@@ -45,7 +45,8 @@ class Loop:
     ) -> None:
         self._model, self._examples, self._folder, self._manifest, self._team = model, examples, folder, manifest, team
         self._steps = len(epoch_batches(model, examples, 1))
-        self._learner = Optimizers(model, self._steps, team.size)
+        tokens = {token for example in examples for token in example.tokens.ids}
+        self._learner = Optimizers(model, self._steps, team.size, tokens)
         self._journal = Journal(folder, model.recipe.epochs, self._steps * model.recipe.epochs, team, tensorboard)
         self._interrupts = Interrupts()
         self._interval, self._checkpoint_time, self._checkpoint_step = checkpoint_seconds, time.monotonic(), 0
@@ -69,7 +70,7 @@ class Loop:
     def fit(self, valid: Sequence[Problem]) -> dict[str, Any]:
         """Returns entries for the run's results."""
         recipe, journal = self._model.recipe, self._journal
-        precision = str(self._learner.dtype).removeprefix("torch.")
+        precision = str(self._learner.dtype).removeprefix("torch.") + " with bfloat16 products" * self._learner.rounds
         processes = f", with {self._team.size} processes" * (self._team.size > 1)
         _log.info("Training on %s in %s%s", self._model.device, precision, processes)
         try:

@@ -1,0 +1,43 @@
+"""`precision = "fast"`, against float32."""
+
+import pytest
+import torch
+from small_models import PROBLEMS, SYSTEMS, small_ept, small_model
+
+from esib_fast.ops import products
+from esib_fast.training.learner import Optimizers, compute_dtype
+
+METHODS = pytest.mark.parametrize(("build", "problems"), [(small_model, PROBLEMS), (small_ept, SYSTEMS)])
+
+
+@pytest.fixture(autouse=True)
+def always_native(monkeypatch):
+    monkeypatch.setattr(products, "NATIVE", True)
+    monkeypatch.setattr(products, "_SMALL", 1)
+
+
+def gradients(model, problems):
+    learner = Optimizers(model.train(), 2)
+    model.step(model.collate(model.examples(problems, labelled=True)), learner)
+    return torch.cat([one.grad.flatten() for one in model.parameters()])
+
+
+@METHODS
+def test_gradients_are_near_those_of_float32(monkeypatch, build, problems):
+    monkeypatch.setattr(products, "rounding_is_faster", lambda: True)
+    rounded, turned = products._rounded_product, set()
+    monkeypatch.setattr(products, "_rounded_product", lambda *args: (turned.add(args[4]), rounded(*args)))
+    exact, fast = (gradients(build(precision=name, accumulation=2), problems) for name in ("float32", "fast"))
+    assert 0 < (fast - exact).norm() < 0.02 * exact.norm()
+    assert turned == {True, False}  # Only a forward pass transposes the weights, so both passes have rounded.
+
+
+@METHODS
+def test_where_rounding_gains_nothing_it_is_float32(monkeypatch, build, problems):
+    monkeypatch.setattr(products, "rounding_is_faster", lambda: False)
+    assert torch.equal(*(gradients(build(precision=name, accumulation=2), problems) for name in ("float32", "fast")))
+
+
+def test_on_a_gpu_it_is_auto(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    assert compute_dtype("fast", torch.device("cuda", 0)) == torch.bfloat16
