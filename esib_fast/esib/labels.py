@@ -48,8 +48,11 @@ class Vocabulary:
     def first_slot(self) -> int:
         return len(OPERATORS) + len(self.constants)
 
-    def target(self, problem: Problem) -> Target | Refusal:
-        """A number is the slot that alone has its value, else its constant, else any of the slots that have it."""
+    def target(self, problem: Problem, prefer_slots: bool = False) -> Target | Refusal:
+        """A number is the slot that alone has its value, else its constant, else any of the slots that have it.
+
+        With `prefer_slots`, a number that the text has is never a constant.
+        """
         if not problem.equations:
             return Refusal("no equation")
         if (gold := _gold(problem)) is None:
@@ -65,7 +68,7 @@ class Vocabulary:
             slots = tuple(self.first_slot + i for i, other in enumerate(values) if other == value)
             if len(slots) == 1:
                 symbols.append(slots[0])
-            elif value in self.constants:
+            elif value in self.constants and not (slots and prefer_slots):
                 symbols.append(len(OPERATORS) + self.constants.index(value))
             elif slots:
                 symbols.append(slots)

@@ -100,7 +100,7 @@ class Esib(Model):
             return refusal
         if not labelled:
             return Example(text, problem.values)
-        target = self.vocabulary.target(problem)
+        target = self.vocabulary.target(problem, recipe.prefer_slots)
         if isinstance(target, Refusal):
             return target
         if len(target) > (recipe.max_training_symbols or len(target)):

@@ -118,6 +118,8 @@ class EsibRecipe(Recipe):
     share_forward: bool = True
     distillation_weight: float = _number(0.0)
 
+    prefer_slots: bool = False
+
     def rate_factor(self, update: int, updates_per_epoch: int) -> float:
         total = self.epochs * updates_per_epoch
         warmup = max(1, min(self.warmup_steps, total // 10))

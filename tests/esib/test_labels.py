@@ -35,6 +35,14 @@ def test_numbers_become_slots_constants_or_ambiguous_leaves(text, equation, symb
 
 
 @pytest.mark.parametrize(
+    ("text", "symbols"),
+    [("1 and 1 of 4", [ADD, (N0, N1), N2]), ("1 of 4", [ADD, N0, N1]), ("one more than 4", [ADD, ONE, N0])],
+)
+def test_with_prefer_slots_only_a_number_that_the_text_lacks_is_a_constant(text, symbols):
+    assert VOCABULARY.target(make_problem(text, "1+4", words=False), prefer_slots=True) == symbols
+
+
+@pytest.mark.parametrize(
     ("equation", "cause"), [("3*60", "nor a constant: 60"), ("2*x+3=5", "not of the form"), (None, "no equation")]
 )
 def test_a_label_that_cannot_be_written_is_refused(equation, cause):
@@ -64,6 +72,14 @@ def test_each_number_is_one_token_of_its_rank(settings, text, ranks):
     model = small_model(**settings)
     (example,) = model.examples([make_problem(text)], labelled=False)
     assert [example.tokens.ids[place] - len(model.tokenizer) for (place,) in example.tokens.numbers] == ranks
+
+
+@pytest.mark.parametrize(("prefer_slots", "symbols"), [(False, [ADD, ONE, N2]), (True, [ADD, (N0, N1), N2])])
+def test_the_recipe_chooses_the_label_of_a_repeated_number(prefer_slots, symbols):
+    model = small_model(prefer_slots=prefer_slots)
+    model.vocabulary = VOCABULARY
+    (example,) = model.examples([make_problem("1 and 1 of 4", "1+4")], labelled=True)
+    assert example.target == symbols
 
 
 def test_training_limits_do_not_apply_to_solving():
