@@ -12,6 +12,8 @@ void run(const DenseOperation&) { throw std::invalid_argument("a GPU leaves dens
 
 bool is_amd() { return false; }
 
+bool has_bfloat16() { return false; }
+
 std::vector<std::string> supported_kernels() { return {current_kernels()}; }
 
 std::string current_kernels() { return "emulated"; }
