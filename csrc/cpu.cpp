@@ -56,6 +56,14 @@ bool has_bfloat16() {
 #endif
 }
 
+bool has_vnni() {
+#ifdef ESIB_X86
+  return __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 std::vector<std::string> supported_kernels() {
   std::vector<std::string> names;
   for (const KernelSet& set : supported()) names.push_back(set.name);

@@ -23,6 +23,9 @@ bool is_amd();
 // Whether the processor has AVX-512 BF16.
 bool has_bfloat16();
 
+// Whether it has AVX-512 VNNI.
+bool has_vnni();
+
 // The names of the kernel sets that this processor can run, widest last.
 std::vector<std::string> supported_kernels();
 

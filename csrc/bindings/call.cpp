@@ -19,7 +19,7 @@ struct Torch {
   py::object floats[3] = {module.attr("float32"), module.attr("bfloat16"), module.attr("float16")};  // As in Dtype.
 
   Torch() {
-    for (const char* name : {"float32", "int8", "int32", "int64", "bool"}) dtypes[name] = module.attr(name);
+    for (const char* name : {"float32", "int8", "uint8", "int32", "int64", "bool"}) dtypes[name] = module.attr(name);
   }
 };
 

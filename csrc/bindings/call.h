@@ -75,6 +75,7 @@ class Call {
     using Plain = std::remove_const_t<T>;
     if constexpr (std::is_same_v<Plain, float>) return "float32";
     if constexpr (std::is_same_v<Plain, int8_t>) return "int8";
+    if constexpr (std::is_same_v<Plain, uint8_t>) return "uint8";
     if constexpr (std::is_same_v<Plain, int32_t>) return "int32";
     if constexpr (std::is_same_v<Plain, int64_t>) return "int64";
     if constexpr (std::is_same_v<Plain, bool>) return "bool";

@@ -47,6 +47,19 @@ void int8_product(Stream stream, handle out, handle x, handle weights, handle sc
   if (op.out.data) call.launch(op);
 }
 
+void rotated_product(Stream stream, handle out, handle x, handle weights, handle scales, handle bias) {
+  Call call("rotated_product", stream);
+  cpu::RotatedProduct op;
+  op.out = call.matrix<float>(out, "out");
+  op.x = call.matrix<const float>(x, "x", op.out.rows);
+  call.require(op.x.cols > 0 && op.x.cols <= cpu::kInt8Depth, "x", "must have 1 to INT8_DEPTH columns");
+  const int64_t groups = ceil_div(op.out.cols, cpu::kRotatedGroup), blocks = ceil_div(op.x.cols, cpu::kRotatedTerms);
+  op.weights = call.matrix<const uint8_t>(weights, "weights", groups, blocks * cpu::kRotatedTerms * cpu::kRotatedGroup);
+  op.scales = call.matrix<const float>(scales, "scales", blocks, groups * cpu::kRotatedGroup);
+  op.bias = read_bias(call, bias, op.out.cols);
+  if (op.out.data) call.launch(op);
+}
+
 // The offsets must cover all the rows, so that each is written.
 Indices read_texts(Call& call, handle tensor, const char* name, int64_t size, int64_t rows, int64_t longest) {
   const Indices offsets = call.offsets(tensor, name, size, rows, longest);
@@ -111,6 +124,7 @@ void bind_dense(py::module_& module) {
   module.def("product", product<cpu::Product>);
   module.def("rounded_product", product<cpu::RoundedProduct>);
   module.def("int8_product", int8_product);
+  module.def("rotated_product", rotated_product);
   module.def("attention", attention);
   module.def("attention_backward", attention_backward);
   module.def("attention_keys", [](uint32_t head_size) { return cpu::attention_keys(head_size); });
@@ -118,6 +132,8 @@ void bind_dense(py::module_& module) {
   module.attr("FEW_ROWS") = cpu::kFewRows;
   module.attr("INT8_GROUP") = cpu::kInt8Group;
   module.attr("INT8_DEPTH") = cpu::kInt8Depth;
+  module.attr("ROTATED_GROUP") = cpu::kRotatedGroup;
+  module.attr("ROTATED_TERMS") = cpu::kRotatedTerms;
 }
 
 }  // namespace esib

@@ -6,6 +6,7 @@
 #include <immintrin.h>
 #endif
 
+#include "cpu.h"
 #include "dense/operations.h"
 #include "dense/tiles.h"
 #include "platform/launch_cpu.h"
@@ -132,7 +133,7 @@ struct Int8 {
 template <class V>
 void launch(const Int8Product& op) {
 #ifdef __AVX512BW__
-  if (__builtin_cpu_supports("avx512vnni")) return Int8<V, true>{op}.run();
+  if (has_vnni()) return Int8<V, true>{op}.run();
 #endif
   Int8<V, false>{op}.run();
 }

@@ -45,6 +45,19 @@ struct Int8Product {
 
 constexpr int64_t kInt8Depth = 8192;
 
+// Rotated weights lie as [group of outputs][four inputs][output of the group][4], in blocks of so many inputs.
+constexpr int64_t kRotatedGroup = 64, kRotatedTerms = 128;
+
+// out = sum over the blocks b of (x_b H) (scales_b weights_b)^T + bias, where H is Sylvester's Hadamard matrix of +-1
+// and x has zeros past K. Each row of x_b H is rounded to the integers within +-127, by a scale of its own.
+struct RotatedProduct {
+  Matrix<float> out;              // [M, N]
+  Matrix<const float> x;          // [M, K], 1 <= K <= kInt8Depth, in B blocks
+  Matrix<const uint8_t> weights;  // [G, B kRotatedTerms kRotatedGroup], each plus 128; G = ceil(N / kRotatedGroup)
+  Matrix<const float> scales;     // [B, G kRotatedGroup]
+  Span<const float> bias;         // [N], optional
+};
+
 // For each head and text: dropout(softmax(scale queries keys^T)) values. A `causal` query sees the keys up to itself.
 struct Attention {
   Matrix<const float> queries;         // [R, H]
@@ -72,6 +85,7 @@ constexpr int64_t attention_keys(int64_t head_size) {
   return kScratchBytes / sizeof(float) / 2 / (head_size + kAttentionRows) / 16 * 16;
 }
 
-using DenseOperation = std::variant<Product, RoundedProduct, Int8Product, AttentionForward, AttentionBackward>;
+using DenseOperation =
+    std::variant<Product, RoundedProduct, Int8Product, RotatedProduct, AttentionForward, AttentionBackward>;
 
 }  // namespace esib::cpu

@@ -82,6 +82,16 @@ struct Simd {
     }
   }
 
+  ESIB_HD float greatest() const {
+    if constexpr (W == 2) {
+      return v[0] > v[1] ? v[0] : v[1];
+    } else {
+      Simd<W / 2> halves[2];
+      __builtin_memcpy(halves, &v, sizeof v);
+      return max(halves[0], halves[1]).greatest();
+    }
+  }
+
   // Interleaving row i with row i + W/2, log2 W times over, transposes a square.
   static ESIB_HD void transpose(Simd (&rows)[W]) {
 #pragma GCC unroll 4

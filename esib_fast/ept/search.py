@@ -81,8 +81,8 @@ def search(decoder: PointerDecoder, memory: Memory, beam: Beam) -> Found:
     if dtype != decoder.constants.dtype:  # Anew at each call, so that a change of the weights leaves nothing stale.
         decoder = copy.deepcopy(decoder).to(dtype)
     with torch.autocast(device.type, enabled=False):
-        arena = PointerArena(memory.slots, device, beam, constants=len(decoder.constants))
-        arena.free_rows = free_rows(decoder.constants, _SQUARES_A_PASS * decoder.depth * decoder.width**2)
+        free = free_rows(decoder.constants, _SQUARES_A_PASS * decoder.depth * decoder.width**2)
+        arena = PointerArena(memory.slots, device, beam, constants=len(decoder.constants), free_rows=free)
         network = _Network(decoder, memory, beam.max_length, arena.capacity)
         arena.offer(*network.logits(arena))
         while arena.next_round():

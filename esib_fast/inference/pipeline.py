@@ -38,7 +38,6 @@ def map_chunks(
     An empty chunk says that the next may be long in coming, so all results so far are handed out first. They also are
     before an error of `chunks` is raised. Several `workers` are processes, each with its own copy of `work`.
     """
-    require_workers(workers)
     if workers > 1:
         setup = pickle.dumps(work), max(1, torch.get_num_threads() // workers)
         processes = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, setup)

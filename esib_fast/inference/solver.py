@@ -29,11 +29,12 @@ from esib_fast.method import Model
 from esib_fast.ops.deadline import within
 from esib_fast.ops.devices import resolve_device
 from esib_fast.ops.int8 import Int8Linear, quantize
+from esib_fast.ops.threads import fork_safe
 from esib_fast.saved.card import load_results, model_card
 from esib_fast.saved.hub import model_folder
 from esib_fast.saved.model import load_model, save_model
 from esib_fast.saved.run import CARD, MODEL_FILES
-from esib_fast.saved.settings import float32_default, fork_safe
+from esib_fast.saved.settings import float32_default
 
 _log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from esib_fast.ops.memory import empty
 
 # A round with fewer rows than this costs little less: a CPU waits for the weights to arrive, a GPU for launches.
 # Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
-FREE_ROWS = {"cpu": 32}
+FREE_ROWS = {"cpu": 32, "cuda": 8192}
 
 _ROUND_SECONDS = 2e-4  # Of a GPU round's launches and its read.
 _GPU_CLOCK = 1.5e9
@@ -30,13 +30,13 @@ _LIMIT = 100_000  # Of beam size and length: far above any use, and far below wh
 
 
 def free_rows(weight: Tensor, weights_a_row: int) -> int:
-    """`FREE_ROWS` for the device and float type of this weight. A GPU's are those it computes in a round's time."""
+    """For the device and float type of this weight. A GPU's are those it computes in a round's time, if fewer."""
     device = weight.device
-    if device.type in FREE_ROWS:
+    if device.type != "cuda":
         return FREE_ROWS[device.type]
     card = torch.cuda.get_device_properties(device)
     uses_tf32 = torch.backends.cuda.matmul.fp32_precision == "tf32"
-    return int(_ROUND_SECONDS * _multiply_adds(card, weight.dtype, uses_tf32) / weights_a_row)
+    return min(FREE_ROWS["cuda"], int(_ROUND_SECONDS * _multiply_adds(card, weight.dtype, uses_tf32) / weights_a_row))
 
 
 def _multiply_adds(card: Any, dtype: torch.dtype, uses_tf32: bool) -> float:
@@ -109,16 +109,21 @@ class Tables:
 class Arena:
     """All problems' hypotheses. A row has up to `offers` continuations, and a round's new rows are of `kinds` kinds."""
 
-    free_rows = FREE_ROWS["cpu"]
-    """A search sets it for its device and its decoder."""
-
     def __init__(
-        self, problems: int, device: torch.device, beam: Beam, *, node_fields: int, offers: int, kinds: int
+        self,
+        problems: int,
+        device: torch.device,
+        beam: Beam,
+        *,
+        node_fields: int,
+        offers: int,
+        kinds: int,
+        free_rows: int,
     ) -> None:
         self.rows = slice(0, problems)
         """The newest rows; at first, each problem's empty prefix."""
         self.rounds, self.capacity = 1, _USUAL_ROWS * problems
-        self._beam, self._open_problems = beam, problems
+        self._beam, self._open_problems, self._free_rows = beam, problems, free_rows
         self._status = ints = torch.zeros(problems, dtype=torch.int32, device=device)
         self._tables = Tables(
             nodes=ints.new_zeros(self.capacity, node_fields),
@@ -162,7 +167,7 @@ class Arena:
         Returns the offers, each one's number among those of its kind, and how many there are of each kind.
         """
         beam, status = self._beam, self._status
-        width = max(beam.n_best, min(beam.beam_size, self.free_rows // self._open_problems))
+        width = max(beam.n_best, min(beam.beam_size, self._free_rows // self._open_problems))
         chosen, tickets = (status.new_empty(len(status), width) for _ in range(2))
         self._counts = next(self._zeros)
         state = status, self._scratch, chosen, tickets, self._counts, self._symbols, self._scores

@@ -1,6 +1,7 @@
 """int8 weights, for solving on the CPU. `csrc/dense/operations.h` defines the arithmetic."""
 
 import logging
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +12,15 @@ from esib_fast.ops.memory import empty
 
 _log = logging.getLogger(__name__)
 
-_product = kernels.define_on_cpu(
-    "int8_product", "Tensor(a!) out, Tensor x, Tensor weights, Tensor scales, Tensor? bias"
-)
+_ARGUMENTS = "Tensor(a!) out, Tensor x, Tensor weights, Tensor scales, Tensor? bias"
+_product = kernels.define_on_cpu("int8_product", _ARGUMENTS)
+_rotated_product = kernels.define_on_cpu("rotated_product", _ARGUMENTS)
+
+
+def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Whole numbers within ±127, and what a unit of each last dimension is worth."""
+    scales = weights.abs().amax(-1).clamp(min=torch.finfo().tiny) / 127
+    return (weights / scales[..., None]).round_(), scales
 
 
 class Int8Linear(nn.Module):
@@ -26,27 +33,63 @@ class Int8Linear(nn.Module):
     @torch.no_grad()
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        (outputs, inputs), group = layer.weight.shape, native.INT8_GROUP
-        scales = layer.weight.abs().amax(1).clamp(min=torch.finfo().tiny) / 127
-        rounded = (layer.weight / scales[:, None]).round().to(torch.int8)
-        rounded = nn.functional.pad(rounded, (0, inputs % 2, 0, -outputs % group))
-        self.register_buffer("weights", rounded.view(len(rounded) // group, group, -1, 2).transpose(1, 2).flatten(1))
+        weights, scales = self._stored(layer.weight)
+        self.register_buffer("weights", weights)
         self.register_buffer("scales", scales)
         self.register_buffer("bias", None if layer.bias is None else layer.bias.detach())
 
-    def forward(self, x: Tensor) -> Tensor:
-        out = empty(self.scales, *x.shape[:-1], len(self.scales))
-        rows = x.detach().float().contiguous().view(-1, x.shape[-1])
-        _product(out.view(-1, len(self.scales)), rows, self.weights, self.scales, self.bias)
+    @staticmethod
+    def _stored(weight: Tensor) -> tuple[Tensor, Tensor]:
+        (outputs, inputs), group = weight.shape, native.INT8_GROUP
+        rounded, scales = _rounded(weight)
+        rounded = nn.functional.pad(rounded.to(torch.int8), (0, inputs % 2, 0, -outputs % group))
+        return rounded.view(len(rounded) // group, group, -1, 2).transpose(1, 2).flatten(1), scales
+
+    def _apply_with(self, product: Callable[..., None], x: Tensor, outputs: int) -> Tensor:
+        if x.dim() != 2:
+            return self._apply_with(product, x.reshape(-1, x.shape[-1]), outputs).view(*x.shape[:-1], outputs)
+        rows = (x.detach() if x.requires_grad else x).float().contiguous()
+        out = empty(rows, rows.shape[0], outputs)
+        product(out, rows, self.weights, self.scales, self.bias)
         return out
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._apply_with(_product, x, len(self.scales))
+
+
+class RotatedLinear(Int8Linear):
+    """It rounds its inputs to 8 bits too, after a rotation of each block of them that spreads their outliers.
+
+    The weights are rotated alike and have a scale for each block, so on a transformer it errs less than its parent.
+    """
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__(layer)
+        self.outputs = layer.out_features
+
+    @staticmethod
+    def _stored(weight: Tensor) -> tuple[Tensor, Tensor]:
+        (outputs, inputs), group, terms = weight.shape, native.ROTATED_GROUP, native.ROTATED_TERMS
+        inverse = weight.new_full((1, 1), 1 / terms)
+        while len(inverse) < terms:
+            inverse = torch.kron(weight.new_tensor([[1, 1], [1, -1]]), inverse)
+        padded = nn.functional.pad(weight, (0, -inputs % terms, 0, -outputs % group))
+        with torch.autocast("cpu", enabled=False):
+            rounded, scales = _rounded(padded.view(len(padded), -1, terms) @ inverse)
+        unsigned = rounded.add_(128).to(torch.uint8).view(len(padded) // group, group, -1, 4)
+        return unsigned.transpose(1, 2).flatten(1), scales.T.contiguous()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._apply_with(_rotated_product, x, self.outputs)
 
 
 def quantize(model: nn.Module) -> None:
     """Rounds the linear layers of each `encoder` in the model. Decoders stay float32: they take little of the time."""
     if native.cpu_kernels() == "portable" or not native.THREADED:
         _log.warning("int8 is fast only with AVX2 and OpenMP. Here it saves memory, but expect it to be slower.")
+    rounded = RotatedLinear if native.cpu_kernels() == "avx512" and native.cpu_has_vnni() else Int8Linear
     for name, parent in list(model.named_modules()):
         if "encoder" in name.split("."):
             for child_name, child in parent.named_children():
                 if isinstance(child, nn.Linear) and child.in_features <= native.INT8_DEPTH:
-                    setattr(parent, child_name, Int8Linear(child))
+                    setattr(parent, child_name, rounded(child))

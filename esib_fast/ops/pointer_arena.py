@@ -43,9 +43,11 @@ class PointerArena(Arena):
 
     _tables: _PointerTables
 
-    def __init__(self, slots: np.ndarray, device: torch.device, beam: Beam, *, constants: int) -> None:
+    def __init__(
+        self, slots: np.ndarray, device: torch.device, beam: Beam, *, constants: int, free_rows: int = 0
+    ) -> None:
         problems, length = len(slots), beam.max_length
-        super().__init__(problems, device, beam, node_fields=3, offers=beam.beam_size, kinds=1)
+        super().__init__(problems, device, beam, node_fields=3, offers=beam.beam_size, kinds=1, free_rows=free_rows)
         self._leaves, self._operands = constants + int(slots.sum()), constants + int(slots.max()) + length
 
         candidates = leaf_rows(slots, constants, self._operands)

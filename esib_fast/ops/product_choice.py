@@ -8,6 +8,7 @@ import torch
 
 from esib_fast.errors import InputError
 from esib_fast.ops.extension import native
+from esib_fast.ops.threads import fork_safe
 
 # Rows, terms and columns: a round of a search, and an encoder's layer on a few texts.
 _SHAPES = ((16, 512, 512), (192, 384, 384))
@@ -29,13 +30,8 @@ def prefers_native() -> bool:
         return choice
     if not native.THREADED or native.cpu_kernels() == "portable":
         return False
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # Starting a pool would make the process unsafe to fork.
-    try:
-        with torch.autocast("cpu", enabled=False):
-            return sum(_time_ratio(*shape) for shape in _SHAPES) / len(_SHAPES) < _MARGIN
-    finally:
-        torch.set_num_threads(threads)
+    with fork_safe(), torch.autocast("cpu", enabled=False):
+        return sum(_time_ratio(*shape) for shape in _SHAPES) / len(_SHAPES) < _MARGIN
 
 
 def _time_ratio(rows: int, terms: int, cols: int) -> float:

@@ -84,8 +84,14 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor
     if not (terms and _is_native(left, right, weights)):
         return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
     out = empty(left, len(left), right.shape[1]) if out is None else out
-    rounds = len(left) > native.FEW_ROWS and getattr(_thread, "rounds", False)
-    (_rounded_product if rounds else _product)(out, *_stored(left), *_stored(right), bias)
+    return _native_product(*_stored(left), *_stored(right), bias, out)
+
+
+def _native_product(
+    left: Tensor, left_transposed: bool, right: Tensor, right_transposed: bool, bias: Tensor | None, out: Tensor
+) -> Tensor:
+    rounds = getattr(_thread, "rounds", False) and len(out) > native.FEW_ROWS
+    (_rounded_product if rounds else _product)(out, left, left_transposed, right, right_transposed, bias)
     return out
 
 
@@ -112,7 +118,12 @@ class _Linear(torch.autograd.Function):
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias. With `out` there is no gradient."""
     if out is not None or (x.dim() == 2 and not torch.is_grad_enabled()):
-        return product(x, weight.T, bias, out)
+        if not (x.is_contiguous() and weight.is_contiguous() and _is_native(x, weight, weight.numel())):
+            return product(x, weight.T, bias, out)
+        # For a single text, turning the weight there and back costs time that shows.
+        return _native_product(
+            x, False, weight, True, bias, empty(x, x.shape[0], weight.shape[0]) if out is None else out
+        )
     return (
         _Linear.apply(x, weight, bias)
         if _is_native(x, weight, weight.numel())

@@ -53,4 +53,9 @@ def attend(
     masks: Masks,
 ) -> Tensor:
     """`inputs` are queries [R, H], keys [M, H] and values [M, H]; `offsets` [B + 1] are of the queries and the keys."""
-    return _Attention.apply(*inputs, *offsets, heads, scale, causal, masks.seed, masks.p)
+    arguments = *inputs, *offsets, heads, scale, causal, masks.seed, masks.p
+    if torch.is_grad_enabled():
+        return _Attention.apply(*arguments)
+    out = inputs[0].new_empty(inputs[0].shape)
+    _forward(out, *arguments)
+    return out

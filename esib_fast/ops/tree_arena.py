@@ -27,7 +27,9 @@ class Round:
 class TreeArena(Arena):
     """`leaf_offsets` [B + 1] and `leaf_mask` give each problem's leaves, at most `leaves`."""
 
-    def __init__(self, leaf_offsets: Tensor, leaf_mask: Tensor, beam: Beam, *, operators: int, leaves: int) -> None:
+    def __init__(
+        self, leaf_offsets: Tensor, leaf_mask: Tensor, beam: Beam, *, operators: int, leaves: int, free_rows: int = 0
+    ) -> None:
         super().__init__(
             len(leaf_offsets) - 1,
             leaf_offsets.device,
@@ -35,6 +37,7 @@ class TreeArena(Arena):
             node_fields=extension.native.TREE_NODE_FIELDS,
             offers=min(beam.beam_size, operators + leaves),
             kinds=2 + beam.max_length // 2,
+            free_rows=free_rows,
         )
         self._leaf_offsets, self._leaf_mask, self._operators = leaf_offsets, leaf_mask, operators
 

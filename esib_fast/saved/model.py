@@ -12,6 +12,7 @@ from esib_fast import __version__
 from esib_fast.encoder import ProblemTokenizer
 from esib_fast.errors import InputError
 from esib_fast.method import Model
+from esib_fast.ops.threads import fork_safe
 from esib_fast.recipes import make_recipe
 from esib_fast.saved.description import (
     CHECKSUMS,
@@ -36,7 +37,7 @@ from esib_fast.saved.files import (
 )
 from esib_fast.saved.restoring import require_fitting_tokenizer, restore_model, shapes_of
 from esib_fast.saved.run import DESCRIPTION, MODEL_FILES, TOKENIZER, WEIGHTS
-from esib_fast.saved.settings import float32_default, fork_safe
+from esib_fast.saved.settings import float32_default
 
 __all__ = ["load_model", "load_weights", "require_intact", "require_loadable", "save_model"]
 __all__ += ["annotate", "write_atomically", "write_json", "write_json_lines"]  # As `esib_fast.storage` offered them.

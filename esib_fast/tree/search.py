@@ -90,10 +90,15 @@ def search(w: Weights, encoded: Encoded, beam: Beam) -> SearchResult:
     if not len(encoded.root):
         return SearchResult([], 0, 0)
     network = SearchNetwork(w, encoded)
+    free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2)
     arena = TreeArena(
-        network.leaf_offsets, network.leaf_mask, beam, operators=len(w.operators), leaves=network.most_leaves
+        network.leaf_offsets,
+        network.leaf_mask,
+        beam,
+        operators=len(w.operators),
+        leaves=network.most_leaves,
+        free_rows=free,
     )
-    arena.free_rows = free_rows(w.merge, _SQUARES_A_ROW * network.d**2)
     network.root_goals(arena.capacity)
     while True:
         arena.offer(*network.logits(arena.rows, arena.problems))

@@ -214,3 +214,10 @@ def test_fuzz_solutions_satisfy_their_equations():
             for equation in (substitute(equation, point) for equation in equations):
                 assert abs(evaluate(equation.left) - evaluate(equation.right)) < F(1, 10**50)
     assert solved > 100
+
+
+@pytest.mark.parametrize(
+    "value", ["3 * 4 - 0.5", "1 / 3", "4 / (2 - 2)", "2 ^ 0.5", "(0 - 8) ^ 0.5", "9 ^ 9 ^ 9", "0 ^ 0"]
+)
+def test_an_unknown_alone_on_the_left_is_solved_as_on_the_right(value):
+    assert solve_equations(parse_equations(f"x = {value}")) == solve_equations(parse_equations(f"{value} = x"))

@@ -63,3 +63,10 @@ def test_smoothing_does_not_count_against_a_longer_label(settings, probability, 
     longer = "x = (1 + 2) * (1 + 2)"
     (best, _), _ = rank(pooled, {"x = 5": 0.5}, {longer: probability}, recipe=EptRecipe(**settings))
     assert (best == longer) == wins
+
+
+@pytest.mark.parametrize("recipe", [ESIB, EptRecipe(selection="solvable")])
+@pytest.mark.parametrize("text", ["x = 3 * 4", "x = 4 / 0", "x + y = 4"])
+def test_a_lone_hypothesis_is_ranked_as_it_would_be_beside_a_copy(text, recipe):
+    only = Prediction(parse_equations(text), -0.5)
+    assert paper([[only]], solve_equations, recipe) == paper([[only, only]], solve_equations, recipe)

@@ -14,7 +14,7 @@ from torch.testing import assert_close
 from esib_fast.errors import InputError
 from esib_fast.ops import product_choice, products
 from esib_fast.ops.extension import native
-from esib_fast.ops.int8 import Int8Linear
+from esib_fast.ops.int8 import Int8Linear, RotatedLinear
 
 # Around the edges of a tile, of a block and of the path for few rows.
 SHAPES = [(1, 1, 1), (5, 17, 3), (7, 64, 65), (48, 33, 130), (49, 385, 64), (50, 1, 9), (103, 800, 300), (3, 40, 2200)]
@@ -127,25 +127,59 @@ def test_int8_equals_the_product_with_rounded_weights(width, m, k, n):
     assert (errors.abs().amax(1) <= 1e-3 * x.abs().amax(1) + 1e-6).all()
 
 
-def test_int8_sums_cannot_overflow_and_faults_stay_visible(width):
+def rotated_and_rounded(x, factor):
+    """In float64, with Sylvester's matrix from its closed form."""
+    terms = range(native.ROTATED_TERMS)
+    hadamard = torch.tensor([[(-1.0) ** (i & j).bit_count() for i in terms] for j in terms]).double()
+    blocks = nn.functional.pad(x.double(), (0, -x.shape[1] % len(terms))).view(len(x), -1, len(terms)) @ hadamard
+    steps = blocks.abs().amax(2, keepdim=True) / 127
+    return ((blocks / steps).round() * steps * factor).flatten(1)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (70, native.INT8_DEPTH, 17)])
+def test_the_rotated_product_equals_that_of_rotated_and_rounded_factors(width, m, k, n):
+    layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-2, 3, m)[:, None]
+    factors = rotated_and_rounded(x, 1), rotated_and_rounded(layer.weight, 1 / native.ROTATED_TERMS)
+    expected = nn.functional.linear(*factors, layer.bias.double() if m > 5 else None)
+    errors = (RotatedLinear(layer)(x) - expected).abs() / x.square().mean(1, keepdim=True).sqrt()
+    assert errors.median() < 1e-5  # Rounding itself errs by about 5e-3.
+    assert errors.max() < 3e-3  # float32 rounds a few near ties the other way.
+
+
+def test_rotation_keeps_the_small_inputs_beside_an_outlier(width):
+    layer, x = nn.Linear(128, 64, bias=False), torch.randn(2, 9, 128)
+    layer.weight.data[:, 5], x[..., 5] = 0, 100
+    error = (RotatedLinear(layer)(x) - layer(x)).norm() / layer(x).norm()
+    assert error < 0.1  # Steps of 100 / 127 would give 0.23.
+
+
+def test_a_rotated_row_does_not_depend_on_its_batch(width):
+    layer, x = RotatedLinear(nn.Linear(300, 130)), torch.randn(110, 300)
+    assert torch.equal(layer(x), torch.cat([layer(part) for part in x.split(7)]))
+
+
+@pytest.mark.parametrize("rounded", [Int8Linear, RotatedLinear])
+def test_int8_sums_cannot_overflow_and_faults_stay_visible(width, rounded):
     layer = nn.Linear(3072, 2, bias=False)
     layer.weight.data = torch.tensor([[-1.0], [0.0]]).repeat(1, 3072)
     x = torch.tensor([[5.0], [0.0], [1.0], [1.0]]).repeat(1, 3072)
     x[2, 7], x[3, 7] = torch.nan, torch.inf
     expected = torch.tensor([[-5.0 * 3072, 0], [0, 0], [torch.nan] * 2, [torch.nan] * 2])
-    assert_close(Int8Linear(layer)(x), expected, equal_nan=True)
+    assert_close(rounded(layer)(x), expected, equal_nan=True)
 
 
 def operator_calls():
     layer, (out, x) = Int8Linear(nn.Linear(5, 4)), (torch.zeros(3, 4), torch.randn(3, 5))
+    rotated = RotatedLinear(nn.Linear(129, 4))
     return {
+        "rotated_product": (out, torch.randn(3, 129), rotated.weights, rotated.scales, rotated.bias),
         "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "rounded_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "int8_product": (out, x, layer.weights, layer.scales, layer.bias),
     }
 
 
-@pytest.mark.parametrize("name", ["product", "rounded_product", "int8_product"])
+@pytest.mark.parametrize("name", ["product", "rounded_product", "int8_product", "rotated_product"])
 def test_the_operators_pass_opcheck_and_check_each_tensor(name):
     operator, arguments = getattr(torch.ops.esib_fast, name).default, operator_calls()[name]
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
