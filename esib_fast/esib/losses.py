@@ -1,6 +1,8 @@
-"""The terms of ESIB's loss beside cross-entropy and the bottleneck's KL. All are float32.
+"""The terms of ESIB's loss beside cross-entropy. All are float32.
 
-Both use the symmetric KL divergence, SKL(p, q) = ½ (KL(p ‖ q) + KL(q ‖ p)) = ½ Σ (p − q)(ln p − ln q).
+The mutual term and self-distillation use the symmetric KL divergence,
+
+    SKL(p, q) = ½ (KL(p ‖ q) + KL(q ‖ p)) = ½ Σ (p − q)(ln p − ln q).
 """
 
 import torch
@@ -12,6 +14,11 @@ from esib_fast.tree.forcing import TreeOutput
 def _symmetric_kl(log_p: Tensor, log_q: Tensor, weights: Tensor) -> Tensor:
     """Σ_r weights_r SKL(p_r, q_r) over the rows of two matrices."""
     return ((log_p.exp() - log_q.exp()) * (log_p - log_q) * weights[:, None]).sum() / 2
+
+
+def above(kl: Tensor, free_nats: float) -> Tensor:
+    """The KL term, with a gradient only while it exceeds `free_nats`: "free bits" (Kingma et al., NIPS 2016)."""
+    return torch.where(kl > free_nats, kl, kl.detach()) if free_nats else kl
 
 
 def mutual_kl(own: TreeOutput, peer: TreeOutput) -> Tensor:

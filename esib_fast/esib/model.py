@@ -14,7 +14,7 @@ from esib_fast.algebra import Equation, Unknown
 from esib_fast.data import Problem
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.esib.labels import FIRST_OPERATORS, Vocabulary
-from esib_fast.esib.losses import mutual_kl, self_distillation
+from esib_fast.esib.losses import above, mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, Sizes, refuse_text
@@ -178,7 +178,7 @@ class Esib(Model):
         recipe = self.recipe
         terms = {"cross_entropy": (1.0, own.tree.loss)}
         if own.kl is not None:
-            terms["kl"] = recipe.kl_weight, own.kl
+            terms["kl"] = recipe.kl_weight, above(own.kl, recipe.free_nats)
         if peer is not None:
             weight = recipe.mutual_weight * _PAPER_BATCH_SIZE / recipe.batch_size
             terms["mutual"] = weight, mutual_kl(own.tree, peer.tree)

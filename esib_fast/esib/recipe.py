@@ -47,6 +47,7 @@ class EsibRecipe(Recipe):
 
     prefer_slots: bool = False
     standard_order: bool = False
+    free_nats: float = number(0.0)
 
     def rate_factor(self, update: int, updates_per_epoch: int | Fraction) -> float:
         total = int(self.epochs * updates_per_epoch)

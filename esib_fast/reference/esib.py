@@ -56,7 +56,8 @@ def loss(recipe: EsibRecipe, examples: Sequence[Example], own: Sequence[Result],
     logits = [result.logits for result in own]
     total = losses.cross_entropy(logits, [example.target for example in examples])
     if latents := [result.latent for result in own if result.latent]:
-        total = total + recipe.kl_weight * losses.bottleneck_kl(*zip(*latents, strict=True))
+        kl = losses.bottleneck_kl(*zip(*latents, strict=True))
+        total = total + recipe.kl_weight * (kl if kl > recipe.free_nats else kl.detach())
     if peer:
         alpha = recipe.mutual_weight * 16 / recipe.batch_size
         total = total + alpha * losses.mutual_kl(logits, [result.logits for result in peer])

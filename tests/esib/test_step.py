@@ -19,6 +19,8 @@ VARIANTS = {
     "self-distillation": {"distillation_weight": 0.5},
     "no mutual learning": {"mutual_learning": False},
     "normalised states": {"state_norm": True, "decoder_gain": 2, "standard_order": True, "quantity_words": True},
+    "within the free nats": {"free_nats": 50},
+    "past the free nats": {"free_nats": 1e-3},
     "no bottleneck": {"bottleneck": False},
     "neither, no dropout": {"mutual_learning": False, "bottleneck": False, "dropout": 0},
 }
