@@ -83,7 +83,7 @@ def solve_host(options: Options) -> Figures:
 def start_up(options: Options) -> Figures:
     """Whole processes, with their files in the system's cache."""
     workload = options.workload("quick")
-    text, repeats = workload.problems(1)[0].text, 2 if options.tiny else 7
+    text, repeats = workload.problems(1)[0].text, 2 if options.tiny else 15
     expected = describe_solution(workload.solver.solve(text)[0]) + "\n"
 
     def side(name: str, output: str, *arguments: object) -> Side:
