@@ -154,10 +154,12 @@ class Arena:
     def result(self) -> SearchResult:
         symbols, scores = (x.numpy() for x in self._split(self._results.cpu()))
         lengths = (symbols >= 0).sum(1)
-        flat, ends = symbols[symbols >= 0].tolist(), np.cumsum(lengths).reshape(scores.shape)
+        flat, ends, shape = symbols[symbols >= 0].tolist(), np.cumsum(lengths), (len(scores), self._beam.n_best)
         hypotheses = [
             [Hypothesis(flat[end - length : end], score) for length, end, score in zip(*ranks, strict=True) if length]
-            for ranks in zip(lengths.reshape(scores.shape).tolist(), ends.tolist(), scores.tolist(), strict=True)
+            for ranks in zip(
+                lengths.reshape(shape).tolist(), ends.reshape(shape).tolist(), scores.tolist(), strict=True
+            )
         ]
         return SearchResult(hypotheses, self.rows.stop, self.rounds)
 
