@@ -48,6 +48,14 @@ bool is_amd() {
 #endif
 }
 
+bool is_zen3_or_later() {
+#ifdef ESIB_X86
+  return is_amd() && __builtin_cpu_supports("vpclmulqdq");  // Which came with Zen 3.
+#else
+  return false;
+#endif
+}
+
 bool has_bfloat16() {
 #ifdef ESIB_X86
   return __builtin_cpu_supports("avx512bf16");

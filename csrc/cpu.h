@@ -20,7 +20,10 @@ void run(const DenseOperation& operation);
 
 bool is_amd();
 
-// Whether the processor has AVX-512 BF16.
+// Whether it is AMD's Zen 3 or later, which multiplies integers in two units where Zen 2 has one.
+bool is_zen3_or_later();
+
+// Whether it has AVX-512 BF16.
 bool has_bfloat16();
 
 // Whether it has AVX-512 VNNI.

@@ -5,6 +5,7 @@
 #include "dense/int8.h"
 #include "dense/rotated.h"
 #include "dense/rounded.h"
+#include "dense/scaled.h"
 #include "platform/simd.h"
 
 namespace esib::cpu {

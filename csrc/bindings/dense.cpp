@@ -24,7 +24,8 @@ cpu::Factor read_factor(Call& call, handle tensor, const char* name, bool transp
 template <class Op>
 void product(Stream stream, handle out, handle left, bool left_transposed, handle right, bool right_transposed,
              handle bias) {
-  Call call(std::is_same_v<Op, cpu::Product> ? "product" : "rounded_product", stream);
+  constexpr bool kRounded = std::is_same_v<Op, cpu::RoundedProduct>, kScaled = std::is_same_v<Op, cpu::ScaledProduct>;
+  Call call(kRounded ? "rounded_product" : kScaled ? "scaled_product" : "product", stream);
   Op op{};
   op.out = call.matrix<float>(out, "out");
   op.left = read_factor(call, left, "left", left_transposed, op.out.rows, kAny);
@@ -123,6 +124,7 @@ void advise_huge_pages(handle tensor) {
 void bind_dense(py::module_& module) {
   module.def("product", product<cpu::Product>);
   module.def("rounded_product", product<cpu::RoundedProduct>);
+  module.def("scaled_product", product<cpu::ScaledProduct>);
   module.def("int8_product", int8_product);
   module.def("rotated_product", rotated_product);
   module.def("attention", attention);

@@ -16,6 +16,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("cpu_kernels", esib::cpu::current_kernels);
   module.def("use_cpu_kernels", esib::cpu::use_kernels);
   module.def("cpu_is_amd", esib::cpu::is_amd);
+  module.def("cpu_is_zen3_or_later", esib::cpu::is_zen3_or_later);
   module.def("cpu_has_bfloat16", esib::cpu::has_bfloat16);
   module.def("cpu_has_vnni", esib::cpu::has_vnni);
 #ifdef ESIB_CUDA_ARCHITECTURES

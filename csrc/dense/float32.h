@@ -10,6 +10,7 @@ namespace esib::cpu {
 template <class V>
 struct Singles {
   static constexpr int kTerms = 1;
+  using Sums = V;
 
   static ESIB_HD V word(V term, V) { return term; }
   static ESIB_HD V add_products(V sums, V a, V b) { return sums + a * b; }

@@ -2,11 +2,8 @@
 // an instruction then does twice the terms of a float32 one, and no sum can overflow.
 #pragma once
 
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
-
 #include "cpu.h"
+#include "dense/integers.h"
 #include "dense/operations.h"
 #include "dense/tiles.h"
 #include "platform/launch_cpu.h"
@@ -14,14 +11,14 @@
 
 namespace esib::cpu {
 
-// `Fused` uses the one instruction of AVX-512 VNNI that multiplies and adds. The sums are the same.
 template <class V, bool Fused>
 struct Int8 {
   static constexpr int W = V::kWidth, kVectors = kTileVectors<V>, kCols = kTileCols<V>;
   static constexpr int64_t kMostRows = 96;
   using Floats = typename V::Floats;
-  using Sums = typename Register<int32_t, W>::Type;
-  using Pairs = typename Register<int16_t, 2 * W>::Type;
+  using Integers = Int16<V, Fused>;
+  using Sums = typename Integers::Sums;
+  using Pairs = typename Integers::Pairs;
 
   const Int8Product& op;
   const int64_t pairs = ceil_div(op.x.cols, 2), stride = (ceil_div(pairs, kLine) | 1) * kLine * 2;
@@ -78,22 +75,6 @@ struct Int8 {
 #endif
   }
 
-  // sums[i] + a[2i] b[2i] + a[2i + 1] b[2i + 1]
-  static ESIB_HD Sums add_products(Sums sums, Pairs a, Pairs b) {
-#ifdef __AVX512BW__
-    if constexpr (Fused) {
-      asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-      return sums;
-    }
-    return sums + (Sums)_mm512_madd_epi16((__m512i)a, (__m512i)b);
-#elif defined(__AVX2__)
-    return sums + (Sums)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-#else
-    const Sums x = (Sums)a, y = (Sums)b;
-    return sums + (x << 16 >> 16) * (y << 16 >> 16) + (x >> 16) * (y >> 16);
-#endif
-  }
-
   template <int Rows>
   __attribute__((noinline)) void tile(int64_t row, int64_t col, const int16_t* a, const float* steps,
                                       const int8_t* ahead, int64_t step) const {
@@ -112,7 +93,7 @@ struct Int8 {
         int32_t pair;
         __builtin_memcpy(&pair, a + r * stride + 2 * k, sizeof pair);
         ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = add_products(sums[r][v], (Pairs)(pair + Sums{}), right[v]);
+          sums[r][v] = Integers::add_products(sums[r][v], (Pairs)(pair + Sums{}), right[v]);
         }
       }
     }

@@ -28,6 +28,10 @@ struct Product {
 // The same, with each element of both factors rounded to bfloat16.
 struct RoundedProduct : Product {};
 
+// The same, with both factors rounded to integers. A step is about 1/32,000 of the length of its row or column, within
+// a block of terms. A length past 1e19 gives results that are not finite, and one below 1e-17 counts as that.
+struct ScaledProduct : Product {};
+
 // With at most so many rows, a product takes as long as reading its right factor does.
 constexpr int64_t kFewRows = 48;
 
@@ -85,7 +89,7 @@ constexpr int64_t attention_keys(int64_t head_size) {
   return kScratchBytes / sizeof(float) / 2 / (head_size + kAttentionRows) / 16 * 16;
 }
 
-using DenseOperation =
-    std::variant<Product, RoundedProduct, Int8Product, RotatedProduct, AttentionForward, AttentionBackward>;
+using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, Int8Product, RotatedProduct,
+                                    AttentionForward, AttentionBackward>;
 
 }  // namespace esib::cpu

@@ -14,6 +14,7 @@ namespace esib::cpu {
 template <class V>
 struct Pairs {
   static constexpr int kTerms = 2;
+  using Sums = V;
   using Bits = typename V::Words;
   using Floats = typename V::Floats;
 
@@ -30,6 +31,7 @@ struct Pairs {
 template <class V>
 struct FusedPairs {
   static constexpr int kTerms = 2;
+  using Sums = V;
 
   static ESIB_HD V word(V first, V second) {
     __m512i halves;

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -19,8 +19,10 @@ from esib_fast.ops.working import Stack, working, working_copy
 _ARGUMENTS = "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
 _product = kernels.define_on_cpu("product", _ARGUMENTS)
 _rounded_product = kernels.define_on_cpu("rounded_product", _ARGUMENTS)
+_scaled_product = kernels.define_on_cpu("scaled_product", _ARGUMENTS)
 _SMALL = 1 << 16  # With fewer weights, the call costs more than it can save.
 
+Rounding = Literal["bfloat16", "int16"]
 NATIVE = prefers_native()
 _thread = threading.local()
 
@@ -28,6 +30,13 @@ _thread = threading.local()
 def rounding_is_faster() -> bool:
     """Intel's bfloat16 instruction does no more terms a cycle than its float32 one."""
     return NATIVE and native.cpu_is_amd() and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512"
+
+
+def fastest_rounding() -> Rounding | None:
+    """What makes this processor's products faster, if anything is known to."""
+    if rounding_is_faster():
+        return "bfloat16"
+    return "int16" if NATIVE and native.cpu_is_zen3_or_later() and native.cpu_kernels() != "portable" else None
 
 
 @contextmanager
@@ -52,12 +61,12 @@ def chosen() -> str:
 
 
 @contextmanager
-def rounding(enabled: bool = True) -> Iterator[None]:
-    """In this thread, native products with many rows round their factors to bfloat16. Tensors and sums stay float32.
+def rounding(enabled: bool = True, to: Rounding | None = "bfloat16") -> Iterator[None]:
+    """In this thread, native products with many rows round their factors. Tensors and sums stay float32.
 
     Unlike autocast, it makes no copies, and it holds for a backward pass only if that too runs inside it.
     """
-    before, _thread.rounds = getattr(_thread, "rounds", False), enabled
+    before, _thread.rounds = getattr(_thread, "rounds", None), to if enabled else None
     try:
         yield
     finally:
@@ -90,8 +99,9 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor
 def _native_product(
     left: Tensor, left_transposed: bool, right: Tensor, right_transposed: bool, bias: Tensor | None, out: Tensor
 ) -> Tensor:
-    rounds = getattr(_thread, "rounds", False) and len(out) > native.FEW_ROWS
-    (_rounded_product if rounds else _product)(out, left, left_transposed, right, right_transposed, bias)
+    rounds = len(out) > native.FEW_ROWS and getattr(_thread, "rounds", None)
+    operator = _product if not rounds else _scaled_product if rounds == "int16" else _rounded_product
+    operator(out, left, left_transposed, right, right_transposed, bias)
     return out
 
 

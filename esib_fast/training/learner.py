@@ -58,8 +58,10 @@ class Optimizers:
     def __init__(self, model: Model, steps_per_epoch: int, processes: int = 1, tokens: Collection[int] = ()) -> None:
         self._recipe, self._device, self._steps_per_epoch = model.recipe, model.device, steps_per_epoch
         self.dtype = compute_dtype(model.recipe.precision, model.device)
-        self.rounds = model.recipe.precision == "fast" and model.device.type == "cpu" and products.rounding_is_faster()
-        """Whether the factors of large products are rounded to bfloat16, forward and backward."""
+        may_round = model.recipe.precision == "fast" and model.device.type == "cpu"
+        self.rounding = products.fastest_rounding() if may_round else None
+        """What the factors of large products are rounded to, forward and backward."""
+        self.rounds = self.rounding is not None
         self.peak_rates = model.recipe.encoder_learning_rate, model.recipe.learning_rate
         self.rates: Sequence[float] = self.peak_rates
         """The encoder's and the rest's, at the last step."""
@@ -106,7 +108,7 @@ class Optimizers:
 
     def autocast(self) -> AbstractContextManager[Any]:
         if self.rounds:
-            return products.rounding()
+            return products.rounding(to=self.rounding)
         if self.dtype == torch.float32:
             return torch.autocast(self._device.type, enabled=False)
         return torch.autocast(self._device.type, self.dtype)
@@ -137,7 +139,7 @@ class Optimizers:
     def apply(self, network: str, loss: Tensor, updates: bool, rates: Sequence[float | Tensor]) -> None:
         """The device's part of `update`. `rates` are the encoder's and the rest's."""
         optimizer, scaler = self._optimizers[network], self._scalers[network]
-        with products.rounding(self.rounds):
+        with products.rounding(to=self.rounding):
             self._backward(network, scaler.scale(loss), updates)
         if not updates:
             if self._recipe.accumulate == "last":

@@ -98,7 +98,7 @@ class Loop:
     def fit(self) -> dict[str, Any]:
         """Returns entries for the run's results."""
         model, learner, processes = self._model, self._learner, self._team.size
-        precision = str(learner.dtype).removeprefix("torch.") + " with bfloat16 products" * learner.rounds
+        precision = str(learner.dtype).removeprefix("torch.") + f" with {learner.rounding} products" * learner.rounds
         _log.info("Training on %s in %s%s", model.device, precision, f", with {processes} processes" * (processes > 1))
         self._replayer = make_replayer(model, learner, self._epochs.sample(), self._tally, processes, self._callbacks)
         try:

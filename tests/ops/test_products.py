@@ -73,6 +73,38 @@ def test_a_rounded_product_equals_float64_on_bfloat16_factors(width, monkeypatch
         assert frame.isfinite().sum() == m * n
 
 
+def scaled_product(left, right, bias=None, out=None):
+    with products.rounding(to="int16"):
+        return products.product(left, right, bias, out)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (60, 769, 20), (55, 1601, 70)])
+def test_a_scaled_product_is_near_float64_whatever_the_size_of_each_row_and_column(width, monkeypatch, m, k, n):
+    monkeypatch.setattr(native, "FEW_ROWS", 0)
+    for turn_left, turn_right, biased in itertools.product([False, True], repeat=3):
+        (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
+        left *= 10.0 ** torch.randint(-9, 9, (m, 1))
+        right *= 10.0 ** torch.randint(-3, 3, (n,))
+        lengths = left.double().norm(dim=1, keepdim=True) * right.double().norm(dim=0)
+        bias = (lengths.amin(0) * torch.randn(n)).float() if biased else None
+        scaled_product(left, right, bias, out)
+        errors = (out - left.double() @ right.double() - (bias if biased else 0)) / lengths
+        assert errors.abs().max() < 7e-5  # Five standard deviations: a step over the root of 6.
+        assert frame.isfinite().sum() == m * n
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_scaled_product_does_not_overflow_and_keeps_faults_visible(width, turned):
+    left, right = torch.zeros(60, 1500), torch.full((1500, 3), -7.0)
+    left[0], left[1, 5], left[2], left[3, 9], left[4, 9], left[5, 9] = 3, -2, 1e-30, torch.inf, torch.nan, 1e20
+    right[:, 1], right[5, 1], right[700, 2] = 0, -4, torch.nan
+    out = scaled_product(*(x.T.contiguous().T if turned else x for x in (left, right)))
+    assert_close(out[:3, :2], torch.tensor([[-31500.0, -12], [14, 8], [0, 0]]), rtol=1e-3, atol=1e-20)
+    assert not out[3:6].isfinite().any()
+    assert out[:, 2].isnan().all()
+    assert not out[6:, :2].any()
+
+
 def test_rounding_keeps_faults_visible(width):
     left, right = torch.ones(60, 5), torch.ones(5, 2)
     left[1, 0], left[2, 4] = torch.inf, torch.tensor(0x7FFFFFFF, dtype=torch.int32).view(torch.float32)
@@ -89,13 +121,13 @@ def test_rounding_ends_with_its_block_and_stays_in_its_thread():
     assert torch.equal(products.product(*factors), exact)
 
 
-@pytest.mark.parametrize(("rows", "rounds"), [(9, False), (200, False), (200, True)])
+@pytest.mark.parametrize(("rows", "rounds"), [(9, None), (200, None), (200, "bfloat16"), (200, "int16")])
 def test_the_result_does_not_depend_on_the_threads(rows, rounds):
     left, right, results, before = torch.randn(rows, 500), torch.randn(500, 333), [], torch.get_num_threads()
     try:
         for threads in 1, 2, 5:
             torch.set_num_threads(threads)
-            with products.rounding(rounds):
+            with products.rounding(to=rounds):
                 results.append(products.product(left, right))
     finally:
         torch.set_num_threads(before)
@@ -175,11 +207,12 @@ def operator_calls():
         "rotated_product": (out, torch.randn(3, 129), rotated.weights, rotated.scales, rotated.bias),
         "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "rounded_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
+        "scaled_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "int8_product": (out, x, layer.weights, layer.scales, layer.bias),
     }
 
 
-@pytest.mark.parametrize("name", ["product", "rounded_product", "int8_product", "rotated_product"])
+@pytest.mark.parametrize("name", ["product", "rounded_product", "scaled_product", "int8_product", "rotated_product"])
 def test_the_operators_pass_opcheck_and_check_each_tensor(name):
     operator, arguments = getattr(torch.ops.esib_fast, name).default, operator_calls()[name]
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
@@ -199,10 +232,11 @@ def test_the_choice_of_products_can_be_forced(monkeypatch):
 
 
 @pytest.mark.skipif(native.cpu_kernels() == "portable" or not native.THREADED, reason="torch's are taken unmeasured")
-@pytest.mark.parametrize(("ratio", "is_native"), [(0.5, True), (1.1, True), (1.5, False)])
-def test_torchs_products_are_chosen_only_if_clearly_faster(monkeypatch, ratio, is_native):
+@pytest.mark.parametrize(("ratios", "is_native"), [([0.5], True), ([1.1], True), ([1.5], False), ([9, 9, 9, 1], True)])
+def test_torchs_products_are_chosen_only_if_clearly_and_repeatedly_faster(monkeypatch, ratios, is_native):
+    measured = itertools.chain(ratios, itertools.repeat(ratios[-1]))
     monkeypatch.delenv("ESIB_FAST_PRODUCTS", raising=False)
-    monkeypatch.setattr(product_choice, "_time_ratio", lambda *_: ratio)
+    monkeypatch.setattr(product_choice, "_time_ratio", lambda *_: next(measured))
     assert product_choice.prefers_native() == is_native
 
 

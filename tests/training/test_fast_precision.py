@@ -23,18 +23,21 @@ def gradients(model, problems):
 
 
 @METHODS
-def test_gradients_are_near_those_of_float32(monkeypatch, build, problems):
-    monkeypatch.setattr(products, "rounding_is_faster", lambda: True)
-    rounded, turned = products._rounded_product, set()
-    monkeypatch.setattr(products, "_rounded_product", lambda *args: (turned.add(args[4]), rounded(*args)))
+@pytest.mark.parametrize(
+    ("to", "operator", "error"), [("bfloat16", "_rounded_product", 0.02), ("int16", "_scaled_product", 0.001)]
+)
+def test_gradients_are_near_those_of_float32(monkeypatch, build, problems, to, operator, error):
+    monkeypatch.setattr(products, "fastest_rounding", lambda: to)
+    rounded, turned = getattr(products, operator), set()
+    monkeypatch.setattr(products, operator, lambda *args: (turned.add(args[4]), rounded(*args)))
     exact, fast = (gradients(build(precision=name, accumulation=2), problems) for name in ("float32", "fast"))
-    assert 0 < (fast - exact).norm() < 0.02 * exact.norm()
+    assert 0 < (fast - exact).norm() < error * exact.norm()
     assert turned == {True, False}  # Only a forward pass transposes the weights, so both passes have rounded.
 
 
 @METHODS
 def test_where_rounding_gains_nothing_it_is_float32(monkeypatch, build, problems):
-    monkeypatch.setattr(products, "rounding_is_faster", lambda: False)
+    monkeypatch.setattr(products, "fastest_rounding", lambda: None)
     assert torch.equal(*(gradients(build(precision=name, accumulation=2), problems) for name in ("float32", "fast")))
 
 

@@ -12,7 +12,11 @@ void run(const DenseOperation&) { throw std::invalid_argument("a GPU leaves dens
 
 bool is_amd() { return false; }
 
+bool is_zen3_or_later() { return false; }
+
 bool has_bfloat16() { return false; }
+
+bool has_vnni() { return false; }
 
 std::vector<std::string> supported_kernels() { return {current_kernels()}; }
 
