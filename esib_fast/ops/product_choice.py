@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from statistics import fmean
 
 import torch
 
@@ -15,6 +16,7 @@ _SHAPES = ((16, 512, 512), (192, 384, 384))
 _TRIALS = 4
 # Where the two are close, chance would choose, and two runs would differ in their last bits.
 _MARGIN = 1.3
+_ROUNDS = 5  # On a busy machine either side can lose a round by more than the margin.
 
 
 def forced_choice() -> bool | None:
@@ -25,13 +27,13 @@ def forced_choice() -> bool | None:
 
 
 def prefers_native() -> bool:
-    """The extension's, unless torch's are clearly faster. Measuring takes a few milliseconds."""
+    """The extension's, unless torch's are clearly faster in every round. A round takes a few milliseconds."""
     if (choice := forced_choice()) is not None:
         return choice
     if not native.THREADED or native.cpu_kernels() == "portable":
         return False
     with fork_safe(), torch.autocast("cpu", enabled=False):
-        return sum(_time_ratio(*shape) for shape in _SHAPES) / len(_SHAPES) < _MARGIN
+        return any(fmean(_time_ratio(*shape) for shape in _SHAPES) < _MARGIN for _ in range(_ROUNDS))
 
 
 def _time_ratio(rows: int, terms: int, cols: int) -> float:
