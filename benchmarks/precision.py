@@ -8,7 +8,7 @@ import time
 
 from esib_fast.data import load_dataset
 from esib_fast.recipes import load_recipe
-from esib_fast.saved.model import METHODS
+from esib_fast.registry import MODELS
 from esib_fast.training.batches import epoch_batches
 from esib_fast.training.inputs import training_examples
 from esib_fast.training.learner import Optimizers
@@ -28,7 +28,7 @@ def main() -> None:
     options = parser.parse_args()
     recipe = load_recipe(options.recipe)
     problems = load_dataset(recipe.data, words=recipe.number_words).train
-    start = METHODS[recipe.method].build(recipe, problems).train()
+    start = MODELS[recipe.method].build(recipe, problems).train()
     examples, _ = training_examples(start, problems)
     tokens, batches = {token for one in examples for token in one.tokens.ids}, epoch_batches(start, examples, 1)
 

@@ -1,5 +1,9 @@
 """The scripts of `benchmarks` that the rehearsal of `gpu_check.py` leaves out."""
 
+import importlib
+from pathlib import Path
+
+import precision
 import pytest
 import torch
 from bottleneck import probe
@@ -10,6 +14,14 @@ from small_models import PROBLEMS, small_model
 from esib_fast import Solver
 from esib_fast.bench import contest
 from esib_fast.data import make_problem
+
+
+@pytest.mark.parametrize(
+    "script",
+    sorted(path.stem for path in Path(precision.__file__).parent.glob("*.py") if "__main__" in path.read_text()),
+)
+def test_every_script_can_start(script):
+    assert callable(importlib.import_module(script).main)
 
 
 @pytest.mark.parametrize("int8", [False, True])
