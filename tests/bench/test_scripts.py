@@ -6,8 +6,8 @@ from pathlib import Path
 import precision
 import pytest
 import torch
-from bottleneck import probe
 from encoders import compare_encoders
+from latent_probe import probe
 from options import Options
 from small_models import PROBLEMS, small_model
 

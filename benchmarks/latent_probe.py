@@ -1,6 +1,6 @@
 """What ESIB's bottleneck carries, in each row of an experiment on named data sets.
 
-    python benchmarks/bottleneck.py DIR [--split valid|test]
+    python benchmarks/latent_probe.py DIR [--split valid|test]
 
 It prints a JSON object for each row that has a bottleneck, with means and 95% intervals over the row's runs:
 
