@@ -104,6 +104,13 @@ def test_a_page_runs_as_written(page, prepared, data_folder, cli, tmp_path, monk
             assert status == 0, (words, errors)
 
 
+def test_each_row_of_the_papers_results_names_a_recipe_of_its_own():
+    table = (ROOT / "docs/results.md").read_text().split("\n## ")[0]
+    rows = [command.split(" --set ") for command in re.findall(r"^\|.*\| `(.*?)` \|", table, re.MULTILINE)]
+    named = [repr(recipes.load_recipe(name, recipes.parse_settings(options))) for name, *options in rows]
+    assert len(set(named)) == len(named) >= 30
+
+
 def anchors(page):
     titles = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
