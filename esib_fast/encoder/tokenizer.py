@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from esib_fast.data import Problem
 from esib_fast.encoder.words import Pieces, Words, is_plain, pieces_of, splits_at_spaces
 
 _WORD_MARKS = "▁Ġ "
+_CHINESE = r"[\u3001-\u303f\u4e00-\u9fff\uff00-\uffef]"
+_SPACE_BESIDE_CHINESE = re.compile(rf"(?<={_CHINESE})\s+|(?<!\s)\s+(?={_CHINESE})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,14 +98,20 @@ class ProblemTokenizer:
         return self._tokenizer.get_vocab_size(with_added_tokens=False)
 
     def encode(
-        self, problems: Sequence[Problem], number_ids: Sequence[Sequence[int]] | None = None, written_too: bool = False
+        self,
+        problems: Sequence[Problem],
+        number_ids: Sequence[Sequence[int]] | None = None,
+        written_too: bool = False,
+        join_chinese: bool = False,
     ) -> list[Tokens]:
         """`number_ids` holds, for each problem, the id that stands for each of its quantities.
 
         Without it, numbers are read as written. A piece that only marks the start of a word is no part of one. With
-        `written_too`, the number as it is written follows its id, as ordinary text.
+        `written_too`, the number as it is written follows its id, as ordinary text. `join_chinese` leaves out the
+        spaces beside Chinese characters.
         """
-        stretches = self._read([stretch for problem in problems for stretch in _between_numbers(problem)])
+        texts = [stretch for problem in problems for stretch in _between_numbers(problem)]
+        stretches = self._read([_SPACE_BESIDE_CHINESE.sub("", text) for text in texts] if join_chinese else texts)
         spellings = (spelling for problem in problems for spelling in _spellings(problem))
         if number_ids is None:
             numbers = (self._pieces(spelling) for spelling in self._encoded(list(spellings)))

@@ -16,6 +16,8 @@ _LOCAL = ("BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Precompi
 
 def pieces_of(encoding: Encoding, unknown: int) -> Pieces:
     ids, spans = encoding.ids, encoding.offsets
+    if len(set(spans)) < len(spans):  # SentencePiece gives a lone mark of a word's start the next character's span.
+        spans = [span for span, token in zip(spans, encoding.tokens, strict=True) if token != "▁"]
     return ids, ids.count(unknown) + len(spans) - len(set(spans))
 
 

@@ -33,7 +33,7 @@ def _outputs(
     sound = [problem for problem in problems if not problem.error]
     labels = [
         label
-        for problem, text in zip(sound, tokenizer.encode(sound), strict=True)
+        for problem, text in zip(sound, tokenizer.encode(sound, join_chinese=recipe.join_chinese), strict=True)
         if not refuse_text(text, recipe, encoder.max_tokens)
         for label in labels_of(problem, recipe)
     ]
@@ -89,7 +89,7 @@ class Ept(Model):
         return _describe_outputs(self.vocabulary | vocabulary, max(max_length, self.max_length))
 
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
-        texts = self.tokenizer.encode(problems)
+        texts = self.tokenizer.encode(problems, join_chinese=self.recipe.join_chinese)
         return [self._example(problem, text, labelled) for problem, text in zip(problems, texts, strict=True)]
 
     def _example(self, problem: Problem, text: Tokens, labelled: bool) -> Example | Refusal:

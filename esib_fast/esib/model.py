@@ -91,7 +91,7 @@ class Esib(Model):
 
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         markers = [self._quantity_ids(problem.values) for problem in problems]
-        texts = self.tokenizer.encode(problems, markers, written_too=self.recipe.quantity_words)
+        texts = self.tokenizer.encode(problems, markers, self.recipe.quantity_words, self.recipe.join_chinese)
         return [self._example(problem, text, labelled) for problem, text in zip(problems, texts, strict=True)]
 
     def _quantity_ids(self, values: Sequence[Fraction]) -> list[int]:

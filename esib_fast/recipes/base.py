@@ -25,7 +25,10 @@ def number(default: float, least: float = 0, below: float = math.inf) -> Any:
 class Recipe(ABC):
     """What all methods share."""
 
-    SHAPE: ClassVar[tuple[str, ...]] = ("number_words", "encoder", "encoder_layers", "encoder_width", "encoder_dropout")
+    SHAPE: ClassVar[tuple[str, ...]] = (
+        *("number_words", "join_chinese"),
+        *("encoder", "encoder_layers", "encoder_width", "encoder_dropout"),
+    )
     """The settings that a trained model depends on, which fine-tuning therefore keeps."""
     FREE_ON_RESUME: ClassVar[tuple[str, ...]] = ("replay", "gradient_checkpointing")
     """The settings that change how a step is run, and not what it learns."""
@@ -35,6 +38,7 @@ class Recipe(ABC):
     seed: int = number(1, below=2**63)
 
     number_words: bool = False
+    join_chinese: bool = field(default=False, kw_only=True)
     max_tokens: int = number(512, least=8)
     max_numbers: int = number(40, least=1)
 

@@ -1,8 +1,10 @@
 """The padding-free encoder against the stock model, and the tokenizer."""
 
+import json
+
 import pytest
 import torch
-from small_models import stock_copy
+from small_models import small_ept, small_model, stock_copy
 from torch.testing import assert_close
 
 from esib_fast import InputError
@@ -125,6 +127,30 @@ def test_pretrained_encoders_load_cut_and_read_english_but_not_chinese(name, fir
     assert len(english.ids) > 180
     assert english.unreadable <= 8
     assert chinese.unreadable > 0.35 * (len(chinese.ids) - 4)
+
+
+CUT_AND_WHOLE = [
+    make_problem("某校 分组 ， 若 每组 7 人 ， 余 5 人 ， 则 New York 有 多少 人 ？"),
+    make_problem("某校分组，若每组7人，余5人，则New York有多少人？"),
+]
+
+
+def test_chinese_that_is_cut_into_words_is_readable_and_can_be_joined():
+    _, tokenizer = pretrained("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
+    cut, whole = tokenizer.encode(CUT_AND_WHOLE)
+    assert (cut.unreadable, whole.unreadable) == (0, 0)
+    assert len(cut.ids) > 1.3 * len(whole.ids)
+    assert tokenizer.encode(CUT_AND_WHOLE, join_chinese=True) == [whole, whole]
+
+
+@pytest.mark.parametrize("small", [small_model, small_ept])
+@pytest.mark.parametrize("join", [False, True])
+def test_a_model_joins_chinese_words_only_if_its_recipe_says_so(small, join):
+    model, splitter = small(join_chinese=join), json.loads(small().tokenizer.to_json())
+    splitter |= {"normalizer": None, "pre_tokenizer": {"type": "WhitespaceSplit"}}
+    model.tokenizer = ProblemTokenizer.from_json(json.dumps(splitter))
+    cut, whole = model.examples(CUT_AND_WHOLE, labelled=False)
+    assert (cut.tokens == whole.tokens) == join
 
 
 def test_an_albert_may_have_berts_vocabulary_file_but_not_none(tmp_path):
