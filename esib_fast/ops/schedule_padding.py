@@ -79,10 +79,10 @@ def padded_schedule(vectors: Vectors, slots: np.ndarray, constants: int, size_cl
     weights, gold = rows.spread(vectors["weights"]), rows.spread(vectors["gold"].reshape(nodes, -1))
     gold[weights == 0, 0] = 1  # Any symbol whose probability is not 0.
     # The last mean is a spare one, which takes the members that are left over.
-    mean_offsets = np.append(extended(vectors["mean_offsets"], means + 1, len(vectors["mean_members"])), members)
+    mean_offsets = np.r_[extended(vectors["mean_offsets"], means + 1, len(vectors["mean_members"])), members]
     return {
-        "row_waves": np.append(0, rows.offsets[1::2]),
-        "operator_waves": np.append(operators.offsets, operators.offsets[-1]),
+        "row_waves": np.r_[0, rows.offsets[1::2]],
+        "operator_waves": np.r_[operators.offsets, operators.offsets[-1]],
         "merge_waves": merges.offsets,
         "problems": rows.spread(vectors["problems"]),
         "positions": rows.spread(vectors["positions"]),
