@@ -79,6 +79,7 @@ def planned_steps(rehearse: bool) -> list[Step]:
         tests("kernels", "the kernels equal the reference", ["ops", "tree", "ept", "encoder"], one_kernel),
         tests("replay", "a replayed training step equals an eager one", ["training/replay"], ["-k", "rehearsal"]),
         Step("step-rate", rates, script("replay_rate.py", "--json"), uses_peer=True),
+        Step("ept-step-rate", "the same for EPT", script("replay_rate.py", "--json", "--method", "ept")),
         tests("tests", "the other tests that need a GPU", ["esib", "training"], listing, no_replay),
         probe("learning", "a short run learns as it does on the CPU"),
         small_case,

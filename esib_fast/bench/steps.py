@@ -169,7 +169,7 @@ def _two_decoder_model(workload: Workload) -> Ept:
     return Ept(recipe, trained.tokenizer, encoder, labels.vocabulary, labels.max_length).to(workload.device)
 
 
-def _ept_baseline(model: Ept, make: Callable[[Any], Any]) -> Side:
+def ept_baseline(model: Ept, make: Callable[[Any], Any]) -> Side:
     """torch has no LAMB, so this baseline uses ours."""
     decoders = [make(decoder) for decoder in model.decoders]
     for decoder in decoders:
@@ -189,7 +189,7 @@ def ept_step(workload: Workload, baselines: Baselines) -> Contest:
     """Two decoders updated by LAMB on 2 of an epoch's batches of 2,048 tokens (all of them on a GPU)."""
     model = _two_decoder_model(workload)
     examples = [example for _, example in workload.usable(workload.training, labelled=True, model=model)]
-    sides = {key: _ept_baseline(model, make) for key, make in baselines.items()}
+    sides = {key: ept_baseline(model, make) for key, make in baselines.items()}
     cases, learner = model.batches(examples, random.Random(0)), Optimizers(model, 1000)
     if workload.device.type != "cuda":
         cases = [cases[len(cases) // 3], cases[2 * len(cases) // 3]]

@@ -1,14 +1,17 @@
 """The scripts of `benchmarks` that the rehearsal of `gpu_check.py` leaves out."""
 
 import importlib
+import json
 from pathlib import Path
 
 import precision
 import pytest
+import solve_rate
 import torch
 from encoders import compare_encoders
 from latent_probe import probe
 from options import Options
+from replay_rate import profiled
 from small_models import PROBLEMS, small_model
 
 from esib_fast import Solver
@@ -30,6 +33,27 @@ def test_the_encoder_agrees_with_onnx_runtime(monkeypatch, int8):
     figures = compare_encoders(Options(torch.device("cpu"), synthetic=True, tiny=True), int8)
     assert figures["agreement"] == 1
     assert figures["ours_error"] < 0.02 if int8 else figures["largest_error"] < 1e-4
+
+
+def test_the_busy_time_counts_kernels_that_overlap_once_and_no_gap():
+    def job():
+        with torch.profiler.record_function("outer"), torch.profiler.record_function("inner"):
+            torch.ones(9).sum()
+        with torch.profiler.record_function("later"):
+            torch.ones(9).sum()
+
+    busy, seconds = profiled(job, torch.device("cpu"))
+    assert seconds["inner"] > 0
+    assert busy == pytest.approx(seconds["outer"] + seconds["later"])
+
+
+def test_the_rate_of_solving_is_given_for_each_precision(data_folder, monkeypatch, capsys):
+    model = Path(__file__).parents[1] / "saved" / "esib"
+    monkeypatch.setattr("sys.argv", ["solve_rate.py", str(model), "mawps-fold0", "--problems=8", "--device=cpu"])
+    solve_rate.main()
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(line["precision"], line["of"]) for line in lines] == [("float32", 8), ("bfloat16", 8)]
+    assert lines[0]["changed"] == 0
 
 
 def solver_and_its_own_answers(mean_gain):
