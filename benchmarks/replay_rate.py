@@ -56,7 +56,7 @@ def profiled(job: Job, device: torch.device) -> tuple[float, Counter[str]]:
     return (ends[-1] - starts[0] - (starts[1:] - ends[:-1]).clip(0).sum()) / 1e9, seconds
 
 
-def _rate(name: str, job: Job, steps: int, device: torch.device, runs: int = 3) -> dict[str, Any]:
+def _rate(name: str, job: Job, steps: int, device: torch.device, runs: int) -> dict[str, Any]:
     """The job warms up and records, is timed `runs` times, and then runs under the profiler, which slows the host."""
     first = timed(job, device)[0]
     seconds = statistics.median(timed(job, device)[0] for _ in range(runs))

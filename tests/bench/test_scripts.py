@@ -55,6 +55,11 @@ def test_the_rate_of_solving_is_given_for_each_precision(data_folder, monkeypatc
     assert [(line["precision"], line["of"]) for line in lines] == [("float32", 8), ("bfloat16", 8)]
     assert lines[0]["changed"] == 0
 
+    answers = iter([[[1]] * 8, [[1]] * 5 + [[2], [], [1, 1]]])
+    monkeypatch.setattr(solve_rate, "_measure", lambda *_: ({}, next(answers)))
+    solve_rate.main()
+    assert [json.loads(line)["changed"] for line in capsys.readouterr().out.splitlines()] == [0, 3]
+
 
 def solver_and_its_own_answers(mean_gain):
     """z is all that differs between gains, and every problem is labelled with what the solver answers."""
