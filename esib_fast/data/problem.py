@@ -49,6 +49,11 @@ class Problem:
         return tuple([quantity.value for quantity in self.quantities])
 
     @property
+    def place(self) -> str:
+        """Where a message sends its reader to find the record."""
+        return f"{self.source}, line {self.line}" if self.source else f"id {self.id!r}"
+
+    @property
     def identity(self) -> str:
         """Equal for copies of a text. Spaces do not count, since files differ in them."""
         return "".join(self.text.split())

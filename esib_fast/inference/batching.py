@@ -32,19 +32,26 @@ def _words(text: Tokens) -> int:
     return len(text.ids) - sum(map(len, text.numbers)) - 2
 
 
-def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal]) -> None:
-    """An encoder for another language fails without any other sign."""
-    texts = [example.tokens for example in examples if isinstance(example, Example)]
-    unreadable = sum(text.unreadable > _UNREADABLE_SHARE * _words(text) for text in texts)
-    if unreadable:
-        _log.warning(
-            "The tokenizer of the encoder %r cannot read %d of %d texts: much of them is unknown to it, as with "
-            "another language. Expect wrong answers to those; train with an encoder for these texts, such as "
-            "bert-base-chinese for Chinese.",
-            model.recipe.encoder,
-            unreadable,
-            len(texts),
-        )
+def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal], problems: Sequence[Problem] = ()) -> None:
+    """An encoder for another language fails without any other sign. With `problems`, it names the first such text."""
+    texts = {at: example.tokens for at, example in enumerate(examples) if isinstance(example, Example)}
+    unreadable = [at for at, text in texts.items() if text.unreadable > _UNREADABLE_SHARE * _words(text)]
+    if not unreadable:
+        return
+    first = ""
+    if problems and len(examples) > 1:
+        problem = problems[unreadable[0]]
+        first = f" (first: {problem.place if problem.source else repr(problem.text[:40])})"
+    advice = "; train with an encoder for these texts, such as bert-base-chinese for Chinese"
+    _log.warning(
+        "The tokenizer of the encoder %r cannot read %d of %d texts%s: much of them is unknown to it, as with "
+        "another language. Expect wrong answers to those%s.",
+        model.recipe.encoder,
+        len(unreadable),
+        len(texts),
+        first,
+        advice if 2 * len(unreadable) > len(texts) else "",  # A few stray texts are no reason for another encoder.
+    )
 
 
 def require_network(model: Model, network: str | None) -> str:

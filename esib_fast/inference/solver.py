@@ -256,5 +256,5 @@ class Solver:
 
     def _searches(self, problems: Sequence[Problem], whole_beams: bool) -> Searches:
         searches = Searches(self.model, problems, self.calibration, whole_beams)
-        warn_if_unreadable(self.model, searches.examples)
+        warn_if_unreadable(self.model, searches.examples, problems)
         return searches

@@ -21,14 +21,13 @@ def left_out_record(problem: Problem, reason: str) -> dict[str, object]:
 def usable_examples(model: Model, problems: Sequence[Problem]) -> tuple[dict[int, Example], LeftOut]:
     """The usable examples by their problems' indices, and a record of each problem that is left out."""
     results = read_examples(model, problems, labelled=True)
-    warn_if_unreadable(model, results)
+    warn_if_unreadable(model, results, problems)
     left_out: LeftOut = []
     by_cause: dict[str, list[str]] = defaultdict(list)
     for problem, result in zip(problems, results, strict=True):
         if isinstance(result, Refusal):
             left_out.append(left_out_record(problem, str(result)))
-            place = f"{problem.source}, line {problem.line}" if problem.source else f"id {problem.id!r}"
-            by_cause[result.cause].append(f"{place}: {result.detail}" if result.detail else place)
+            by_cause[result.cause].append(f"{problem.place}: {result.detail}" if result.detail else problem.place)
     causes = "".join(f"\n  {len(places)}: {cause} (first: {places[0]})" for cause, places in by_cause.items())
 
     examples = {index: result for index, result in enumerate(results) if isinstance(result, Example)}
