@@ -24,6 +24,7 @@ from paper_runs import PaperRun
 from peer import PeerMissingError
 
 from esib_fast.bench.meters import Job, hardware, timed
+from esib_fast.bench.networks import unambiguous
 from esib_fast.bench.plain_pointer import PlainPointer
 from esib_fast.bench.plain_tree import PlainTree
 from esib_fast.bench.steps import ept_baseline, esib_baseline
@@ -76,8 +77,8 @@ def step_rates(method: str, options: Options) -> dict[str, Any]:
     model = run.model(device, narrow=options.tiny, layers=1 if options.tiny else 12)
     model.recipe = replace(model.recipe, accumulation=1)
     batches = list(islice(run.batches(), 16 if device.type == "cuda" else 2))
-    if method == "esib":  # The baselines treat an ambiguous leaf otherwise.
-        batches = [[one for one in batch if all(isinstance(at, int) for at in one.target)] for batch in batches]
+    if method == "esib":
+        batches = [unambiguous(batch) for batch in batches]
     rate = partial(_rate, steps=len(batches), device=device, runs=1 if options.tiny else 3)
     learner, tally = Optimizers(model, len(run.epoch(1))), Tally()
     rates = rate("eager", lambda: [model.step(one, learner) for one in prefetched(model, batches)])

@@ -35,10 +35,14 @@ def first_network(model: Esib) -> Network:
     return network
 
 
+def unambiguous(examples: Sequence[Example]) -> list[Example]:
+    """Leave out the targets with an ambiguous number, since other decoders treat them differently."""
+    return [one for one in examples if all(isinstance(symbol, int) for symbol in one.target)]
+
+
 def shuffled_batches(workload: Workload, count: int) -> list[list[Example]]:
-    """Ambiguous targets are left out, since other decoders treat them differently."""
-    examples = workload.training_examples(count * BATCH_SIZE)
-    plain = [one for one in examples if all(isinstance(symbol, int) for symbol in one.target)]
+    """Full batches of unambiguous examples, which repeat if there are too few."""
+    plain = unambiguous(workload.training_examples(count * BATCH_SIZE))
     if not plain:
         raise InputError(f"every label of {workload.data} has an ambiguous number; choose other problems with --data")
     repeated = [plain[index % len(plain)] for index in range(count * BATCH_SIZE)]
