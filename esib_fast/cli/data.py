@@ -83,7 +83,7 @@ def convert(
         print_json(canonical_record(problem), flush=file == "-")
         records, faulty = records + 1, faulty + bool(problem.error)
         if problem.error and faulty <= _SHOWN_ISSUES:
-            print(f"{problem.source}, line {problem.line}: {problem.error}", file=sys.stderr)
+            print(f"{problem.place}: {problem.error}", file=sys.stderr)
     if not records:
         raise no_problems(file)
     if faulty:
