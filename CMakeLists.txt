@@ -46,17 +46,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   add_cpu_kernels(16 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()
 
-include(csrc/cmake/cuda_architectures.cmake)
-include(csrc/cmake/find_nvcc.cmake)
-find_nvcc(nvcc)
-if(nvcc)
-  execute_process(COMMAND "${nvcc}" --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+# setup.py gives either CMAKE_CUDA_COMPILER or NO_CUDA_REASON.
+if(CMAKE_CUDA_COMPILER)
+  include(csrc/cmake/cuda_architectures.cmake)
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "sm_[0-9]+" known "${known}")
   choose_cuda_architectures(codes "${known}" "$ENV{TORCH_CUDA_ARCH_LIST}")
   list(JOIN codes " " architectures)
   message(STATUS "esib_fast: CUDA kernels for ${architectures}")
 
-  set(CMAKE_CUDA_COMPILER "${nvcc}")
   enable_language(CUDA)
   # The architectures are given as flags, which covers the suffixes of any nvcc.
   set_target_properties(_native PROPERTIES CUDA_ARCHITECTURES OFF CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
@@ -70,5 +68,8 @@ if(nvcc)
   # The static runtime stays private, so that it and torch's own never answer each other's calls.
   target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 else()
-  message(STATUS "esib_fast: no CUDA kernels")
+  message(STATUS "esib_fast: no CUDA kernels: ${NO_CUDA_REASON}")
+  # A compiler's message may hold any character, which a definition on a command line cannot.
+  file(WRITE "${CMAKE_BINARY_DIR}/no_cuda.h" "#define ESIB_NO_CUDA_REASON R\"reason(${NO_CUDA_REASON})reason\"\n")
+  target_compile_options(_native PRIVATE "-include${CMAKE_BINARY_DIR}/no_cuda.h")
 endif()

@@ -8,6 +8,8 @@ import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
+from build_backend import Nvcc, choose_nvcc
+
 if sys.platform == "win32":
     sys.exit(
         "esib_fast cannot run on Windows: it needs POSIX file locks (fcntl), signals and process limits. "
@@ -29,8 +31,14 @@ class CMakeBuild(build_ext):
             f"-DPython_EXECUTABLE={sys.executable}",
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
         ]
-        subprocess.run(configure, check=True)
-        subprocess.run(["cmake", "--build", self.build_temp], check=True)
+        nvcc, environment = choose_nvcc(), None
+        if isinstance(nvcc, Nvcc):
+            configure.append(f"-DCMAKE_CUDA_COMPILER={nvcc.path}")
+            environment = nvcc.environment
+        else:
+            configure.append(f"-DNO_CUDA_REASON={nvcc}")
+        subprocess.run(configure, env=environment, check=True)
+        subprocess.run(["cmake", "--build", self.build_temp], env=environment, check=True)
 
 
 setup(ext_modules=[Extension("esib_fast._native", sources=[])], cmdclass={"build_ext": CMakeBuild})

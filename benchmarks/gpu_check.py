@@ -23,7 +23,7 @@ from pathlib import Path
 from gpu_journal import FAILED, NOT_RUN, PASSED, Journal, Step
 from gpu_steps import ROOT, planned_steps
 
-_NATIVE_SOURCES = ("csrc", "CMakeLists.txt", "setup.py")
+_NATIVE_SOURCES = ("csrc", "CMakeLists.txt", "setup.py", "build_backend.py")
 _SOURCES = (*_NATIVE_SOURCES, "esib_fast", "LICENSE", "MANIFEST.in", "README.md", "pyproject.toml")
 _BUILT = shutil.ignore_patterns("*.so", "__pycache__")
 _SECONDS = 540

@@ -27,5 +27,10 @@ PYBIND11_MODULE(_native, module) {
   module.attr("CUDA_ARCHITECTURES") = "";
   module.attr("CUDA_RUNTIME") = pybind11::none();
 #endif
+#ifdef ESIB_NO_CUDA_REASON
+  module.attr("NO_CUDA_REASON") = ESIB_NO_CUDA_REASON;
+#else
+  module.attr("NO_CUDA_REASON") = pybind11::none();
+#endif
   module.attr("THREADED") = esib::cpu::kThreaded;
 }

@@ -1,4 +1,4 @@
-"""How the build reads ESIB_FAST_CUDA and TORCH_CUDA_ARCH_LIST."""
+"""How the build reads TORCH_CUDA_ARCH_LIST."""
 
 import os
 
@@ -46,30 +46,3 @@ def test_an_impossible_architecture_is_named(cmake, wanted, advice):
     assert status != 0
     assert f"TORCH_CUDA_ARCH_LIST holds '{wanted}'" in message
     assert advice in message
-
-
-def fake_nvcc(folder, status):
-    path = folder / "bin/nvcc"
-    path.parent.mkdir()
-    path.write_text(f"#!/bin/sh\necho unsupported GNU version\nexit {status}\n")
-    path.chmod(0o755)
-    return path
-
-
-@pytest.mark.parametrize(("switch", "is_used"), [("", True), ("1", True), ("0", False)])
-def test_nvcc_is_used_unless_switched_off(cmake, tmp_path, switch, is_used):
-    nvcc = fake_nvcc(tmp_path, 0)
-    assert cmake("find_nvcc", CUDA_HOME=str(tmp_path), ESIB_FAST_CUDA=switch) == (0, str(nvcc) if is_used else "")
-
-
-def test_an_unusable_nvcc_stops_the_build_and_names_the_way_out(cmake, tmp_path):
-    status, message = cmake("find_nvcc", CUDACXX=str(fake_nvcc(tmp_path, 1)))
-    assert status != 0
-    assert "ESIB_FAST_CUDA=0" in message
-    assert "unsupported GNU version" in message
-
-
-def test_a_misspelt_switch_is_refused(cmake):
-    status, message = cmake("find_nvcc", ESIB_FAST_CUDA="yes")
-    assert status != 0
-    assert "must be 1, 0 or unset" in message
