@@ -86,7 +86,7 @@ def data_folder():
 
 
 CPU_KERNELS = ["portable", "avx2", "avx512"]
-GPU_STREAMS = [pytest.param(name, marks=pytest.mark.cuda) for name in ("cuda", "cuda-stream")]
+GPU_PATHS = [pytest.param(name, marks=pytest.mark.cuda) for name in ("cuda", "cuda-stream", "cuda-formulas")]
 
 
 @pytest.fixture(scope="session")
@@ -105,7 +105,7 @@ def peer_installed(shared_folder):
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
         emulated = ["emulated"] if metafunc.definition.get_closest_marker("emulated") else []
-        metafunc.parametrize("device", [*CPU_KERNELS, *emulated, *GPU_STREAMS], indirect=True)
+        metafunc.parametrize("device", [*CPU_KERNELS, "formulas", *emulated, *GPU_PATHS], indirect=True)
 
 
 @pytest.fixture(scope="session")
@@ -121,10 +121,11 @@ def gpu():
     """The current GPU, with float32 products in full precision. One that this build cannot use is a failure."""
     import torch
 
-    from esib_fast.ops.devices import resolve_device
+    from esib_fast.ops.devices import is_native, resolve_device
 
     if not torch.cuda.is_available():
         pytest.skip("needs a GPU")
+    assert is_native(resolve_device("cuda")) or os.environ.get("ESIB_FAST_NATIVE") == "0"
     before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     yield resolve_device("cuda")
@@ -133,18 +134,33 @@ def gpu():
 
 
 @pytest.fixture
+def without_kernels(monkeypatch):
+    """As in a process that was started with ESIB_FAST_NATIVE=0."""
+    from esib_fast.ops import devices, products
+
+    monkeypatch.setenv("ESIB_FAST_NATIVE", "0")
+    monkeypatch.setattr(products, "NATIVE", False)
+    devices.is_native.cache_clear()
+    yield
+    devices.is_native.cache_clear()
+
+
+@pytest.fixture
 def device(request, monkeypatch):
     """The device for a test's tensors. The test runs once for each back end.
 
     "cuda-stream" is a GPU with a stream other than the default. "emulated", for tests with that mark, sends CPU
-    tensors to the CUDA kernels built for the host.
+    tensors to the CUDA kernels built for the host. "formulas" is the path of a device without kernels.
     """
     import torch
 
     from esib_fast.ops import extension
 
     native, name = extension.native, request.param
-    if name == "cuda":
+    if name.endswith("formulas"):
+        request.getfixturevalue("without_kernels")
+        yield request.getfixturevalue("gpu") if name.startswith("cuda") else torch.device("cpu")
+    elif name == "cuda":
         yield request.getfixturevalue("gpu")
     elif name == "cuda-stream":
         gpu = request.getfixturevalue("gpu")

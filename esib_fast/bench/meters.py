@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from esib_fast.ops.devices import device_name
 from esib_fast.ops.products import product
 
 Job = Callable[[], Any]
@@ -22,8 +23,8 @@ Job = Callable[[], Any]
 
 def timed(job: Job, device: torch.device) -> tuple[float, Any]:
     def now() -> float:
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
+        if device.type != "cpu":
+            torch.accelerator.synchronize(device)
         return time.perf_counter()
 
     start = now()
@@ -32,8 +33,8 @@ def timed(job: Job, device: torch.device) -> tuple[float, Any]:
 
 
 def hardware(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
+    if device.type != "cpu":
+        return device_name(device)
     info = Path("/proc/cpuinfo")
     named = re.search(r"^model name\s*: (.*)", info.read_text(), re.MULTILINE) if info.exists() else None
     return f"{named[1] if named else platform.machine()}, {torch.get_num_threads()} threads"

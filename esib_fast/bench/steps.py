@@ -72,7 +72,7 @@ class _StockLearner:
         optimizer = self._optimizers[network]
         loss.backward()
         if self._clip_norm:
-            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self._clip_norm, foreach=True)
+            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self._clip_norm)
         optimizer.step()
         optimizer.zero_grad()
 

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from esib_fast import __version__
 from esib_fast.cli.options import JsonOption
 from esib_fast.data import data_folder
-from esib_fast.errors import InputError
 
 
 def info(as_json: JsonOption = False) -> None:
@@ -15,17 +14,15 @@ def info(as_json: JsonOption = False) -> None:
     import torch
 
     from esib_fast.ops import products
-    from esib_fast.ops.devices import build_info, resolve_device
+    from esib_fast.ops.devices import build_info, is_native, resolve_device
 
-    try:
-        device = str(resolve_device("auto"))
-    except InputError as error:
-        device = f"none: {error}"
+    device = resolve_device("auto")
     facts = {
         "version": __version__,
         **build_info(),
         "cpu_products": products.chosen(),
-        "device": device,
+        "device": str(device),
+        "native": is_native(device),
         "threads": torch.get_num_threads(),
         "python": platform.python_version(),
         "torch": torch.__version__,

@@ -23,6 +23,7 @@ from esib_fast.ops.products import linear
 from esib_fast.ops.rows import joined
 
 _SQUARES_A_PASS = 14  # In each pass of the layer, a row meets about so many d × d matrices.
+_PASS_SECONDS = 4.5e-4  # Of the host, so 2.7 ms for a round of six passes.
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def search(decoder: PointerDecoder, memory: Memory, beam: Beam) -> Found:
     if dtype != decoder.constants.dtype:  # Anew at each call, so that a change of the weights leaves nothing stale.
         decoder = copy.deepcopy(decoder).to(dtype)
     with torch.autocast(device.type, enabled=False):
-        free = free_rows(decoder.constants, _SQUARES_A_PASS * decoder.depth * decoder.width**2)
+        free = free_rows(decoder.constants, _SQUARES_A_PASS * decoder.width**2, _PASS_SECONDS)
         arena = PointerArena(memory.slots, device, beam, constants=len(decoder.constants), free_rows=free)
         network = _Network(decoder, memory, beam.max_length, arena.capacity)
         arena.offer(*network.logits(arena))

@@ -11,13 +11,14 @@ from torch import Tensor
 
 from esib_fast.ops import extension, turns
 from esib_fast.ops.deadline import seconds_left
+from esib_fast.ops.devices import is_native
 from esib_fast.ops.memory import empty
+from esib_fast.ops.transfer import HOST, to_device
 
 # A round with fewer rows than this costs little less: a CPU waits for the weights to arrive, a GPU for launches.
 # Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
 FREE_ROWS = {"cpu": 32, "cuda": 8192}
 
-_ROUND_SECONDS = 2e-4  # Of a GPU round's launches and its read.
 _GPU_CLOCK = 1.5e9
 _FLOAT32_LANES = {(7, 0): 64, (7, 5): 64, (8, 0): 64}  # Of a multiprocessor; all later ones have 128.
 _TENSOR_LANES = {(8, 0): 1024, (9, 0): 2048, (10, 0): 4096}  # Multiply-adds a cycle in 16 bits; 512 on the others.
@@ -29,14 +30,17 @@ _ROUNDS_CLEARED_AT_ONCE = 32
 _LIMIT = 100_000  # Of beam size and length: far above any use, and far below what overflows an index.
 
 
-def free_rows(weight: Tensor, weights_a_row: int) -> int:
-    """For the device and float type of this weight. A GPU's are those it computes in a round's time, if fewer."""
+def free_rows(weight: Tensor, weights_a_row: int, round_seconds: float) -> int:
+    """For the device and float type of this weight. A GPU's are those it computes in a round's time, if fewer.
+
+    `round_seconds` is what the host needs for a round's launches and its read.
+    """
     device = weight.device
     if device.type != "cuda":
-        return FREE_ROWS[device.type]
+        return FREE_ROWS.get(device.type, FREE_ROWS["cpu"])
     card = torch.cuda.get_device_properties(device)
     uses_tf32 = torch.backends.cuda.matmul.fp32_precision == "tf32"
-    return min(FREE_ROWS["cuda"], int(_ROUND_SECONDS * _multiply_adds(card, weight.dtype, uses_tf32) / weights_a_row))
+    return min(FREE_ROWS["cuda"], int(round_seconds * _multiply_adds(card, weight.dtype, uses_tf32) / weights_a_row))
 
 
 def _multiply_adds(card: Any, dtype: torch.dtype, uses_tf32: bool) -> float:
@@ -107,7 +111,10 @@ class Tables:
 
 
 class Arena:
-    """All problems' hypotheses. A row has up to `offers` continuations, and a round's new rows are of `kinds` kinds."""
+    """All problems' hypotheses. A row has up to `offers` continuations, and a round's new rows are of `kinds` kinds.
+
+    It takes logits on `device` and gives its plans there. Its tables are on the host if that device has no kernels.
+    """
 
     def __init__(
         self,
@@ -124,10 +131,11 @@ class Arena:
         """The newest rows; at first, each problem's empty prefix."""
         self.rounds, self.capacity = 1, _USUAL_ROWS * problems
         self._beam, self._open_problems, self._free_rows = beam, problems, free_rows
-        self._status = ints = torch.zeros(problems, dtype=torch.int32, device=device)
+        self._device, self._home = device, device if is_native(device) else HOST
+        self._status = ints = torch.zeros(problems, dtype=torch.int32, device=self._home)
         self._tables = Tables(
             nodes=ints.new_zeros(self.capacity, node_fields),
-            problems=torch.arange(self.capacity, dtype=torch.int32, device=device),
+            problems=torch.arange(self.capacity, dtype=torch.int32, device=self._home),
             offer_symbols=ints.new_empty(self.capacity, offers),
             offer_scores=ints.new_empty(self.capacity, offers, dtype=torch.float32),
             offer_children=ints.new_empty(self.capacity, offers),
@@ -140,7 +148,13 @@ class Arena:
     @property
     def problems(self) -> Tensor:
         """Whose each of the newest rows is."""
-        return self._tables.problems[self.rows]
+        return self._on_device(self._tables.problems[self.rows])
+
+    def _on_device(self, tensor: Tensor) -> Tensor:
+        return tensor if self._home is self._device else to_device(tensor, self._device)
+
+    def _at_home(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        return tensors if self._home is self._device else tuple(tensor.to(self._home) for tensor in tensors)
 
     def _problem_of(self, beam: int) -> int:
         """As the caller numbers them."""

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from esib_fast.ops.devices import without_autocast
+
 
 def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
     """Refuses `create_graph`, under which torch's `once_differentiable` can drop a term in silence.
@@ -18,10 +20,7 @@ def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
     def checked(ctx: Any, *grads: Tensor | None) -> Any:
         if torch.is_grad_enabled():
             raise RuntimeError("the gradients of esib_fast are of first order only, so create_graph cannot be used")
-        kind = next((grad.device.type for grad in grads if grad is not None), "cpu")
-        if not (torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)):
-            return backward(ctx, *grads)
-        with torch.autocast(kind, enabled=False):
+        with without_autocast(next((grad.device.type for grad in grads if grad is not None), "cpu")):
             return backward(ctx, *grads)
 
     return checked

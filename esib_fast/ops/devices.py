@@ -1,5 +1,6 @@
-"""Which device to use, and whether this build of the extension can run on it."""
+"""Which device to use, and whether our kernels can run on it."""
 
+import os
 import re
 import warnings
 from contextlib import AbstractContextManager, nullcontext
@@ -10,8 +11,9 @@ import torch
 
 from esib_fast.errors import InputError
 from esib_fast.ops import extension
+from esib_fast.ops.self_test import failing_kernel
 
-_REBUILD = "ESIB_FAST_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir ."
+_REBUILD = "run `ESIB_FAST_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir .` in the source folder"
 
 
 def build_info() -> dict[str, Any]:
@@ -25,18 +27,27 @@ def build_info() -> dict[str, Any]:
         "cuda_built": bool(architectures),
         "cuda_architectures": architectures,
         "cuda_runtime": native.CUDA_RUNTIME,
+        "no_cuda_reason": native.NO_CUDA_REASON,
         "cuda_available": torch.cuda.is_available(),
     }
+
+
+def _autocasts(kind: str) -> bool:
+    return torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
 
 
 def product_dtype(weight: torch.Tensor) -> torch.dtype:
     """The float type of matrix products with this weight: autocast's if that is on, else the weight's own."""
     kind = weight.device.type
-    if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
+    if _autocasts(kind):
         return torch.get_autocast_dtype(kind)
     if weight.dtype not in (torch.float32, torch.bfloat16, torch.float16):
         raise TypeError(f"the decoder's weights must be float32, bfloat16 or float16, not {weight.dtype}")
     return weight.dtype
+
+
+def without_autocast(kind: str) -> AbstractContextManager[Any]:
+    return torch.autocast(kind, enabled=False) if _autocasts(kind) else nullcontext()
 
 
 def current_stream(index: int) -> int:
@@ -44,60 +55,104 @@ def current_stream(index: int) -> int:
     return torch._C._cuda_getCurrentRawStream(index)
 
 
-@cache
-def require_kernels(index: int) -> None:
-    """Raises `InputError`, with the remedy, unless the kernels can be launched on this GPU."""
+def _launch_failure(index: int) -> str | None:
+    """Why no kernel can be launched on this NVIDIA GPU, with the remedy."""
     info = build_info()
     if not info["cuda_built"]:
-        raise InputError(
-            f"cuda:{index} cannot be used: esib_fast was built without CUDA kernels. "
-            f"Put nvcc on PATH and run `{_REBUILD}` in the source folder"
-        )
-    failure = extension.native.probe_cuda(index, current_stream(index))
-    if failure is None:
-        return
+        return f"this install has no CUDA kernels, as {info['no_cuda_reason']}. To get them, {_REBUILD}"
+    if (failure := extension.native.probe_cuda(index, current_stream(index))) is None:
+        return None
     kind, cause = failure
-    capability = "{}.{}".format(*torch.cuda.get_device_capability(index))
-    remedies = {
-        "driver": f"the driver is too old for CUDA {info['cuda_runtime']}, with which esib_fast was built. "
-        f"Update the driver, or put an older nvcc (torch uses CUDA {torch.version.cuda}) on PATH and run `{_REBUILD}`",
-        "architecture": f"it has compute capability {capability}, and esib_fast was built for "
-        f"{', '.join(info['cuda_architectures'])}. Run `TORCH_CUDA_ARCH_LIST={capability} {_REBUILD}`",
-    }
-    remedy = f"{remedies[kind]} in the source folder" if kind in remedies else "an empty kernel failed to launch"
-    raise InputError(f"cuda:{index} cannot be used: {remedy} ({cause})")
+    if kind == "driver":
+        return (
+            f"the driver is too old for CUDA {info['cuda_runtime']}, with which esib_fast was built ({cause}). Update "
+            f"the driver, or put an older nvcc on PATH (torch uses CUDA {torch.version.cuda}) and {_REBUILD}"
+        )
+    if kind == "architecture":
+        capability = "{}.{}".format(*torch.cuda.get_device_capability(index))
+        return (
+            f"it has compute capability {capability}, and esib_fast was built for "
+            f"{', '.join(info['cuda_architectures'])} ({cause}). Set TORCH_CUDA_ARCH_LIST={capability}, with an nvcc "
+            f"on PATH that knows it, and {_REBUILD}"
+        )
+    return f"an empty kernel failed to launch ({cause}). Check the driver with nvidia-smi"
 
 
-def _gpu(index: int | None, make_current: bool) -> torch.device:
-    if not torch.cuda.is_available():
-        cause = "torch finds no GPU" if torch.version.cuda else f"torch {torch.__version__} is a build without CUDA"
-        raise InputError(f"cuda cannot be used: {cause}")
-    index = torch.cuda.current_device() if index is None else index
-    if index >= (count := torch.cuda.device_count()):
-        raise InputError(f"there is no cuda:{index}; the last GPU is cuda:{count - 1}")
-    if make_current:
-        torch.cuda.set_device(index)
-    require_kernels(index)
-    return torch.device("cuda", index)
+def _obstacle(device: torch.device) -> str | None:
+    """Why the kernels must not run on this accelerator."""
+    if not is_nvidia(device):
+        return "the kernels are for NVIDIA GPUs and CPUs. Set ESIB_FAST_NATIVE=0 to silence this warning"
+    with as_current(device):
+        if failure := _launch_failure(device.index):
+            return failure
+        kernel = failing_kernel(extension.native, device, current_stream(device.index))
+    return kernel and f"the kernel {kernel} does not give the CPU's results there. Please report that, and {_REBUILD}"
+
+
+def is_nvidia(device: torch.device) -> bool:
+    """Torch calls AMD's GPUs "cuda" too."""
+    return device.type == "cuda" and not torch.version.hip
+
+
+@cache
+def is_native(device: torch.device) -> bool:
+    """Whether our kernels run on this device. If not, torch's operators do their work there.
+
+    The first call for a GPU tests each kernel on it, and warns if they cannot be used.
+    """
+    if (switch := os.environ.get("ESIB_FAST_NATIVE", "")) not in ("", "0", "1"):
+        raise InputError(f"ESIB_FAST_NATIVE must be 1, 0 or unset, not {switch!r}")
+    if switch == "0" or device.type in ("cpu", "meta"):
+        return switch != "0"
+    if obstacle := _obstacle(device):
+        warnings.warn(f"{device} runs on torch's own operators, which is slower: {obstacle}", RuntimeWarning, 2)
+    return not obstacle
+
+
+def accelerator() -> str | None:
+    """The kind that torch drives on this machine, such as "cuda" or "mps"."""
+    found = torch.accelerator.current_accelerator(check_available=True)
+    return None if found is None else found.type
 
 
 def resolve_device(name: str | torch.device, make_current: bool = False) -> torch.device:
-    """The device for "auto", "cpu", "cuda" or "cuda:N".
+    """The device for "auto", "cpu", or an accelerator's name such as "cuda", "cuda:1" or "mps".
 
-    "auto" is the current GPU if there is one, else the CPU. A GPU that it has to pass over draws a warning.
-    `make_current` comes before the first work on the GPU, so that a process opens no other.
+    "auto" is the current accelerator if there is one, else the CPU. `make_current` comes before the first work on it,
+    so that a process opens no other.
     """
-    match = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,9}))?", str(name))
-    if match is None:
-        raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {str(name)!r}")
-    if match[0].startswith("cuda"):
-        return _gpu(None if match[1] is None else int(match[1]), make_current)
-    if match[0] == "auto" and torch.cuda.is_available():
-        try:
-            return _gpu(None, make_current)
-        except InputError as error:
-            warnings.warn(f"using the CPU, since {error}", RuntimeWarning, stacklevel=2)
-    return torch.device("cpu")
+    if (match := re.fullmatch(r"auto|cpu|(cuda|mps|xpu)(?::([0-9]{1,9}))?", str(name))) is None:
+        raise InputError(f"device must be auto, cpu, cuda, cuda:N, mps or xpu, not {str(name)!r}")
+    kind = accelerator() if match[0] == "auto" else match[1]
+    if kind is None:
+        return torch.device("cpu")
+    if kind != accelerator():
+        lacks_cuda = kind == "cuda" and not (torch.version.cuda or torch.version.hip)
+        cause = f"torch {torch.__version__} is a build without CUDA" if lacks_cuda else "torch finds no such GPU"
+        raise InputError(f"{kind} cannot be used: {cause}")
+    index = torch.accelerator.current_device_index() if match[2] is None else int(match[2])
+    if index >= (count := torch.accelerator.device_count()):
+        raise InputError(f"there is no {kind}:{index}; the last GPU is {kind}:{count - 1}")
+    if make_current:
+        torch.accelerator.set_device_index(index)
+    is_native(device := torch.device(kind, index))
+    return device
+
+
+def device_name(device: torch.device) -> str:
+    """An accelerator's, as its maker gives it."""
+    return getattr(torch.get_device_module(device), "get_device_name", str)(device)
+
+
+def free_bytes(gpu: torch.device) -> int:
+    """With what torch's allocator holds and does not use."""
+    return torch.cuda.mem_get_info(gpu)[0] + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+
+
+@cache
+def side_stream(gpu: torch.device, purpose: str) -> torch.cuda.Stream:
+    """Always the same one for a purpose, since torch's allocator keeps memory for each stream that it has served."""
+    return torch.cuda.Stream(gpu)
 
 
 def as_current(device: torch.device) -> AbstractContextManager[Any]:

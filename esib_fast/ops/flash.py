@@ -5,6 +5,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from esib_fast.ops.devices import is_nvidia
+
 
 @cache
 def _has_kernel(device: torch.device, dtype: torch.dtype, head_size: int) -> bool:
@@ -15,9 +17,9 @@ def _has_kernel(device: torch.device, dtype: torch.dtype, head_size: int) -> boo
 
 
 def can_attend(queries: Tensor, heads: int) -> bool:
-    """It takes a GPU from sm_80 on, a 16-bit float type and heads whose size is a multiple of 8."""
+    """It takes an NVIDIA GPU from sm_80 on, a 16-bit float type and heads whose size is a multiple of 8."""
     size = queries.shape[1] // heads
-    return queries.is_cuda and size % 8 == 0 and _has_kernel(queries.device, queries.dtype, size)
+    return is_nvidia(queries.device) and size % 8 == 0 and _has_kernel(queries.device, queries.dtype, size)
 
 
 def attend(

@@ -2,6 +2,9 @@
 
 Each writes into tensors that the caller allocated, which come first. The headers in `csrc/` define the arguments.
 An operator's shape rule is its own entry point, called without a stream: it checks and launches nothing.
+
+On a device where the kernels cannot run, the float operations are `formulas.py` or torch's own layers, and a search
+keeps its integer state on the host.
 """
 
 from collections.abc import Callable
@@ -10,7 +13,7 @@ from typing import Any
 
 import torch
 
-from esib_fast.ops import devices, extension
+from esib_fast.ops import devices, extension, formulas
 
 _library = torch.library.Library("esib_fast", "DEF")
 
@@ -20,9 +23,7 @@ def _stream_of(first: torch.Tensor | list[torch.Tensor]) -> int:
     tensor = next(iter(first), None) if isinstance(first, list) else first
     if tensor is None or not tensor.is_cuda:
         return 0
-    index = tensor.get_device()
-    devices.require_kernels(index)
-    return devices.current_stream(index)
+    return devices.current_stream(tensor.get_device())
 
 
 def _register(name: str, arguments: str, kernels: dict[str, Callable[..., None]]) -> Callable[..., None]:
@@ -46,6 +47,19 @@ def _define(name: str, arguments: str) -> Callable[..., None]:
     return _register(name, arguments, {"CPU": on_cpu, "CUDA": on_cuda})
 
 
+def _with_formula(name: str, arguments: str) -> Callable[..., None]:
+    operator, formula = _define(name, arguments), getattr(formulas, name)
+
+    def call(*args: Any) -> None:
+        device = args[name == "scatter"].device  # Its first argument is a list.
+        if devices.is_native(device):
+            return operator(*args)
+        with torch.no_grad(), devices.without_autocast(device.type):
+            return formula(*args)
+
+    return call
+
+
 def define_on_cpu(name: str, arguments: str) -> Callable[..., None]:
     """For the operations of `csrc/dense`."""
     return _register(name, arguments, {"CPU": partial(getattr(extension.native, name), 0)})
@@ -61,10 +75,10 @@ _SELECTION = (
     "Tensor(f!) result_symbols, Tensor(g!) result_scores, Tensor[] arena"
 )
 
-gather = _define("gather", f"Tensor(a!) out, Tensor[] tables, Tensor?[] indices, {_DROPOUT}")
-scatter = _define("scatter", f"Tensor(a!)[] tables, Tensor grad, Tensor?[] indices, {_DROPOUT}")
-gate = _define("gate", "Tensor(a!) out, Tensor halves, Tensor? table, Tensor? index")
-gate_backward = _define("gate_backward", "Tensor(a!) grad_halves, Tensor grad, Tensor halves")
+gather = _with_formula("gather", f"Tensor(a!) out, Tensor[] tables, Tensor?[] indices, {_DROPOUT}")
+scatter = _with_formula("scatter", f"Tensor(a!)[] tables, Tensor grad, Tensor?[] indices, {_DROPOUT}")
+gate = _with_formula("gate", "Tensor(a!) out, Tensor halves, Tensor? table, Tensor? index")
+gate_backward = _with_formula("gate_backward", "Tensor(a!) grad_halves, Tensor grad, Tensor halves")
 add_norm = _define(
     "add_norm",
     "Tensor(a!) out, Tensor(b!)? normed, Tensor(c!)? scales, Tensor x, Tensor residual, Tensor weight, Tensor bias, "
@@ -75,21 +89,23 @@ add_norm_backward = _define(
     "Tensor(a!) grad_residual, Tensor(b!)? grad_x, Tensor(c!) shares, Tensor grad, Tensor normed, Tensor scales, "
     "Tensor weight, Tensor? seed, float p",
 )
-scores = _define("scores", f"Tensor(a!) out, {_SCORED}, {_GROUPS}")
-scores_query_backward = _define(
+scores = _with_formula("scores", f"Tensor(a!) out, {_SCORED}, {_GROUPS}")
+scores_query_backward = _with_formula(
     "scores_query_backward",
     f"Tensor(a!) grad_queries, Tensor(b!) grad_weight, Tensor grad_scores, {_SCORED}, {_GROUPS}",
 )
-scores_key_backward = _define("scores_key_backward", f"Tensor(a!) grad_keys, Tensor grad_scores, {_SCORED}, {_READERS}")
-pool = _define("pool", f"Tensor(a!) context, Tensor(b!) weights, Tensor scores, Tensor values, {_GROUPS}")
-pool_scores_backward = _define(
+scores_key_backward = _with_formula(
+    "scores_key_backward", f"Tensor(a!) grad_keys, Tensor grad_scores, {_SCORED}, {_READERS}"
+)
+pool = _with_formula("pool", f"Tensor(a!) context, Tensor(b!) weights, Tensor scores, Tensor values, {_GROUPS}")
+pool_scores_backward = _with_formula(
     "pool_scores_backward", f"Tensor(a!) grad_scores, Tensor grad_context, Tensor weights, Tensor values, {_GROUPS}"
 )
-pool_values_backward = _define(
+pool_values_backward = _with_formula(
     "pool_values_backward", f"Tensor(a!) grad_values, Tensor grad_context, Tensor weights, {_READERS}"
 )
-dots = _define("dots", f"Tensor(a!) out, Tensor queries, Tensor keys, {_LISTS}, float scale, bool softmax")
-blend = _define("blend", f"Tensor(a!) out, Tensor weights, Tensor values, {_LISTS}")
+dots = _with_formula("dots", f"Tensor(a!) out, Tensor queries, Tensor keys, {_LISTS}, float scale, bool softmax")
+blend = _with_formula("blend", f"Tensor(a!) out, Tensor weights, Tensor values, {_LISTS}")
 tree_offers = _define(
     "tree_offers",
     "Tensor(a!)[] arena, Tensor operator_logits, Tensor leaf_logits, Tensor leaf_offsets, Tensor leaf_mask, "

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.devices import is_native
 from esib_fast.ops.rows import Masks
 
 _ROWS_IN_A_SHARE = 8  # Of the gradients of weight and bias. Fewer would fill a GPU better, and leave more to sum.
@@ -37,6 +38,11 @@ class _AddNorm(torch.autograd.Function):
 
 def add_norm(x: Tensor, residual: Tensor, norm: nn.LayerNorm, masks: Masks) -> Tensor:
     """norm(residual + dropout(x)) for matrices, in the float type of x. The arithmetic is float32."""
+    if not is_native(x.device):
+        total = nn.functional.dropout(x, masks.p).float() + residual
+        return nn.functional.layer_norm(total, x.shape[1:], norm.weight.float(), norm.bias.float(), norm.eps).to(
+            x.dtype
+        )
     inputs = x.contiguous(), residual.to(x.dtype).contiguous(), norm.weight.float(), norm.bias.float()
     if torch.is_grad_enabled() and any(one.requires_grad for one in inputs):
         return _AddNorm.apply(*inputs, norm.eps, masks)

@@ -54,29 +54,30 @@ class PointerArena(Arena):
         paths = np.full((problems, length), -1)
         paths[:, 0] = np.arange(problems)
         plan = np.repeat([BEGIN * length, self._leaves + length, self._leaves + length], problems)
-        own_leaves, first_plan, *roots = upload([constants + slots, plan, paths.ravel(), candidates.ravel()], device)
+        vectors = [constants + slots, plan, paths.ravel(), candidates.ravel()]
+        own_leaves, first_plan, *roots = upload(vectors, self._home)
         self._tables.nodes[:problems, 2] = own_leaves
         path_table, candidate_table = (root.new_empty(self.capacity, len(root) // problems) for root in roots)
         path_table[:problems], candidate_table[:problems] = (root.view(problems, -1) for root in roots)
         self._tables = _PointerTables(**vars(self._tables), paths=path_table, candidates=candidate_table)
 
-        self.plan = first_plan.view(3, problems)
+        self.plan = self._on_device(first_plan.view(3, problems))
         """What each newest row reads: operator * max_length + position, and two rows of [leaves; steps; none]."""
 
     @property
     def paths(self) -> Tensor:
         """For each newest row, the rows of its prefix and itself, then -1."""
-        return self._tables.paths[self.rows, : self.rounds]
+        return self._on_device(self._tables.paths[self.rows, : self.rounds])
 
     @property
     def candidates(self) -> Tensor:
         """For each newest row, each operand's row in [leaves; arena rows], or -1 where it is masked."""
-        return self._tables.candidates[self.rows]
+        return self._on_device(self._tables.candidates[self.rows])
 
     def offer(self, operator_logits: Tensor, operand_logits: Tensor) -> None:
         """Records what may follow each of the newest rows."""
-        scratch = self.plan.new_empty(len(operator_logits), 2 * self._beam.beam_size)
-        logits = operator_logits, operand_logits
+        scratch = self._status.new_empty(len(operator_logits), 2 * self._beam.beam_size)
+        logits = self._at_home(operator_logits, operand_logits)
         kernels.pointer_offers(self._tables.as_list(), scratch, *logits, self.rows.start, self._beam.max_length)
 
     def next_round(self) -> bool:
@@ -84,9 +85,10 @@ class PointerArena(Arena):
         if (selected := self._select(kernels.pointer_select)) is None:
             return False
         chosen, tickets, (count,) = selected
-        self.plan = chosen.new_empty(3, count)
+        plan = chosen.new_empty(3, count)
         place = self._leaves, self.rows.start, self._beam.max_length
-        kernels.pointer_append(self._tables.as_list(), self.plan, chosen, tickets, *place)
+        kernels.pointer_append(self._tables.as_list(), plan, chosen, tickets, *place)
+        self.plan = self._on_device(plan)
         return True
 
     def steps(self, symbols: list[int]) -> tuple[Step, ...]:

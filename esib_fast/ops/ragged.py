@@ -7,6 +7,7 @@ from torch import Tensor
 
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.devices import is_native
 from esib_fast.ops.extension import native
 from esib_fast.ops.rows import Masks
 
@@ -24,7 +25,7 @@ _backward = kernels.define_on_cpu(
 def can_attend(queries: Tensor, heads: int, most_keys: int) -> bool:
     """A head's keys and values must fit a thread's scratch memory: 736 of them do, at the usual size of 64."""
     fits = most_keys <= native.attention_keys(queries.shape[1] // heads)
-    return queries.is_cpu and queries.dtype is torch.float32 and fits and native.THREADED
+    return queries.is_cpu and queries.dtype is torch.float32 and fits and native.THREADED and is_native(queries.device)
 
 
 class _Attention(torch.autograd.Function):

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.devices import is_native
 from esib_fast.ops.memory import empty
 
 Part = tuple[Tensor, Tensor | None]
@@ -91,5 +92,7 @@ class _Dropout(torch.autograd.Function):
 
 
 def dropout(x: Tensor, p: float) -> Tensor:
-    """Inverted dropout that stores no mask."""
-    return _Dropout.apply(x, Masks.draw(p, x.device)) if p > 0 else x
+    """Inverted dropout. The kernel stores no mask."""
+    if not p:
+        return x
+    return _Dropout.apply(x, Masks.draw(p, x.device)) if is_native(x.device) else torch.nn.functional.dropout(x, p)

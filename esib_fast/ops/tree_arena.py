@@ -39,12 +39,12 @@ class TreeArena(Arena):
             kinds=2 + beam.max_length // 2,
             free_rows=free_rows,
         )
-        self._leaf_offsets, self._leaf_mask, self._operators = leaf_offsets, leaf_mask, operators
+        (self._leaf_offsets, self._leaf_mask), self._operators = self._at_home(leaf_offsets, leaf_mask), operators
 
     def offer(self, operator_logits: Tensor, leaf_logits: Tensor) -> None:
         """Records what may follow each of the newest rows."""
-        leaves, max_length = (self._leaf_offsets, self._leaf_mask), self._beam.max_length
-        kernels.tree_offers(self._tables.as_list(), operator_logits, leaf_logits, *leaves, self.rows.start, max_length)
+        logits, leaves = self._at_home(operator_logits, leaf_logits), (self._leaf_offsets, self._leaf_mask)
+        kernels.tree_offers(self._tables.as_list(), *logits, *leaves, self.rows.start, self._beam.max_length)
 
     def next_round(self) -> Round | None:
         """Adds rows for the best hypotheses of each open problem. None once all problems are solved."""
@@ -58,6 +58,7 @@ class TreeArena(Arena):
         kernels.tree_append(
             self._tables.as_list(), plan, *selection, self.rows.start, self._operators, self._beam.max_length
         )
+        plan = self._on_device(plan)
         merges = [
             (plan[3 + 2 * step, lefts : lefts + count], plan[4 + 2 * step, lefts : lefts + count])
             for step, count in enumerate(merging)
@@ -79,11 +80,11 @@ class Lanes(TreeArena):
 
     def taken(self) -> Tensor:
         """[rows, 1], after `offer`: the symbol with which each of the newest rows goes on; 0 where it has none."""
-        return self._tables.offer_symbols[self.rows].clamp(min=0).long()
+        return self._on_device(self._tables.offer_symbols[self.rows].clamp(min=0).long())
 
     def rescore(self, scores: Tensor) -> None:
         """Gives those symbols' prefixes other scores. A beam of one has no choice left that they could change."""
-        self._tables.offer_scores[self.rows, 0] = scores
+        self._tables.offer_scores[self.rows, 0].copy_(scores)
 
     def shared_leaves(self, leaves: Tensor, leaf_offsets: Tensor) -> Tensor:
         """A round's `leaves`, as entries of a ragged list that has each problem's leaves once."""

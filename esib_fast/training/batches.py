@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from esib_fast.method import Example, Model
+from esib_fast.ops.devices import accelerator
 from esib_fast.training.team import Team
 
 
@@ -40,6 +41,8 @@ def seed_generators(device: torch.device, seed: int) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index].manual_seed(seed)
+    elif device.type == accelerator():
+        torch.get_device_module(device).manual_seed(seed)
 
 
 def prefetched(model: Model, batches: Iterable[Sequence[Example]]) -> Iterator[Any]:

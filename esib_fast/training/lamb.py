@@ -15,6 +15,11 @@ _LARGEST_NORM = 10
 _ROW = 1024
 
 
+def _count_dtype(weight: Tensor) -> torch.dtype:
+    """Apple's GPUs have no float64, nor do all of Intel's."""
+    return torch.float32 if weight.device.type in ("mps", "xpu") else torch.float64
+
+
 class Lamb(torch.optim.Optimizer):
     """For each tensor w, with Adam's moments m and v at update t:
 
@@ -42,7 +47,7 @@ class Lamb(torch.optim.Optimizer):
         """A count may be a tensor or a number."""
         super().load_state_dict(state_dict)
         for weight, state in self.state.items():
-            state["step"] = torch.as_tensor(state["step"], dtype=torch.float64, device=weight.device)
+            state["step"] = torch.as_tensor(state["step"], dtype=_count_dtype(weight), device=weight.device)
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -55,7 +60,7 @@ class Lamb(torch.optim.Optimizer):
         states = [self.state[weight] for weight in weights]
         for weight, state in zip(weights, states, strict=True):
             if not state:
-                count = weight.new_zeros((), dtype=torch.float64)
+                count = weight.new_zeros((), dtype=_count_dtype(weight))
                 state.update(step=count, mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
         grads = [weight.grad for weight in weights]
         counts, means, squares = ([state[name] for state in states] for name in ("step", "mean", "square"))

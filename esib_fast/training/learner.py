@@ -155,9 +155,9 @@ class Optimizers:
         parameters = _parameters_of(optimizer)
         gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
         if self.measures_norm or self._recipe.clip_norm:
-            norm = self._measures[f"{network}/{GRADIENT_NORM}"] = nn.utils.get_total_norm(gradients, foreach=True)
+            norm = self._measures[f"{network}/{GRADIENT_NORM}"] = nn.utils.get_total_norm(gradients)
         if self._recipe.clip_norm:
-            nn.utils.clip_grads_with_norm_(parameters, self._recipe.clip_norm, norm, foreach=True)
+            nn.utils.clip_grads_with_norm_(parameters, self._recipe.clip_norm, norm)
         scaler.step(optimizer)
         scaler.update()
         if self._keeps_gradients:

@@ -16,7 +16,7 @@ from esib_fast.data import Problem, canonical_record
 from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.ops import products
-from esib_fast.ops.devices import build_info
+from esib_fast.ops.devices import build_info, device_name, is_native
 from esib_fast.recipes import Recipe, make_recipe
 from esib_fast.saved.run import SCORED_SPLITS
 from esib_fast.training.inputs import RunData
@@ -40,7 +40,8 @@ def describe_machine(device: torch.device, processes: int) -> dict[str, Any]:
         "esib_fast": __version__,
         "python": platform.python_version(),
         **{module.__name__: str(module.__version__) for module in (torch, transformers, tokenizers)},
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else build_info()["cpu_kernels"],
+        "device": build_info()["cpu_kernels"] if device.type == "cpu" else device_name(device),
+        "native": is_native(device),
         "products": products.chosen(),
         "threads": torch.get_num_threads(),
         "processes": processes,

@@ -72,7 +72,9 @@ def joined(device: str | torch.device) -> Iterator[tuple[Team, torch.device]]:
             yield Team(), target
         return
 
-    if str(device) in ("auto", "cuda") and torch.cuda.is_available():
+    if str(device) == "auto" and not torch.cuda.is_available():
+        device = "cpu"  # No other accelerator has a back end here to exchange gradients.
+    elif str(device) in ("auto", "cuda") and torch.cuda.is_available():
         device = f"cuda:{os.environ['LOCAL_RANK']}" if "LOCAL_RANK" in os.environ else "cuda"
     elif str(device).startswith("cuda:") and not is_set_up:
         raise InputError(f"{size} processes cannot share {device}; choose their GPUs with CUDA_VISIBLE_DEVICES")

@@ -21,6 +21,7 @@ from esib_fast.ops.tree_arena import Round, TreeArena
 from esib_fast.tree.inputs import Encoded, Weights
 
 _SQUARES_A_ROW = 12  # A row meets about so many d × d matrices.
+_ROUND_SECONDS = 5e-4
 
 
 class SearchNetwork:
@@ -90,7 +91,7 @@ def search(w: Weights, encoded: Encoded, beam: Beam) -> SearchResult:
     if not len(encoded.root):
         return SearchResult([], 0, 0)
     network = SearchNetwork(w, encoded)
-    free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2)
+    free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2, _ROUND_SECONDS)
     arena = TreeArena(
         network.leaf_offsets,
         network.leaf_mask,

@@ -54,36 +54,46 @@ def compile_all(folder, flags, units, csrc=CSRC):
         return dict(zip(units, pool.map(compile_one, units), strict=True))
 
 
-def _back_end():
-    return [CSRC / "cuda_backend.cpp", HERE / "emulator/runtime.cpp", HERE / "emulator/threads.cpp"]
+def _back_end(csrc=CSRC):
+    return [csrc / "cuda_backend.cpp", HERE / "emulator/runtime.cpp", HERE / "emulator/threads.cpp"]
 
 
-def _build_emulated(library):
+def _build_emulated(library, csrc):
     if importlib.util.find_spec("pybind11") is None:
         unavailable("needs pybind11")
     import pybind11
 
     flags = "-fvisibility=hidden", f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"
     units = {
-        "bindings": [*sorted(CSRC.glob("bindings/*.cpp")), CSRC / "tree/schedule.cpp"],
-        "kernels": [CSRC / "cuda_kernels.cu", HERE / "emulator/cpu_stand_in.cpp", *_back_end()],
+        "bindings": [*sorted(csrc.glob("bindings/*.cpp")), csrc / "tree/schedule.cpp"],
+        "kernels": [csrc / "cuda_kernels.cu", HERE / "emulator/cpu_stand_in.cpp", *_back_end(csrc)],
     }
     folder, partial = library.parent, library.with_suffix(".partial")
     folder.mkdir(exist_ok=True)
     linking = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
-    output_of(tool(CXX), "-shared", "-pthread", *linking, *compile_all(folder, flags, units).values(), "-o", partial)
+    objects = compile_all(folder, flags, units, csrc).values()
+    output_of(tool(CXX), "-shared", "-pthread", *linking, *objects, "-o", partial)
     partial.rename(library)
 
 
-def emulated_module(folder):
+def mutated_sources(folder, file, old, new):
+    """A copy of `csrc` with one change."""
+    csrc = shutil.copytree(CSRC, folder / "csrc")
+    text = (csrc / file).read_text()
+    assert text.count(old) == 1, f"{file} must hold {old!r} once"
+    (csrc / file).write_text(text.replace(old, new))
+    return csrc
+
+
+def emulated_module(folder, csrc=CSRC):
     """The extension, from its own binding sources, with the emulated CUDA kernels in place of the CPU's.
 
     It is built unless `folder` has it.
     """
     library = folder / "_native.so"
     if not library.exists():
-        _build_emulated(library)
-    spec = importlib.util.spec_from_file_location("emulated._native", library)
+        _build_emulated(library, csrc)
+    spec = importlib.util.spec_from_file_location(f"{folder.name}._native", library)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -120,10 +130,7 @@ class Sanitized:
 
     def mutated(self, folder, file, old, new):
         """The program, with one change in a copy of the kernels' sources."""
-        csrc = shutil.copytree(CSRC, folder / "csrc")
-        text = (csrc / file).read_text()
-        assert text.count(old) == 1, f"{file} must hold {old!r} once"
-        (csrc / file).write_text(text.replace(old, new))
+        csrc = mutated_sources(folder, file, old, new)
         kernels = compile_all(folder, self.flags, {"kernels": [csrc / "cuda_kernels.cu"]}, csrc)
         return self._link(folder, self.objects | kernels)
 

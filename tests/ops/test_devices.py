@@ -1,5 +1,6 @@
 """Choosing a device, on made-up machines."""
 
+import json
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 from esib_fast.errors import InputError
+from esib_fast.inference.precision import computing_in
 from esib_fast.ops import devices, extension, kernels
 from esib_fast.ops.transfer import to_device
 from esib_fast.training.team import joined
@@ -16,18 +18,35 @@ from esib_fast.training.team import joined
 
 @pytest.fixture
 def machine(monkeypatch):
-    def make(gpus, built="sm_80 compute_80", failure=None):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-        monkeypatch.setattr(torch.cuda, "current_device", lambda: gpus - 1)
-        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (7, 5))
-        monkeypatch.setattr(devices, "current_stream", lambda index: 100 + index)
-        monkeypatch.setattr(extension.native, "CUDA_ARCHITECTURES", built)
-        monkeypatch.setattr(extension.native, "probe_cuda", lambda index, stream: failure, raising=False)
+    """Returns the indices of the GPUs whose blocks are open."""
+    entered = []
 
-    devices.require_kernels.cache_clear()
+    @contextmanager
+    def switch(device):
+        entered.append(device.index)
+        yield
+        entered.pop()
+
+    def make(gpus, built="sm_80 compute_80", failure=None, wrong=None, kind="cuda", hip=None):
+        found = torch.device(kind) if gpus else None
+        monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available: found)
+        monkeypatch.setattr(torch.accelerator, "device_count", lambda: gpus)
+        monkeypatch.setattr(torch.accelerator, "current_device_index", lambda: gpus - 1)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0 and kind == "cuda")
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (7, 5))
+        monkeypatch.setattr(torch.cuda, "device", switch)
+        monkeypatch.setattr(torch.version, "hip", hip)
+        monkeypatch.setattr(devices, "current_stream", lambda index: 100 + index)
+        monkeypatch.setattr(devices, "failing_kernel", lambda *_: wrong)
+        monkeypatch.setattr(extension.native, "CUDA_ARCHITECTURES", built)
+        monkeypatch.setattr(extension.native, "NO_CUDA_REASON", None if built else "its nvcc was broken")
+        monkeypatch.setattr(extension.native, "probe_cuda", lambda index, stream: failure, raising=False)
+        return entered
+
+    monkeypatch.delenv("ESIB_FAST_NATIVE", raising=False)
+    devices.is_native.cache_clear()
     yield make
-    devices.require_kernels.cache_clear()
+    devices.is_native.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -48,7 +67,8 @@ def test_names(machine, gpus, name, expected):
 @pytest.mark.parametrize(
     ("gpus", "name", "message"),
     [
-        (1, "gpu", "must be auto, cpu, cuda or cuda:N, not 'gpu'"),
+        (1, "gpu", "must be auto, cpu, cuda, cuda:N, mps or xpu, not 'gpu'"),
+        (1, "mps", "mps cannot be used: torch finds no such GPU"),
         (1, "cuda:-1", "must be auto"),
         (1, "", "must be auto"),
         (0, "cuda", "cuda cannot be used: torch"),
@@ -64,8 +84,8 @@ def test_bad_names(machine, gpus, name, message):
 def test_a_rank_makes_its_gpu_current_before_it_touches_any(machine, monkeypatch):
     machine(2)
     events = []
-    monkeypatch.setattr(torch.cuda, "set_device", lambda index: events.append(("current", index)))
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: events.append("asked for the current one"))
+    monkeypatch.setattr(torch.accelerator, "set_device_index", lambda index: events.append(("current", index)))
+    monkeypatch.setattr(torch.accelerator, "current_device_index", lambda: events.append("asked for the current one"))
     monkeypatch.setattr(extension.native, "probe_cuda", lambda index, _: events.append(("probed", index)))
     monkeypatch.setattr(torch.distributed, "init_process_group", lambda backend: sys.exit(backend))
     for name, value in {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "2"}.items():
@@ -75,20 +95,15 @@ def test_a_rank_makes_its_gpu_current_before_it_touches_any(machine, monkeypatch
     assert events == [("current", 1), ("probed", 1)]
 
 
-def test_a_named_gpu_is_the_current_one_while_a_run_lasts(machine, monkeypatch):
-    machine(2)
-    current = []
-
-    @contextmanager
-    def switch(device):
-        current.append(device)
-        yield
-        current.pop()
-
-    monkeypatch.setattr(torch.cuda, "device", switch)
-    with joined("cuda:0"):
-        assert current == [torch.device("cuda:0")]
-    assert current == []
+def test_a_named_gpu_is_the_current_one_while_it_is_tested_and_while_a_run_or_a_search_lasts(machine, monkeypatch):
+    entered, tested = machine(3), []
+    monkeypatch.setattr(devices, "failing_kernel", lambda _, *place: tested.append((*place, entered.copy())))
+    with joined("cuda:1"):
+        assert entered == [1]
+    model = SimpleNamespace(parameters=lambda: iter([SimpleNamespace(device=torch.device("cuda:1"))]))
+    with computing_in("float32", model):
+        assert entered == [1]
+    assert (entered, tested) == ([], [(torch.device("cuda:1"), 101, [1])])
 
 
 def test_an_expanded_mask_can_be_pinned(monkeypatch):
@@ -106,20 +121,42 @@ def on_gpu(index):
 @pytest.mark.parametrize(
     ("options", "remedy"),
     [
-        ({"built": ""}, "without CUDA kernels.*ESIB_FAST_CUDA=1 pip install"),
-        ({"failure": ("driver", "cause")}, "driver is too old.*Update the driver.*cause"),
-        ({"failure": ("architecture", "cause")}, "built for sm_80, compute_80.*TORCH_CUDA_ARCH_LIST=7.5.*cause"),
+        ({"built": ""}, "no CUDA kernels, as its nvcc was broken.*ESIB_FAST_CUDA=1 pip install"),
+        ({"failure": ("driver", "cause")}, "driver is too old.*cause.*Update the driver"),
+        ({"failure": ("architecture", "cause")}, "built for sm_80, compute_80.*cause.*TORCH_CUDA_ARCH_LIST=7.5"),
         ({"failure": ("other", "cause")}, "failed to launch.*cause"),
+        ({"wrong": "pool"}, "the kernel pool does not give the CPU's results"),
+        ({"hip": "7.0"}, "for NVIDIA GPUs"),
+        ({"kind": "mps"}, "for NVIDIA GPUs"),
     ],
 )
-def test_an_unusable_gpu_is_explained_on_every_path(machine, options, remedy):
+def test_an_accelerator_without_kernels_is_still_used_after_one_warning(machine, options, remedy):
     machine(1, **options)
-    with pytest.raises(InputError, match=remedy):
-        devices.resolve_device("cuda")
-    with pytest.warns(RuntimeWarning, match=f"using the CPU.*{remedy}"):
-        assert devices.resolve_device("auto") == torch.device("cpu")
-    with pytest.raises(InputError, match=remedy):
-        kernels._stream_of(on_gpu(0))
+    expected = torch.device(options.get("kind", "cuda"), 0)
+    with pytest.warns(RuntimeWarning, match=f"{expected} runs on torch's own operators.*{remedy}") as warned:
+        found = [devices.resolve_device(name) for name in ("auto", expected.type, expected)]
+    assert (found, len(warned)) == ([expected] * 3, 1)
+    assert (devices.is_native(expected), devices.is_native(torch.device("cpu"))) == (False, True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("switch", "expected"), [("", True), ("1", True), ("0", False)])
+def test_the_switch_turns_the_kernels_off_everywhere_without_a_warning(machine, monkeypatch, cli, switch, expected):
+    machine(1)
+    monkeypatch.setenv("ESIB_FAST_NATIVE", switch)
+    facts = json.loads(cli("info", "--json")[1])
+    assert (facts["device"], facts["native"], devices.is_native(torch.device("cpu"))) == ("cuda:0", expected, expected)
+
+
+def test_a_misspelt_switch_is_refused(machine, monkeypatch):
+    monkeypatch.setenv("ESIB_FAST_NATIVE", "off")
+    with pytest.raises(InputError, match="ESIB_FAST_NATIVE must be 1, 0 or unset, not 'off'"):
+        devices.is_native(torch.device("cpu"))
+
+
+def test_info_says_why_a_build_has_no_kernels(machine, cli):
+    machine(0, built="")
+    assert "its nvcc was broken" in cli("info")[1]
 
 
 def test_a_call_takes_the_stream_of_its_tensors_gpu(machine):

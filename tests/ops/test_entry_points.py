@@ -17,7 +17,7 @@ from esib_fast.ops.norm import add_norm
 from esib_fast.ops.rows import Masks
 from esib_fast.ops.transfer import HOST
 
-OPERATORS = sorted(name for name, value in vars(kernels).items() if isinstance(value, torch._ops.OpOverload))
+OPERATORS = sorted(name for name in vars(kernels) if not name.startswith("_") and hasattr(extension.native, name))
 
 
 def copied(arguments, device):
@@ -63,7 +63,7 @@ def test_opcheck(torch_device, samples, name):
         status, scratch, chosen, tickets, counts, symbols, scores, *rest = arguments
         one = status[:1], scratch[:1], chosen[:1, :1], tickets[:1, :1], counts, symbols[:3], scores[:1]
         arguments = *(x.clone() for x in one), *rest
-    assert set(torch.library.opcheck(getattr(kernels, name), arguments).values()) == {"SUCCESS"}
+    assert set(torch.library.opcheck(getattr(torch.ops.esib_fast, name).default, arguments).values()) == {"SUCCESS"}
 
 
 REFUSED = {
@@ -77,7 +77,7 @@ REFUSED = {
 
 
 def names_an_argument(name, error):
-    arguments = "|".join(argument.name for argument in getattr(kernels, name)._schema.arguments)
+    arguments = "|".join(argument.name for argument in getattr(torch.ops.esib_fast, name).default._schema.arguments)
     return re.match(rf"{name}: ({arguments})\b", str(error))
 
 
