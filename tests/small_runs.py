@@ -18,7 +18,7 @@ from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT
 
 from esib_fast import InputError, Solver, train
 from esib_fast.saved.model import load_model
-from esib_fast.training import loop
+from esib_fast.training import checkpoints, loop
 
 _NOISY = {"dropout": 0.3, "encoder_dropout": 0.1, "epochs": 2, "valid_every": 1, "max_tokens": 64, "max_length": 9}
 RUNS = {
@@ -159,3 +159,8 @@ def out_of_space(method, folder, step, size):
     before_step(pytest.MonkeyPatch(), step, lambda _: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))
     with pytest.raises(InputError, match=r"(?s)checkpoint.safetensors cannot be written.*checkpoint of step 5 is kept"):
         run(method, folder)
+
+
+def writing_in_the_background(work, *arguments):
+    checkpoints._IN_THE_FOREGROUND = ()
+    work(*arguments)

@@ -56,7 +56,7 @@ def map_chunks(
 
         if device.type == "cuda":
             torch.cuda.synchronize(device)  # The threads' streams do not wait for the one that wrote the weights.
-        with ThreadPoolExecutor(2) as threads:
+        with ThreadPoolExecutor(2, initializer=turns.join) as threads:
             yield from _in_order(lambda chunk: threads.submit(in_turn, chunk), chunks, 2, turns.taken)
     else:
         yield from map(work, filter(len, chunks))

@@ -8,12 +8,13 @@ import torch
 from torch import nn
 
 from esib_fast.errors import InputError
+from esib_fast.ops.devices import as_current
 from esib_fast.ops.working import WorkingWeights
 
 PRECISIONS = ("auto", "float32", "tf32", "bfloat16", "float16")
 
 _lock = threading.Lock()
-_tf32_users = 0
+_tf32_users, _setting_before = 0, "none"
 
 
 def choose_precision(precision: str, device: torch.device) -> str:
@@ -31,29 +32,36 @@ def choose_precision(precision: str, device: torch.device) -> str:
 @contextmanager
 def _tf32() -> Iterator[None]:
     """Torch has one switch for the whole process. It is on from the first user's start to the last one's end."""
-    global _tf32_users
+    global _tf32_users, _setting_before
     switch = torch.backends.cuda.matmul
     with _lock:
-        is_ours = bool(_tf32_users) or switch.fp32_precision != "tf32"
-        if is_ours:
-            _tf32_users, switch.allow_tf32 = _tf32_users + 1, True
+        if not _tf32_users:
+            _setting_before = switch.fp32_precision
+        is_ours = _setting_before != "tf32"
+        if is_ours:  # Torch refuses to read its older switch, this one, while the two disagree.
+            switch.allow_tf32 = True
+        _tf32_users += 1
     try:
         yield
     finally:
         with _lock:
-            if is_ours and not (_tf32_users := _tf32_users - 1):
+            _tf32_users -= 1
+            if is_ours and not _tf32_users:
                 switch.allow_tf32 = False
+                switch.fp32_precision = _setting_before
 
 
 @contextmanager
 def computing_in(precision: str, model: nn.Module) -> Iterator[None]:
-    """With "float32", the caller's own autocast and TF32 settings hold."""
-    if precision == "float32":
-        yield
-    elif precision == "tf32":
-        with _tf32():
+    """On the model's device. With "float32", the caller's own autocast and TF32 settings hold."""
+    device = next(model.parameters()).device
+    with as_current(device):
+        if precision == "float32":
             yield
-    else:
-        device = next(model.parameters()).device
-        with torch.autocast(device.type, getattr(torch, precision)), torch.no_grad(), WorkingWeights(model).in_use():
-            yield
+        elif precision == "tf32":
+            with _tf32():
+                yield
+        else:
+            dtype = getattr(torch, precision)
+            with torch.autocast(device.type, dtype), torch.no_grad(), WorkingWeights(model).in_use():
+                yield

@@ -7,23 +7,32 @@ when it has issued a batch's encoder. Meanwhile the other does its host work.
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from itertools import count
 
 import torch
+
+from esib_fast.ops.devices import side_stream
 
 _own = threading.local()
 
 
 class Turns:
     def __init__(self, device: torch.device) -> None:
-        self._lock, self._device, self._streams = threading.Lock(), device, threading.local()
+        self._lock, self._device, self._joined = threading.Lock(), device, count()
+
+    def join(self) -> None:
+        """Gives a new thread the GPU, and a stream on which it never waits for the other's batch.
+
+        They stay the thread's until it ends. Going back to those that it began with would open GPU 0.
+        """
+        if self._device.type == "cuda":
+            torch.cuda.set_device(self._device)
+            torch.cuda.set_stream(side_stream(self._device, f"turn {next(self._joined)}"))
 
     @contextmanager
     def taken(self) -> Iterator[None]:
-        """With a stream of this thread's own, so that it never waits for the other's batch."""
-        if self._device.type == "cuda" and not hasattr(self._streams, "own"):
-            self._streams.own = torch.cuda.Stream(self._device)
-        with self._lock, torch.cuda.stream(self._streams.own) if self._device.type == "cuda" else nullcontext():
+        with self._lock:
             _own.lock = self._lock
             try:
                 yield

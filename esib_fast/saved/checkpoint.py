@@ -39,30 +39,42 @@ def _checksum(header: Mapping[str, str], tensors: Mapping[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
-def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    """Raises `FloatingPointError`, and writes nothing, if a tensor is not finite."""
-    tensors: dict[str, Tensor] = {}
+@dataclass(frozen=True)
+class Contents:
+    """What a checkpoint's file holds, but for its checksum. The tensors are the run's own, not copies."""
 
-    def without_tensors(value: Any, name: str) -> Any:
-        if isinstance(value, dict):
-            return {key: without_tensors(item, f"{name}/{key}") for key, item in value.items()}
-        if not isinstance(value, Tensor):
-            return value
-        if not value.isfinite().all():
-            raise FloatingPointError(name)
-        tensors[name] = value.detach().cpu()
-        return {"tensor": name}
+    header: dict[str, str]
+    tensors: dict[str, Tensor]
 
-    model = checkpoint.model
-    content = {
-        "manifest": checkpoint.manifest,
-        "description": model.describe(),
-        "weights": without_tensors(model.state_dict(), "weights"),
-        "state": without_tensors(checkpoint.state, "state"),
-    }
-    header = {"format_version": str(FORMAT_VERSION), "run": json.dumps(content), "tokenizer": model.tokenizer.to_json()}
-    header["sha256"] = _checksum(header, tensors)
-    write_atomically(path, lambda partial: safetensors.torch.save_file(tensors, partial, header))
+    @staticmethod
+    def of(checkpoint: Checkpoint) -> "Contents":
+        """Raises `FloatingPointError` if a tensor is not finite."""
+        tensors: dict[str, Tensor] = {}
+
+        def without_tensors(value: Any, name: str) -> Any:
+            if isinstance(value, dict):
+                return {key: without_tensors(item, f"{name}/{key}") for key, item in value.items()}
+            if not isinstance(value, Tensor):
+                return value
+            if not value.isfinite().all():
+                raise FloatingPointError(name)
+            tensors[name] = value.detach()
+            return {"tensor": name}
+
+        model = checkpoint.model
+        run = {
+            "manifest": checkpoint.manifest,
+            "description": model.describe(),
+            "weights": without_tensors(model.state_dict(), "weights"),
+            "state": without_tensors(checkpoint.state, "state"),
+        }
+        header = {"format_version": str(FORMAT_VERSION), "run": json.dumps(run), "tokenizer": model.tokenizer.to_json()}
+        return Contents(header, tensors)
+
+    def write(self, path: Path) -> None:
+        tensors = {name: tensor.cpu() for name, tensor in self.tensors.items()}
+        header = self.header | {"sha256": _checksum(self.header, tensors)}
+        write_atomically(path, lambda partial: safetensors.torch.save_file(tensors, partial, header))
 
 
 def load_checkpoint(path: Path) -> Checkpoint:

@@ -17,12 +17,13 @@ from esib_fast.errors import InputError
 from esib_fast.inference.calibration import Calibration
 from esib_fast.inference.searches import Searches
 from esib_fast.method import Example, Model
-from esib_fast.saved.checkpoint import Checkpoint, save_checkpoint
+from esib_fast.saved.checkpoint import Checkpoint
 from esib_fast.saved.model import save_model
 from esib_fast.saved.run import CHECKPOINT
 from esib_fast.training.assessment import score_networks, score_subsets
 from esib_fast.training.batches import own_part, prefetched, seed_step
 from esib_fast.training.callbacks import Callbacks, Run
+from esib_fast.training.checkpoints import CheckpointWriter
 from esib_fast.training.epochs import Epochs
 from esib_fast.training.inputs import RunData, source_indices
 from esib_fast.training.interrupts import Interrupts
@@ -41,8 +42,8 @@ _TIME_IS_UP = 1  # Below the numbers of the signals, which win over it.
 class Loop:
     """A checkpoint follows an update, so it holds no gradients.
 
-    It also comes before each validation. Whatever stops the run after that, resuming validates and saves the same
-    weights again, so the saved model is always the one that the results describe.
+    It also comes before each validation, and is on disk before that saves a model. Whatever stops the run after that,
+    resuming validates and saves the same weights again, so the saved model is always the one that the results describe.
     """
 
     def __init__(
@@ -67,7 +68,8 @@ class Loop:
         self._journal = Journal(folder, last_epoch, self._run.total_steps, team, tensorboard, model.device)
         self._interrupts, self._tally = Interrupts(), Tally()
         self._replayer: Replayer | None = None
-        self._interval, self._checkpoint_time, self._checkpoint_step = checkpoint_seconds, time.monotonic(), 0
+        self._writer = CheckpointWriter(folder / CHECKPOINT, model.device)
+        self._interval, self._checkpoint_time = checkpoint_seconds, time.monotonic()
 
     def _state(self) -> dict[str, Any]:
         return self._validations.state() | {
@@ -91,7 +93,7 @@ class Loop:
         self._journal.load_state(state["journal"])
         self._learner.load_state(state["learner"])
         self._tally, self._run.should_stop = Tally(**state.get("replay", {})), state.get("should_stop", False)
-        self._checkpoint_step = self._run.step = self._journal.steps
+        self._writer.step = self._run.step = self._journal.steps
         self._run.epoch = math.ceil(self._run.step / self._epochs.steps)
         return self._run.step
 
@@ -102,7 +104,7 @@ class Loop:
         _log.info("Training on %s in %s%s", model.device, precision, f", with {processes} processes" * (processes > 1))
         self._replayer = make_replayer(model, learner, self._epochs.sample(), self._tally, processes, self._callbacks)
         try:
-            with self._interrupts, self._journal:
+            with self._interrupts, self._journal, self._writer:
                 self._notify("on_train_start")
                 self._callbacks.state()  # A state that no checkpoint could keep is refused before any work.
                 epoch = max(1, self._run.epoch)
@@ -110,7 +112,8 @@ class Loop:
                     epoch += 1
                 self._notify("on_train_end")
         except InputError as error:
-            kept = f"\nThe checkpoint of step {self._checkpoint_step} is kept." * bool(self._checkpoint_step)
+            step = self._writer.step if self._run.is_leader else 0
+            kept = f"\nThe checkpoint of step {step} is kept." if step else ""
             raise InputError(f"{error}{kept}") from error
         results = {"seconds": round(self._journal.seconds, 1), **self._validations.results()}
         if ending != "epochs":
@@ -167,8 +170,7 @@ class Loop:
             return
 
         def eager(batch: Any, shares: Mapping[str, float] | None) -> dict[str, Tensor]:
-            # On the CPU the norm takes some 3% of a step, so one for each record must do.
-            learner.measures_norm = model.device.type != "cpu" or not self._journal.has_norm
+            learner.measures_norm = not self._journal.has_norm  # It takes some 3% of a step, so once a record must do.
             return model.step(batch, learner, shares) | learner.take_measures()
 
         parts = [own_part(model, batch, self._team) for batch in batches]
@@ -206,15 +208,16 @@ class Loop:
             return
         checkpoint = Checkpoint(self._model, self._manifest, self._state())
         self._team.lead(lambda: self._save(checkpoint))
-        self._checkpoint_time, self._checkpoint_step = time.monotonic(), self._journal.steps
+        self._checkpoint_time = time.monotonic()
         if reason > _TIME_IS_UP:
+            self._team.lead(self._writer.wait)
             name = signal.Signals(reason).name
             _log.warning("%s: saved a checkpoint of step %d. Add --resume to go on.", name, self._journal.steps)
             self._interrupts.deliver(reason)
 
     def _save(self, checkpoint: Checkpoint) -> None:
         try:
-            save_checkpoint(self._folder / CHECKPOINT, checkpoint)
+            self._writer.start(checkpoint, self._journal.steps)
         except FloatingPointError as error:
             raise self._diverged(error) from None
 
@@ -233,6 +236,7 @@ class Loop:
                 self._journal.record(self._run.epoch, record)
                 result["valid"] = record["valid"]
             if self._validations.add(result):
+                self._team.lead(self._writer.wait)
                 self._team.lead(lambda: save_model(self._model, self._folder))
             if self._data.valid:
                 self._notify("on_validation_end", deepcopy(result["valid"]))

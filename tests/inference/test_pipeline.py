@@ -2,6 +2,7 @@
 
 import json
 import threading
+from functools import cache
 from itertools import count, islice
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from small_models import PROBLEMS, SYSTEMS, small_ept, small_model
 from esib_fast import InputError, Solver
 from esib_fast.inference import pipeline, precision
 from esib_fast.inference.pipeline import map_chunks
-from esib_fast.ops import arena, deadline, turns
+from esib_fast.ops import arena, deadline, devices, turns
 
 CPU = torch.device("cpu")
 TEXTS = [problem.text for problem in PROBLEMS]
@@ -37,6 +38,38 @@ def test_one_thread_works_while_the_other_waits_for_the_device(overlapped, monke
 
     assert list(map_chunks(work, [[1], [2]], CPU)) == [1, 2]
     assert events == ["issue", "issue", "finish", "finish"]
+
+
+def test_the_threads_of_every_call_take_the_same_two_streams_and_select_no_other_gpu(monkeypatch):
+    gpu, made, own, both_work = torch.device("cuda", 1), count(), threading.local(), threading.Barrier(2, timeout=20)
+    stand_ins = {
+        "Stream": lambda device: (device, next(made)),
+        "set_device": lambda device: vars(own).setdefault("devices", []).append(device),
+        "set_stream": lambda stream: vars(own).setdefault("streams", []).append(stream),
+        "synchronize": str,
+        "stream": None,  # Leaving its block would select the thread's first GPU again.
+    }
+    for name, stand_in in stand_ins.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    monkeypatch.setattr(turns, "side_stream", cache(devices.side_stream.__wrapped__))
+    monkeypatch.setattr(turns, "_finish", lambda device: both_work.wait())
+
+    def work(chunk):
+        turns.wait_for(gpu)
+        return *own.devices, *own.streams
+
+    for _ in range(3):
+        assert set(map_chunks(work, [[1], [2]], gpu)) == {(gpu, (gpu, 0)), (gpu, (gpu, 1))}
+    assert not vars(own)
+
+
+@pytest.mark.cuda
+def test_a_gpus_memory_does_not_grow_from_call_to_call(gpu):
+    solver, held = Solver(small_model(max_length=5).to(gpu)), []
+    for _ in range(12):
+        list(solver.solve_chunks([TEXTS] * 4))
+        held.append(torch.cuda.memory_reserved(gpu))
+    assert held[-1] <= held[3] + 2 * 34e6  # cuBLAS keeps a workspace for each pair of a thread's handle and a stream.
 
 
 def test_few_chunks_are_read_ahead_and_none_past_an_empty_one(overlapped):
@@ -109,13 +142,16 @@ def test_the_default_precision_is_tf32_where_there_is_one(monkeypatch):
             Solver.from_pretrained(SAVED, "cpu", **options)
 
 
-def test_tf32_is_on_until_its_last_user_ends():
-    first, second = (precision.computing_in("tf32", None) for _ in range(2))
+@pytest.mark.parametrize("before", ["none", "ieee"])
+def test_tf32_is_on_until_its_last_user_ends(request, before):
+    request.addfinalizer(lambda: setattr(torch.backends.cuda.matmul, "fp32_precision", "none"))
+    torch.backends.cuda.matmul.fp32_precision = before
+    first, second = (precision.computing_in("tf32", torch.nn.Linear(1, 1)) for _ in range(2))
     first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
     assert torch.backends.cuda.matmul.allow_tf32
     second.__exit__(None, None, None)
     assert not torch.backends.cuda.matmul.allow_tf32
-    assert torch.get_float32_matmul_precision() == "highest"
+    assert (torch.get_float32_matmul_precision(), torch.backends.cuda.matmul.fp32_precision) == ("highest", before)
 
 
 @pytest.mark.parametrize(
@@ -132,6 +168,14 @@ def test_a_cards_rate_is_near_its_published_peak(card, dtype, uses_tf32, tflops)
     """An H100, an A100 and a T4."""
     properties = SimpleNamespace(**dict(zip(("major", "minor", "multi_processor_count"), card, strict=True)))
     assert 2 * arena._multiply_adds(properties, dtype, uses_tf32) == pytest.approx(tflops * 1e12, rel=0.3)
+
+
+def test_a_gpu_round_takes_the_rows_that_its_own_launches_leave_time_for(monkeypatch):
+    card = SimpleNamespace(major=9, minor=0, multi_processor_count=132)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    weight = SimpleNamespace(device=torch.device("cuda", 0), dtype=torch.float32)
+    short, long = (arena.free_rows(weight, 10**7, seconds) for seconds in (2e-4, 1e-3))
+    assert (short, long) == (506, 2534)
 
 
 @pytest.mark.parametrize("make", [small_model, small_ept])

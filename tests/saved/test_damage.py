@@ -14,7 +14,7 @@ from small_runs import in_processes, loaded_then_forked
 
 from esib_fast import InputError
 from esib_fast.saved import model as saved_model
-from esib_fast.saved.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from esib_fast.saved.checkpoint import Checkpoint, Contents, load_checkpoint
 from esib_fast.saved.description import annotate, read_description
 from esib_fast.saved.files import write_text
 from esib_fast.saved.model import load_model, save_model
@@ -159,7 +159,7 @@ def test_a_description_may_be_reformatted_or_lose_its_checksums(folder, old):
 )
 def test_a_changed_checkpoint_is_refused_by_name(old, tmp_path, damage):
     state = {"steps": 41, "count": torch.tensor(3, dtype=torch.int32), "half": torch.ones(2, 0, dtype=torch.bfloat16)}
-    save_checkpoint(path := tmp_path / "checkpoint.safetensors", Checkpoint(old, {"recipe": vars(old.recipe)}, state))
+    Contents.of(Checkpoint(old, {"recipe": vars(old.recipe)}, state)).write(path := tmp_path / "checkpoint.safetensors")
     torch.testing.assert_close(load_checkpoint(path).state, state)
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=r"checkpoint\.safetensors cannot be loaded: it is damaged"):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from esib_fast.ops.backup import Backup
 from esib_fast.training.batches import seed_generators
 from esib_fast.training.learner import Optimizers
 from esib_fast.training.replay.tape import Step
@@ -18,13 +19,13 @@ class ReplayMismatchError(RuntimeError):
 
 
 class Snapshot:
-    """Weights, moments, summed gradients, loss scales and what callbacks keep. The copies are on the host."""
+    """Weights, moments, summed gradients, loss scales and what callbacks keep."""
 
     def __init__(self, optimizers: Optimizers, callbacks_tensors: Sequence[Tensor] = ()) -> None:
         self._optimizers, self._return_to_mark = optimizers, optimizers.mark()
         self._callbacks_tensors = list(callbacks_tensors)
-        tensors = (tensor for kind in self._tensors().values() for tensor in kind)
-        self._copies = {tensor: tensor.detach().to("cpu", copy=True) for tensor in tensors}
+        tensors = [tensor for kind in self._tensors().values() for tensor in kind]
+        self._copies = dict(zip(tensors, Backup(tensors).copies, strict=True))
 
     def _tensors(self) -> dict[str, list[Tensor]]:
         return self._optimizers.tensors() | {"callbacks' state": self._callbacks_tensors}
@@ -42,7 +43,7 @@ class Snapshot:
                     tensor.zero_()
 
     @torch.no_grad()
-    def changes(self) -> dict[str, Tensor]:
+    def changes(self, device: torch.device) -> dict[str, Tensor]:
         """For each kind of tensor, how far each one has moved."""
 
         def distance(tensor: Tensor) -> Tensor:
@@ -50,7 +51,7 @@ class Snapshot:
             return torch.linalg.vector_norm(tensor.float() - before)
 
         kinds = self._tensors().items()
-        return {kind: torch.stack([distance(one).cpu() for one in tensors]) for kind, tensors in kinds if tensors}
+        return {kind: torch.stack([distance(one).to(device) for one in own]).cpu() for kind, own in kinds if own}
 
 
 def require_same(eager: Step, replay: Step, snapshot: Snapshot, device: torch.device, seed: int) -> None:
@@ -59,7 +60,7 @@ def require_same(eager: Step, replay: Step, snapshot: Snapshot, device: torch.de
     def outcome(step: Step) -> tuple[Tensor, dict[str, Tensor]]:
         snapshot.restore()
         seed_generators(device, seed)
-        return step().cpu(), snapshot.changes()
+        return step().cpu(), snapshot.changes(device)
 
     (losses, changes), (replayed_losses, replayed_changes) = outcome(eager), outcome(replay)
     tolerance = _TOLERANCES[device.type]

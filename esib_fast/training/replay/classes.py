@@ -11,16 +11,19 @@ MOST_CLASSES = 16  # Batches that are sorted by length differ so much that 8 lea
 # A rough cost of a step, in which the tokens of a mean batch count 1. It only has to rank the ways to split.
 _COST_OF_A_NAME = 0.03  # Each size that is not 0, such as one more wave, brings operators of its own.
 _COST_OF_THE_REST = 0.2  # Of all other sizes together, at their largest.
-_COST_OF_A_RECORDING = 4  # The steps that recording and checking a class take.
+# Recording and checking a class take so long as some hundred replayed steps. It is not timed, since a resumed run must
+# choose the same classes.
+_COST_OF_A_RECORDING = 100
 
 
 class SizeClasses:
     """Starts with one class for all the `sample`, and splits a class for as long as that pays for its recording.
 
     A class is the largest of each size among its batches. The class of all stays, for batches that the sample lacked.
+    The sample stands for a run of so many `steps`, which records each class so many `times`.
     """
 
-    def __init__(self, sample: Sequence[Sizes]) -> None:
+    def __init__(self, sample: Sequence[Sizes], steps: int, times: int = 1) -> None:
         self._names = sorted({name for sizes in sample for name in sizes})
         table = np.array([self._vector(sizes) for sizes in sample])
         tokens = self._names.index("later_tokens")
@@ -32,7 +35,7 @@ class SizeClasses:
             splits = [self._best_split(group) for group in groups]
             best = max(range(len(groups)), key=lambda index: splits[index][0])
             saving, *halves = splits[best]
-            if saving <= _COST_OF_A_RECORDING:
+            if saving * steps / len(sample) <= times * _COST_OF_A_RECORDING:
                 break
             groups[best : best + 1] = halves
         limits = np.unique([group.max(0) for group in (table, *groups)], axis=0)

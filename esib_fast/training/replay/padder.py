@@ -15,8 +15,9 @@ def _identity(examples: Sequence[Example]) -> tuple[int, ...]:
 class Padder:
     """A batch that the `sample` has more than once, as EPT's are the same in every epoch, is padded only once."""
 
-    def __init__(self, model: Model, sample: Sequence[Sequence[Example]]) -> None:
-        self._model, self.classes = model, SizeClasses([model.sizes(batch) or {} for batch in sample])
+    def __init__(self, model: Model, sample: Sequence[Sequence[Example]], steps: int) -> None:
+        recordings = 2 if model.recipe.accumulation > 1 else 1  # With and without the update.
+        self._model, self.classes = model, SizeClasses([model.sizes(one) or {} for one in sample], steps, recordings)
         counts = Counter(map(_identity, sample))
         # The examples are held, so that no other can come to have their identity.
         self._repeated = {_identity(batch): tuple(batch) for batch in sample if counts[_identity(batch)] > 1}

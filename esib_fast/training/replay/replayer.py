@@ -14,6 +14,7 @@ from torch import Tensor
 
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
+from esib_fast.ops.devices import accelerator
 from esib_fast.ops.transfer import Staged
 from esib_fast.training.batches import seed_generators
 from esib_fast.training.callbacks import Callbacks
@@ -50,6 +51,8 @@ class _Recording:
 def _obstacle(model: Model, learner: Optimizers, first: Examples, processes: int, callbacks: Callbacks) -> str | None:
     if processes > 1:
         return "training on several processes"
+    if model.device.type == accelerator() != "cuda":
+        return f"the device {model.device}"
     if model.sizes(first) is None:
         return f"the method {model.recipe.method!r}, which cannot pad its batches"
     if model.recipe.optimizer == "lamb" and learner.dtype == torch.float16:
@@ -106,7 +109,7 @@ class Replayer:
         self._model, self._optimizers, self._tally, self._callbacks = model, learner, tally, callbacks
         self._make_recorder, self._learner = make_recorder, DeviceRates(learner, model.device)
         self._spare_examples = [one for batch in sample[:20] for one in batch]
-        self._padder = Padder(model, sample)
+        self._padder = Padder(model, sample, learner.total_steps)
         self.classes = self._padder.classes
         self._has_warned = self._is_stopped = False
         self._drop_recordings()

@@ -51,6 +51,7 @@ def test_200_steps_on_real_batches_give_the_eager_losses_and_weights(
     assert len(batches) == 200
     assert len({len(batch) for batch in batches}) > 1
     without_noise(monkeypatch)
+    monkeypatch.setattr("esib_fast.training.replay.classes._COST_OF_A_RECORDING", 4)  # So short a run gets several.
 
     replayed = Steps(model, len(epochs[0]), [batch for batch in batches if longest not in batch])
     eager = Steps(model, len(epochs[0]))
@@ -125,7 +126,7 @@ def test_every_replay_draws_anew(torch_device, method, source):
 def test_padding_to_any_class_changes_no_gradient(method):
     model, examples = tiny(method, **MORE[method] | ({"prefer_slots": True} if method == "esib" else {}))
     batches = uneven_batches(examples, 8)
-    classes = SizeClasses([model.sizes(batch) for batch in [*batches, examples]])
+    classes = SizeClasses([model.sizes(batch) for batch in [*batches, examples]], 1000)
 
     class Gradients(list):
         autocast = torch.enable_grad

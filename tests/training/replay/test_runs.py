@@ -43,7 +43,7 @@ def test_a_run_without_replay_says_so(tmp_path):
 
 def test_only_a_batch_that_repeats_is_kept():
     model, examples = tiny("ept")
-    padder = Padder(model, [examples[:3], examples[3:6], examples[:3]])
+    padder = Padder(model, [examples[:3], examples[3:6], examples[:3]], 3)
     assert padder.pad(examples[:3])[1] is padder.pad(examples[:3])[1]
     assert padder.pad(examples[3:6])[1] is not padder.pad(examples[3:6])[1]
     assert padder.pad(examples[2::-1])[1].values == [one.values for one in examples[2::-1]]
@@ -58,7 +58,7 @@ def random_sizes(rng):
 def test_each_batch_gets_a_class_that_holds_it_with_little_to_spare():
     rng = random.Random(0)
     sample, later = ([random_sizes(rng) for _ in range(1000)] for _ in range(2))
-    classes = SizeClasses(sample)
+    classes = SizeClasses(sample, 100_000)
     assert 1 < len(classes) <= MOST_CLASSES
     found = [(sizes, classes[index]) for sizes in sample + later if (index := classes.find(sizes)) is not None]
     assert len(found) > 1990
@@ -68,5 +68,8 @@ def test_each_batch_gets_a_class_that_holds_it_with_little_to_spare():
     assert classes.find({"later_tokens": 5000}) is classes.find({"later_tokens": 1, "wave 7": 1}) is None
 
 
-def test_a_short_run_gets_one_class():
-    assert len(SizeClasses([{"later_tokens": tokens} for tokens in (10, 20, 30)])) == 1
+def test_the_shorter_the_run_the_fewer_classes_pay_for_their_recording():
+    rng = random.Random(0)
+    sample = [random_sizes(rng) for _ in range(200)]
+    counts = [len(SizeClasses(sample, *run)) for run in [(200, 1), (5000, 2), (5000, 1), (1_000_000, 1)]]
+    assert 1 == counts[0] < counts[1] < counts[2] < counts[3] == MOST_CLASSES
