@@ -81,6 +81,7 @@ def step_rates(method: str, options: Options) -> dict[str, Any]:
         batches = [unambiguous(batch) for batch in batches]
     rate = partial(_rate, steps=len(batches), device=device, runs=1 if options.tiny else 3)
     learner, tally = Optimizers(model, len(run.epoch(1))), Tally()
+    learner.measures_norm = False  # As in all but one step of 50.
     rates = rate("eager", lambda: [model.step(one, learner) for one in prefetched(model, batches)])
 
     replayer = make_replayer(model, learner, run.batches(), tally)

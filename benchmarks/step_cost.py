@@ -99,6 +99,7 @@ def step_cost(run: PaperRun, layers: int = 12, narrow: bool = False) -> dict[str
         optimizers, tally = Optimizers(model, steps), Tally()
         replayer = make_replayer(model, optimizers, run.batches(), tally)
         assert replayer is not None
+        optimizers.measures_norm = False  # As in all but one step of 50.
         learner, classes = DeviceRates(optimizers, META), replayer.classes
 
         counts: Counter[tuple[int, bool]] = Counter()

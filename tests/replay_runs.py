@@ -29,6 +29,7 @@ class Steps:
     def __init__(self, model, steps_per_epoch, sample=None):
         self.model, self.tally, self.done = copy.deepcopy(model), Tally(), 0
         self.learner = Optimizers(self.model, steps_per_epoch)
+        self.learner.measures_norm = False
         self.replayer = sample and make_replayer(self.model, self.learner, sample, self.tally)
 
     def take(self, batches):

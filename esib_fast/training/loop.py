@@ -163,14 +163,17 @@ class Loop:
             raise self._diverged(error) from None
 
     def _steps_on(self, batches: Sequence[Sequence[Example]]) -> Iterator[Callable[[], dict[str, Tensor]]]:
-        """Each gives its loss terms and the learner's measures."""
+        """Each gives its loss terms and the learner's measures.
+
+        The gradient's norm takes some 3% of a step, so one for each record must do.
+        """
         model, learner, replayer = self._model, self._learner, self._replayer
         if replayer is not None:
-            yield from (partial(replayer.step, examples) for examples in batches)
+            yield from (partial(replayer.step, examples, not self._journal.has_norm) for examples in batches)
             return
 
         def eager(batch: Any, shares: Mapping[str, float] | None) -> dict[str, Tensor]:
-            learner.measures_norm = not self._journal.has_norm  # It takes some 3% of a step, so once a record must do.
+            learner.measures_norm = not self._journal.has_norm
             return model.step(batch, learner, shares) | learner.take_measures()
 
         parts = [own_part(model, batch, self._team) for batch in batches]

@@ -1,5 +1,6 @@
 """Size classes: a few fixed sizes, chosen from a run's own batches, to which its batches are padded."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,6 +42,7 @@ class SizeClasses:
         limits = np.unique([group.max(0) for group in (table, *groups)], axis=0)
         self._limits = limits[np.argsort(self._cost(limits), kind="stable")]
         self._classes = [dict(zip(self._names, row, strict=True)) for row in self._limits.tolist()]
+        self.commonest = Counter(map(self.find, sample)).most_common(1)[0][0]
 
     def __len__(self) -> int:
         return len(self._classes)

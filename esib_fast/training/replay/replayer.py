@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -33,6 +33,14 @@ _RECORDED_RATE = 0.25  # Of the peak rates, which the check takes. The schedule'
 _RECORDED_SEED, _CHECKED_SEED = 1, 2
 
 Examples = Sequence[Example]
+
+
+class _Kind(NamedTuple):
+    """Of a step. Each has its own recording."""
+
+    size_class: int
+    updates: bool
+    measures_norm: bool
 
 
 class Recorder(Protocol):
@@ -95,7 +103,10 @@ def _frozen_by_recording(model: Model) -> list[Any]:
 
 
 class Replayer:
-    """A class is recorded when its first batch comes: once for steps that end in an update, once for the others."""
+    """A class is recorded when its first batch comes: once for steps that end in an update, once for the others.
+
+    The commonest class is also recorded with the gradient's norm, which no other step then has to take for the log.
+    """
 
     def __init__(
         self,
@@ -115,7 +126,7 @@ class Replayer:
         self._drop_recordings()
 
     def _drop_recordings(self) -> None:
-        self._recordings: dict[tuple[int, bool], _Recording | None] = {}
+        self._recordings: dict[_Kind, _Recording | None] = {}
         self._recorder, self._frozen = self._make_recorder(), _frozen_by_recording(self._model)
         self._optimizers.keep_in_place()
 
@@ -124,12 +135,16 @@ class Replayer:
         if _frozen_by_recording(self._model) != self._frozen:
             self._drop_recordings()
 
-    def step(self, examples: Examples) -> dict[str, Tensor]:
-        """As `Model.step`. The caller seeds the generators."""
+    def step(self, examples: Examples, wants_norm: bool = False) -> dict[str, Tensor]:
+        """As `Model.step`, with the learner's measures. The caller seeds the generators."""
         self._optimizers.advance()
-        updates = self._optimizers.has_updated
+        updates, recording = self._optimizers.has_updated, None
         size_class, batch = (None, None) if self._is_stopped else self._padder.pad(examples)
-        recording = None if size_class is None else self._recording(size_class, updates, examples)
+        has_norm_anyway = bool(self._model.recipe.clip_norm)
+        measures = wants_norm and updates and not has_norm_anyway and size_class in (None, self.classes.commonest)
+        self._optimizers.measures_norm = measures
+        if size_class is not None:
+            recording = self._recording(_Kind(size_class, updates, measures), examples)
         self._learner.prepare(updates, self._optimizers.rates)
         if size_class is None or batch is None or recording is None:
             return self._eager(self._model.collate(examples))
@@ -137,11 +152,11 @@ class Replayer:
         self._tally.note_replay(size_class, examples, len(batch.tokens.ids))
         return dict(zip(recording.names, recording.replay().unbind(), strict=True))
 
-    def _recording(self, size_class: int, updates: bool, examples: Examples) -> _Recording | None:
-        if (size_class, updates) not in self._recordings:
-            recording = self._try_to_record(size_class, updates, examples)  # It may drop all the others.
-            self._recordings[size_class, updates] = recording
-        return self._recordings[size_class, updates]
+    def _recording(self, kind: _Kind, examples: Examples) -> _Recording | None:
+        if kind not in self._recordings:
+            recording = self._try_to_record(kind.size_class, kind.updates, examples)  # It may drop all the others.
+            self._recordings[kind] = recording
+        return self._recordings[kind]
 
     def _eager(self, batch: Any) -> dict[str, Tensor]:
         return self._model.step(batch, self._learner) | self._optimizers.take_measures()

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from replay_runs import tiny
+from replay_runs import Steps, tiny
 from small_runs import crashed_run, in_processes, killed_in_a_save, outcome, run
 
 from esib_fast.training.replay.classes import MOST_CLASSES, SizeClasses
@@ -39,6 +39,24 @@ def test_a_run_may_be_resumed_with_the_other_setting(tmp_path):
 
 def test_a_run_without_replay_says_so(tmp_path):
     assert run("ept", tmp_path, {"epochs": 1})["replay"] == {"classes": 0, "replayed_share": 0, "padding": 1}
+
+
+def test_only_a_step_that_is_asked_for_the_gradients_norm_takes_it():
+    model, examples = tiny("esib", clip_norm=0, bottleneck=False)
+    batches = [examples[:8], examples[4:9], examples[8:11], examples[:2]]
+    replayed, eager = Steps(model, 4, batches), Steps(model, 4)
+    eager.learner.measures_norm = True
+    for batch, wanted, expected in zip(batches, [True, False, True, False], eager.take(batches), strict=True):
+        found = replayed.replayer.step(batch, wanted).get("sn/gradient_norm")
+        assert found == (pytest.approx(expected["sn/gradient_norm"], rel=1e-4) if wanted else None)
+    assert replayed.tally.replayed_steps == 4
+
+
+def test_a_replayed_run_logs_the_gradients_norm(tmp_path):
+    run("esib", tmp_path, ON | {"clip_norm": 0})
+    assert [record["cn/gradient_norm"] > 0 for record in outcome(tmp_path)["records"] if "cn/loss" in record] == [
+        True
+    ] * 2
 
 
 def test_only_a_batch_that_repeats_is_kept():
