@@ -1,6 +1,7 @@
 """Checks and times this checkout on a GPU, offline: python benchmarks/gpu_check.py [--steps kernels,replay]
 
 Builds for the card, then runs the steps that --list shows, the most telling first. The build is kept for the next call.
+Those that it marks as further ones need `--steps all`, or their names.
 Each step is saved to one JSON file as it ends. A step that fails does not stop the others; the exit status is then 1.
 One that lacks a tool is skipped, one that lacks time is not run, and neither is a failure.
 
@@ -11,11 +12,14 @@ and point PIP_FIND_LINKS at that folder.
 
 import argparse
 import hashlib
+import importlib
 import math
 import os
+import re
 import shutil
 import sys
 import tempfile
+import tomllib
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -37,6 +41,20 @@ def _checksum(names: Sequence[str], *settings: object) -> str:
             if path.is_file() and path.suffix not in (".so", ".pyc"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def missing_packages(builds: bool) -> list[str]:
+    """Of those that the package needs, and its build."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    needed = project["project"]["dependencies"] + (project["build-system"]["requires"] if builds else [])
+    missing = []
+    for requirement in needed:
+        name = re.split(r"[^\w-]", requirement)[0]
+        try:
+            importlib.import_module("sklearn" if name == "scikit-learn" else name.replace("-", "_"))
+        except ImportError:
+            missing.append(requirement)
+    return missing
 
 
 def _build_settings(rehearse: bool) -> dict[str, str]:
@@ -100,7 +118,7 @@ def check(journal: Journal, steps: Sequence[Step], is_built: bool) -> None:
 
 def _parse() -> tuple[argparse.Namespace, list[Step]]:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", metavar="A,B", help="only these, in this order, after build and info")
+    parser.add_argument("--steps", metavar="A,B", help="only these, in this order, after build and info; or all")
     parser.add_argument("--list", action="store_true", help="show the steps, and run none")
     parser.add_argument("--out", type=Path, default=Path("gpu_check.json"), help="the results file")
     parser.add_argument("--seconds", type=float, help=f"the time for all steps; {_SECONDS}, or no limit to rehearse")
@@ -112,7 +130,11 @@ def _parse() -> tuple[argparse.Namespace, list[Step]]:
         options.seconds = math.inf if options.rehearse else _SECONDS
 
     steps = {step.name: step for step in planned_steps(options.rehearse)}
-    names = list(steps) if options.steps is None else [name.strip() for name in options.steps.split(",")]
+    names = [name for name, step in steps.items() if not step.is_further]
+    if options.steps == "all" or (options.steps is None and (options.list or options.rehearse)):
+        names = list(steps)
+    elif options.steps is not None:
+        names = [name.strip() for name in options.steps.split(",")]
     if unknown := [name for name in names if name not in ("build", *steps)]:
         parser.error(f"there is no step {unknown[0]!r}; there are build, {', '.join(steps)}")
     return options, [steps[name] for name in dict.fromkeys(["info", *names]) if name != "build"]
@@ -122,8 +144,11 @@ def main() -> None:
     options, steps = _parse()
     if options.list:
         print(f"{'build':<14}compiles the extension for this card, unless an earlier call has")
-        print("\n".join(f"{step.name:<14}{step.purpose}" for step in steps))
+        print("\n".join(f"{step.name:<14}{'further: ' if step.is_further else ''}{step.purpose}" for step in steps))
         return
+    if missing := missing_packages(builds=not options.no_build):
+        print(f"error: these cannot be imported; install them first: {' '.join(missing)}", file=sys.stderr)
+        sys.exit(2)
     settings = _build_settings(options.rehearse)
     header = {"date": date.today().isoformat(), "rehearsal": options.rehearse, "sources": _checksum(_SOURCES, settings)}
     kept = options.builds / _checksum(_NATIVE_SOURCES, settings, sys.version)
@@ -132,6 +157,8 @@ def main() -> None:
         site = Path(scratch) / "site"
         journal = Journal(Path(scratch), _environment(settings, site), options.seconds, options.out, header)
         check(journal, steps, options.no_build or build(journal, site, kept))
+    for name in journal.named(FAILED):
+        print(f"--- {name} failed ---\n{journal.tail(name)}\n")
     print(journal.table())
     if not_run := journal.named(NOT_RUN):
         print(f"To run what is left: --steps {','.join(not_run)}")

@@ -15,6 +15,7 @@ from typing import Any
 PASSED, FAILED, SKIPPED, NOT_RUN = "passed", "failed", "skipped", "not run"
 PEER_MISSING = 3  # The exit status of compare.py.
 
+_TAIL_LINES = 40
 _SHOWN = re.compile(
     r"hardware|(cpu_)?accuracy|ratio|agreement|ours_s|baseline_s|summary|problems_per_s.*|.*_(steps_per_s|busy_share)"
 )
@@ -28,6 +29,7 @@ class Step:
         lacks: what it needs and this machine does not have. It is then skipped.
         uses_peer: whether the exit status `PEER_MISSING` skips it too.
         limit: the seconds after which it counts as hanging, several times what a healthy step needs.
+        is_further: whether it is left out unless asked for, so that the others fit the default time.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Step:
     lacks: str | None = None
     uses_peer: bool = False
     limit: float = 420
+    is_further: bool = False
 
 
 class Journal:
@@ -98,6 +101,10 @@ class Journal:
 
     def named(self, status: str) -> list[str]:
         return [name for name, record in self.records.items() if record["status"] == status]
+
+    def tail(self, name: str) -> str:
+        """The end of what a step that did not pass has printed."""
+        return "\n".join(self.records[name]["output"].strip().splitlines()[-_TAIL_LINES:])
 
     def table(self) -> str:
         lines = []

@@ -19,11 +19,16 @@ from esib_fast.encoder import PackedTokens
 from esib_fast.ept.layers import Memory, PointerDecoder
 from esib_fast.ept.search import search
 from esib_fast.ops.arena import Beam
-from esib_fast.ops.devices import build_info
+from esib_fast.ops.devices import build_info, is_native
 
 
 def info(options: Options) -> dict[str, Any]:
-    return {"hardware": hardware(options.device), "torch": torch.__version__, **build_info()}
+    """It fails if the kernels do not pass their test at first use, as all later steps would then run without them."""
+    device = options.device
+    is_native.cache_clear()
+    seconds, native = timed(lambda: is_native(device), device)
+    versions = {"hardware": hardware(device), "torch": torch.__version__}
+    return {**versions, **build_info(), "self_test_s": seconds, "ok": native}
 
 
 def learning(options: Options) -> dict[str, Any]:

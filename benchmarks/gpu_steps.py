@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,12 @@ def _has_data() -> bool:
     return folder is not None and all((Path(folder) / name).is_dir() for name in ("math23k", "draw1k"))
 
 
+def _in_parallel() -> list[str]:
+    """The tests are small, so several processes can share the card."""
+    workers = min(8, len(os.sched_getaffinity(0)) // 2)
+    return ["-n", str(workers), "--dist", "worksteal"] if workers > 1 and find_spec("xdist") else []
+
+
 def _sanitizer(small_case: list[Any], rehearse: bool) -> Step:
     """Without torch's caching allocator, an access past a tensor's end is one past an allocation's."""
     program = _find_sanitizer()
@@ -57,7 +64,7 @@ def planned_steps(rehearse: bool) -> list[Step]:
 
     def tests(name: str, purpose: str, folders: list[str], in_rehearsal: list[str], *more: str) -> Step:
         command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *more]
-        command += in_rehearsal if rehearse else ["-m", "cuda"]
+        command += in_rehearsal if rehearse else ["-m", "cuda", *_in_parallel()]
         missing = [module for module in ("pytest", "filelock", "hypothesis") if not find_spec(module)]
         return Step(name, purpose, [*command, *(ROOT / "tests" / one for one in folders)], ", ".join(missing) or None)
 
@@ -74,16 +81,19 @@ def planned_steps(rehearse: bool) -> list[Step]:
     no_replay = f"--ignore={ROOT / 'tests/training/replay'}"
     rates = "training steps a second, eager, replayed and for the peer, with the card's busy share"
     small_case = probe("small-case", "every kernel once in each float type, at awkward sizes")
+    further = [
+        probe("learning", "a short run learns as it does on the CPU"),
+        probe("throughput", "problems a second of a beam search over 8,192"),
+        *comparisons,
+    ]
     return [
-        probe("info", "the card, and that the kernels can be launched on it"),
+        probe("info", "the card, and that the kernels pass their test at first use"),
         tests("kernels", "the kernels equal the reference", ["ops", "tree", "ept", "encoder"], one_kernel),
         tests("replay", "a replayed training step equals an eager one", ["training/replay"], ["-k", "rehearsal"]),
         Step("step-rate", rates, script("replay_rate.py", "--json"), uses_peer=True),
         Step("ept-step-rate", "the same for EPT", script("replay_rate.py", "--json", "--method", "ept")),
-        tests("tests", "the other tests that need a GPU", ["esib", "training"], listing, no_replay),
-        probe("learning", "a short run learns as it does on the CPU"),
+        tests("tests", "the other tests that need a GPU", ["esib", "training", "inference"], listing, no_replay),
         small_case,
         _sanitizer(list(small_case.command), rehearse),
-        probe("throughput", "problems a second of a beam search over 8,192"),
-        *comparisons,
+        *(replace(step, is_further=True) for step in further),
     ]

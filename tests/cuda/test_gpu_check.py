@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def statuses(out):
 def script(monkeypatch, tmp_path, capsys):
     """Runs the script on these steps in place of its own, and returns its exit status and what it printed."""
     monkeypatch.chdir(tmp_path)
+    shutil.copy(gpu_steps.ROOT / "pyproject.toml", tmp_path)
 
     def run(steps, *arguments):
         monkeypatch.setattr(gpu_check, "planned_steps", lambda _: steps)
@@ -82,6 +84,29 @@ def test_only_a_card_that_cannot_be_used_stops_the_other_steps(script):
     assert statuses("other.json") == {"info": "failed", "b": "not run"}
     status, printed = script([program("info")], "--steps", "kernel")
     assert (status, "there is no step 'kernel'" in printed) == (2, True)
+
+
+def test_a_missing_package_is_named_before_anything_is_built(script, monkeypatch):
+    monkeypatch.setitem(sys.modules, "msgspec", None)
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    monkeypatch.setattr(gpu_check, "build", None)
+    status, printed = script([program("info")])
+    assert (status, "msgspec scikit-learn" in printed) == (2, True)
+
+
+def test_the_end_of_each_failure_is_printed(script):
+    steps = [program(name, f"print('{name} ' * 99 + 'far right'); print('last line'); exit(1)") for name in "ab"]
+    _, printed = script([program("info"), *steps], "--no-build")
+    assert (printed.count("a far right\nlast line"), printed.count("b far right\nlast line")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "has_further"), [([], False), (["--steps", "all"], True), (["--rehearse"], True)]
+)
+def test_further_steps_run_only_when_asked_for(monkeypatch, arguments, has_further):
+    monkeypatch.setattr("sys.argv", ["gpu_check.py", *arguments])
+    names = {step.name for step in gpu_check._parse()[1]}
+    assert ({"kernels", "step-rate"} < names, "learning" in names) == (True, has_further)
 
 
 def test_a_build_is_kept_until_a_native_source_changes(script, monkeypatch, tmp_path):
