@@ -8,8 +8,6 @@ import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-from build_backend import Nvcc, choose_nvcc
-
 if sys.platform == "win32":
     sys.exit(
         "esib_fast cannot run on Windows: it needs POSIX file locks (fcntl), signals and process limits. "
@@ -19,6 +17,8 @@ if sys.platform == "win32":
 
 class CMakeBuild(build_ext):
     def build_extension(self, ext: Extension) -> None:
+        from build_backend import Nvcc, choose_nvcc  # It is on the path only while pip builds.
+
         output = Path(self.get_ext_fullpath(ext.name)).resolve().parent
         configure = [
             "cmake",
