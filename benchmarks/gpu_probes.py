@@ -24,11 +24,8 @@ from esib_fast.ops.devices import build_info, is_native
 
 def info(options: Options) -> dict[str, Any]:
     """It fails if the kernels do not pass their test at first use, as all later steps would then run without them."""
-    device = options.device
-    is_native.cache_clear()
-    seconds, native = timed(lambda: is_native(device), device)
-    versions = {"hardware": hardware(device), "torch": torch.__version__}
-    return {**versions, **build_info(), "self_test_s": seconds, "ok": native}
+    facts = {"hardware": hardware(options.device), "torch": torch.__version__, **build_info()}
+    return facts | {"ok": is_native(options.device)}
 
 
 def learning(options: Options) -> dict[str, Any]:

@@ -84,6 +84,9 @@ def planned_steps(rehearse: bool) -> list[Step]:
     further = [
         probe("learning", "a short run learns as it does on the CPU"),
         probe("throughput", "problems a second of a beam search over 8,192"),
+        Step(
+            "paths", "the kernels against torch's path", script("paths.py", "tree-train", "ept-decode", "tree-decode")
+        ),
         *comparisons,
     ]
     return [

@@ -121,11 +121,11 @@ def gpu():
     """The current GPU, with float32 products in full precision. One that this build cannot use is a failure."""
     import torch
 
-    from esib_fast.ops.devices import is_native, resolve_device
+    from esib_fast.ops.devices import NATIVE, is_native, resolve_device
 
     if not torch.cuda.is_available():
         pytest.skip("needs a GPU")
-    assert is_native(resolve_device("cuda")) or os.environ.get("ESIB_FAST_NATIVE") == "0"
+    assert is_native(resolve_device("cuda")) == NATIVE
     before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     yield resolve_device("cuda")
@@ -138,11 +138,8 @@ def without_kernels(monkeypatch):
     """As in a process that was started with ESIB_FAST_NATIVE=0."""
     from esib_fast.ops import devices, products
 
-    monkeypatch.setenv("ESIB_FAST_NATIVE", "0")
-    monkeypatch.setattr(products, "NATIVE", False)
-    devices.is_native.cache_clear()
-    yield
-    devices.is_native.cache_clear()
+    for module in devices, products:
+        monkeypatch.setattr(module, "NATIVE", False)
 
 
 @pytest.fixture

@@ -16,6 +16,15 @@ from esib_fast.ops.self_test import failing_kernel
 _REBUILD = "run `ESIB_FAST_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir .` in the source folder"
 
 
+def _native_switch() -> bool:
+    if (switch := os.environ.get("ESIB_FAST_NATIVE", "")) not in ("", "0", "1"):
+        raise InputError(f"ESIB_FAST_NATIVE must be 1, 0 or unset, not {switch!r}")
+    return switch != "0"
+
+
+NATIVE = _native_switch()
+
+
 def build_info() -> dict[str, Any]:
     """What was compiled in and what this machine offers. It starts no work on a GPU."""
     native = extension.native
@@ -94,18 +103,19 @@ def is_nvidia(device: torch.device) -> bool:
     return device.type == "cuda" and not torch.version.hip
 
 
-@cache
 def is_native(device: torch.device) -> bool:
     """Whether our kernels run on this device. If not, torch's operators do their work there.
 
     The first call for a GPU tests each kernel on it, and warns if they cannot be used.
     """
-    if (switch := os.environ.get("ESIB_FAST_NATIVE", "")) not in ("", "0", "1"):
-        raise InputError(f"ESIB_FAST_NATIVE must be 1, 0 or unset, not {switch!r}")
-    if switch == "0" or device.type in ("cpu", "meta"):
-        return switch != "0"
-    if obstacle := _obstacle(device):
-        warnings.warn(f"{device} runs on torch's own operators, which is slower: {obstacle}", RuntimeWarning, 2)
+    return NATIVE and _has_kernels(device)
+
+
+@cache
+def _has_kernels(device: torch.device) -> bool:
+    obstacle = None if device.type in ("cpu", "meta") else _obstacle(device)
+    if obstacle:
+        warnings.warn(f"{device} runs on torch's own operators, which is slower: {obstacle}", RuntimeWarning, 3)
     return not obstacle
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 import torch
 
 from esib_fast.errors import InputError
-from esib_fast.ops.devices import is_native
+from esib_fast.ops import devices
 from esib_fast.ops.extension import native
 from esib_fast.ops.threads import fork_safe
 
@@ -24,7 +24,7 @@ def forced_choice() -> bool | None:
     choice = os.environ.get("ESIB_FAST_PRODUCTS")
     if choice and choice not in ("native", "torch"):
         raise InputError(f"ESIB_FAST_PRODUCTS must be native or torch, not {choice!r}")
-    if not is_native(torch.device("cpu")):
+    if not devices.NATIVE:
         return False
     return choice == "native" if choice else None
 

@@ -1,6 +1,7 @@
 """Choosing a device, on made-up machines."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -43,10 +44,10 @@ def machine(monkeypatch):
         monkeypatch.setattr(extension.native, "probe_cuda", lambda index, stream: failure, raising=False)
         return entered
 
-    monkeypatch.delenv("ESIB_FAST_NATIVE", raising=False)
-    devices.is_native.cache_clear()
+    monkeypatch.setattr(devices, "NATIVE", True)
+    devices._has_kernels.cache_clear()
     yield make
-    devices.is_native.cache_clear()
+    devices._has_kernels.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -144,14 +145,19 @@ def test_an_accelerator_without_kernels_is_still_used_after_one_warning(machine,
 def test_the_switch_turns_the_kernels_off_everywhere_without_a_warning(machine, monkeypatch, cli, switch, expected):
     machine(1)
     monkeypatch.setenv("ESIB_FAST_NATIVE", switch)
+    monkeypatch.setattr(devices, "NATIVE", devices._native_switch())
     facts = json.loads(cli("info", "--json")[1])
     assert (facts["device"], facts["native"], devices.is_native(torch.device("cpu"))) == ("cuda:0", expected, expected)
 
 
-def test_a_misspelt_switch_is_refused(machine, monkeypatch):
-    monkeypatch.setenv("ESIB_FAST_NATIVE", "off")
-    with pytest.raises(InputError, match="ESIB_FAST_NATIVE must be 1, 0 or unset, not 'off'"):
-        devices.is_native(torch.device("cpu"))
+def test_the_switch_is_read_at_the_start_and_a_misspelt_one_is_refused(tmp_path):
+    def info(switch):
+        command, environment = [sys.executable, "-m", "esib_fast", "info", "--json"], {"ESIB_FAST_NATIVE": switch}
+        return subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
+
+    facts, refused = json.loads(info("0").stdout), info("off")
+    assert (facts["native"], facts["cpu_products"]) == (False, "torch")
+    assert (refused.returncode, "ESIB_FAST_NATIVE must be 1, 0 or unset, not 'off'" in refused.stderr) == (2, True)
 
 
 def test_info_says_why_a_build_has_no_kernels(machine, cli):

@@ -1,0 +1,50 @@
+"""Times the kernels against the path of a device without them: python benchmarks/paths.py NAME...
+
+The benchmarks are those of compare.py, with its weights, and each prints a JSON object. The baseline is esib_fast as
+under ESIB_FAST_NATIVE=0, and "plain" the batched decoder in plain torch.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+from unittest.mock import patch
+
+from options import Options
+
+from esib_fast.bench.catalogue import BENCHMARKS
+from esib_fast.bench.contest import Side, measure
+from esib_fast.ops import devices, products
+
+
+def _without_kernels(work: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        with patch.object(devices, "NATIVE", False), patch.object(products, "NATIVE", False):
+            return work(*arguments)
+
+    return call
+
+
+def on_torchs_path(ours: Side) -> Side:
+    probe = ours.probe and _without_kernels(ours.probe)
+    name = "esib_fast without kernels"
+    return replace(ours, name=name, prepare=lambda cases: _without_kernels(ours.prepare(cases)), probe=probe)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="+", metavar="NAME", choices=BENCHMARKS, help=", ".join(BENCHMARKS))
+    Options.add_to(parser)
+    arguments = parser.parse_args()
+    options = Options.of(arguments)
+    for name in arguments.names:
+        benchmark = BENCHMARKS[name]
+        contest = benchmark.contest(options.workload(benchmark.weights), {"baseline": benchmark.plain})
+        baselines = {"baseline": on_torchs_path(contest.ours), "plain": contest.baselines["baseline"]}
+        figures = measure(replace(contest, baselines=baselines, variants={}, figures=dict), options.device)
+        print(json.dumps({"name": name, **figures}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
