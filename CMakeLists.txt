@@ -46,7 +46,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   add_cpu_kernels(16 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()
 
-# setup.py gives either CMAKE_CUDA_COMPILER or NO_CUDA_REASON.
+# build_backend.py gives either CMAKE_CUDA_COMPILER or NO_CUDA_REASON.
 if(CMAKE_CUDA_COMPILER)
   include(csrc/cmake/cuda_architectures.cmake)
   execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)

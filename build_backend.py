@@ -5,6 +5,7 @@ ESIB_FAST_CUDA decides: 1 needs an nvcc that works, 0 wants none, and unset buil
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,21 @@ NVCC_WHEELS = "cuda-toolkit[nvcc,cccl,cudart,crt,nvvm]==13.2.2"
 
 # It fails for a toolkit before CUDA 12, one that lacks headers or libraries, and a host compiler that nvcc rejects.
 _TRIAL = "#include <concepts>\n#include <cuda_bf16.h>\nint main() { return cudaGetLastError(); }\n"
+
+
+def _failure(command: list[str], environment: dict[str, str], folder: str | None = None) -> str | None:
+    """Runs the command. If it fails: the start of its first error, as one line."""
+    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
+    try:
+        done = subprocess.run(command, cwd=folder, env=environment, **pipes)
+    except OSError as error:
+        return f"it cannot be started ({error.strerror})"
+    print(done.stdout, end="")
+    if not done.returncode:
+        return None
+    first_error = re.search(r"^.*\b(error|fatal)\b", done.stdout, re.IGNORECASE | re.MULTILINE)
+    words = done.stdout[first_error.start() if first_error else 0 :].split()
+    return " ".join(words)[:400] or f"exit status {done.returncode}"
 
 
 @dataclass(frozen=True)
@@ -41,18 +57,8 @@ class Nvcc:
         host = [f"-ccbin={name}"] if (name := os.environ.get("CUDAHOSTCXX")) else []
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "trial.cu").write_text(_TRIAL)
-            command = [str(self.path), *host, "-std=c++20", "trial.cu"]
-            try:
-                subprocess.run(
-                    command, cwd=folder, env=self.environment, capture_output=True, errors="replace", check=True
-                )
-            except OSError as error:
-                return f"{self.path} cannot be started: {error.strerror}"
-            except subprocess.CalledProcessError as error:
-                lines = (error.stderr + error.stdout).strip().splitlines() or [f"exit status {error.returncode}"]
-                cause = next((line for line in lines if "error" in line or "fatal" in line), lines[0])
-                return f"{self.path} cannot build a trial program: {cause.strip()}"
-        return None
+            cause = _failure([str(self.path), *host, "-std=c++20", "trial.cu"], self.environment, folder)
+        return cause and f"{self.path} cannot build a trial program: {cause}"
 
 
 def _candidates() -> list[Nvcc]:
@@ -80,17 +86,27 @@ def _first_that_works() -> Nvcc | str:
     return "; ".join(faults) or "the build found no nvcc"
 
 
-def choose_nvcc() -> Nvcc | str:
-    """The compiler of the kernels, or why there is none."""
-    if (switch := _switch()) == "0":
-        return "it was built with ESIB_FAST_CUDA=0"
-    chosen = _first_that_works()
-    if switch == "1" and isinstance(chosen, str):
+def _build_with_kernels(configure: list[str], compile: list[str]) -> str | None:
+    """Returns why that was not possible, if it was not."""
+    if isinstance(nvcc := _first_that_works(), str):
+        return nvcc
+    configure, environment = [*configure, f"-DCMAKE_CUDA_COMPILER={nvcc.path}"], nvcc.environment
+    cause = _failure(configure, environment) or _failure(compile, environment)
+    return cause and f"their build with {nvcc.path} failed: {cause}"
+
+
+def build(configure: list[str], compile: list[str]) -> None:
+    """Runs CMake's two commands, with the CUDA kernels if they can be had, and else with the reason why not."""
+    switch = _switch()
+    reason = "it was built with ESIB_FAST_CUDA=0" if switch == "0" else _build_with_kernels(configure, compile)
+    if reason and switch == "1":
         sys.exit(
-            f"ESIB_FAST_CUDA=1, but {chosen}. The kernels need CUDA 12 or later, and a host compiler that it supports "
-            "(CUDAHOSTCXX names one). Set ESIB_FAST_CUDA=0 to build without them."
+            f"ESIB_FAST_CUDA=1, but there are no kernels, as {reason}\nThey need CUDA 12 or later, and a host compiler "
+            "that it supports (CUDAHOSTCXX names one). Set ESIB_FAST_CUDA=0 to build without them."
         )
-    return chosen
+    if reason:
+        subprocess.run([*configure, f"-DNO_CUDA_REASON={reason}"], check=True)
+        subprocess.run(compile, check=True)
 
 
 def _has_wheels() -> bool:

@@ -1,6 +1,5 @@
 """Builds the extension with CMake and Ninja. Everything else about the package is in pyproject.toml."""
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,9 +16,8 @@ if sys.platform == "win32":
 
 class CMakeBuild(build_ext):
     def build_extension(self, ext: Extension) -> None:
-        from build_backend import Nvcc, choose_nvcc  # It is on the path only while pip builds.
+        from build_backend import build  # It is on the path only while pip builds.
 
-        output = Path(self.get_ext_fullpath(ext.name)).resolve().parent
         configure = [
             "cmake",
             "--fresh",  # A cached configuration would point into the last build's temporary environment.
@@ -27,18 +25,11 @@ class CMakeBuild(build_ext):
             f"-B{self.build_temp}",
             "-GNinja",
             "-DCMAKE_BUILD_TYPE=Release",
-            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output}",
+            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={Path(self.get_ext_fullpath(ext.name)).resolve().parent}",
             f"-DPython_EXECUTABLE={sys.executable}",
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
         ]
-        nvcc, environment = choose_nvcc(), None
-        if isinstance(nvcc, Nvcc):
-            configure.append(f"-DCMAKE_CUDA_COMPILER={nvcc.path}")
-            environment = nvcc.environment
-        else:
-            configure.append(f"-DNO_CUDA_REASON={nvcc}")
-        subprocess.run(configure, env=environment, check=True)
-        subprocess.run(["cmake", "--build", self.build_temp], env=environment, check=True)
+        build(configure, ["cmake", "--build", self.build_temp])
 
 
 setup(ext_modules=[Extension("esib_fast._native", sources=[])], cmdclass={"build_ext": CMakeBuild})

@@ -8,7 +8,6 @@ import torch
 
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
-from esib_fast.ops.devices import free_bytes
 
 _CPU_BYTES = 1 << 30
 _GPU_SHARE = 0.25
@@ -19,9 +18,13 @@ _LARGEST_SEARCH_BYTES = 16 << 30
 _ALWAYS_ALLOWED_BEAM, _LARGEST_BEAM = 100, 10_000
 
 
+def _free_bytes(gpu: torch.device) -> int:
+    return torch.cuda.mem_get_info(gpu)[0] + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+
+
 def _budget(device: torch.device) -> float:
     if not (setting := os.environ.get("ESIB_FAST_BATCH_MB")):
-        return _GPU_SHARE * free_bytes(device) if device.type == "cuda" else _CPU_BYTES
+        return _GPU_SHARE * _free_bytes(device) if device.type == "cuda" else _CPU_BYTES
     if not (setting.isascii() and setting.isdigit() and len(setting) < 10 and int(setting)):
         raise InputError(f"ESIB_FAST_BATCH_MB must be a whole number of megabytes, not {setting!r}")
     return int(setting) * 1e6
