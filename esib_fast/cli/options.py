@@ -11,7 +11,7 @@ from esib_fast.errors import InputError
 ModelArgument = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model's folder, or owner/name on the Hugging Face Hub.")
 ]
-DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps", help="Where to run.")]
+DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps|xpu", help="Where to run.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 NetworkOption = Annotated[str | None, typer.Option(metavar="cn|sn", help="Use only this one of an ESIB model's two.")]
 BeamOption = Annotated[int | None, typer.Option(min=1, max=1000, help="In place of the recipe's.")]

@@ -16,6 +16,7 @@ from esib_fast.ops import flash, ragged, rows
 from esib_fast.ops.autograd import first_order
 
 PACKED_ATTENTION = "esib_fast_packed"
+_FUSED_WITHOUT_DROPOUT = ("mps",)  # Its attention refuses dropout in a pass without gradient, such as a peer's.
 
 
 class _Pad(torch.autograd.Function):
@@ -93,9 +94,14 @@ def _attend_padded(
 ) -> Tensor:
     """Without `seen`, a query reads the keys up to itself, which are never padding."""
     (queries, keys, values), mask = inputs, None if seen is None else seen[:, None, None, :]
-    out = torch.nn.functional.scaled_dot_product_attention(
-        queries, keys, values, mask, dropout, is_causal=seen is None, scale=scale
-    )
+    if dropout and queries.device.type in _FUSED_WITHOUT_DROPOUT:
+        scores = scale * queries @ keys.mT
+        mask = torch.ones_like(scores, dtype=torch.bool).tril() if mask is None else mask
+        out = torch.nn.functional.dropout(scores.masked_fill(~mask, -torch.inf).softmax(3), dropout) @ values
+    else:
+        out = torch.nn.functional.scaled_dot_product_attention(
+            queries, keys, values, mask, dropout, is_causal=seen is None, scale=scale
+        )
     return own.unpad(out.transpose(1, 2)).flatten(1)
 
 

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from esib_fast.ops.devices import as_current, free_bytes, side_stream
+from esib_fast.ops.devices import as_current, side_stream
 
-_SHARE = 0.25  # Of a GPU's free memory. The rest is for a step: gradients, new moments and activations.
+# Of the memory that is free by the driver's count. What torch's allocator has cached, a graph's pool included, stays
+# with the steps, and a first step needs the rest for its gradients, moments and activations.
+_SHARE = 0.25
 
 
 class Backup:
@@ -16,7 +18,7 @@ class Backup:
     @torch.no_grad()
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         gpu = next((tensor.device for tensor in tensors if tensor.is_cuda), None)
-        fits = gpu is not None and sum(tensor.nbytes for tensor in tensors) <= _SHARE * free_bytes(gpu)
+        fits = gpu is not None and sum(tensor.nbytes for tensor in tensors) <= _SHARE * torch.cuda.mem_get_info(gpu)[0]
         self.copies = [tensor.to(tensor.device if fits else "cpu", copy=True) for tensor in tensors]
         self._gpu = gpu if fits else None
         if self._gpu is not None:

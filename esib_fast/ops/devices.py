@@ -8,10 +8,12 @@ from functools import cache
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from esib_fast.errors import InputError
 from esib_fast.ops import extension
 from esib_fast.ops.self_test import failing_kernel
+from esib_fast.ops.uncompiled import uncompiled
 
 _REBUILD = "run `ESIB_FAST_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir .` in the source folder"
 
@@ -87,11 +89,12 @@ def _launch_failure(index: int) -> str | None:
     return f"an empty kernel failed to launch ({cause}). Check the driver with nvidia-smi"
 
 
+@uncompiled
 def _obstacle(device: torch.device) -> str | None:
     """Why the kernels must not run on this accelerator."""
     if not is_nvidia(device):
         return "the kernels are for NVIDIA GPUs and CPUs. Set ESIB_FAST_NATIVE=0 to silence this warning"
-    with as_current(device):
+    with as_current(device), _disable_current_modes():
         if failure := _launch_failure(device.index):
             return failure
         kernel = failing_kernel(extension.native, device, current_stream(device.index))
@@ -125,11 +128,21 @@ def accelerator() -> str | None:
     return None if found is None else found.type
 
 
+def _torch_failure(device: torch.device) -> str | None:
+    """Torch also finds a GPU that is too old for its own kernels, or that another process has to itself."""
+    try:
+        with as_current(device):
+            torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot compute on {device}: {str(error).strip().splitlines()[0]}"
+    return None
+
+
 def resolve_device(name: str | torch.device, make_current: bool = False) -> torch.device:
     """The device for "auto", "cpu", or an accelerator's name such as "cuda", "cuda:1" or "mps".
 
-    "auto" is the current accelerator if there is one, else the CPU. `make_current` comes before the first work on it,
-    so that a process opens no other.
+    "auto" is the current accelerator if torch can use one, else the CPU. `make_current` comes before the first work on
+    it, so that a process opens no other.
     """
     if (match := re.fullmatch(r"auto|cpu|(cuda|mps|xpu)(?::([0-9]{1,9}))?", str(name))) is None:
         raise InputError(f"device must be auto, cpu, cuda, cuda:N, mps or xpu, not {str(name)!r}")
@@ -145,18 +158,19 @@ def resolve_device(name: str | torch.device, make_current: bool = False) -> torc
         raise InputError(f"there is no {kind}:{index}; the last GPU is {kind}:{count - 1}")
     if make_current:
         torch.accelerator.set_device_index(index)
-    is_native(device := torch.device(kind, index))
-    return device
+    device = torch.device(kind, index)
+    if (failure := _torch_failure(device)) is None:
+        is_native(device)
+        return device
+    if match[0] != "auto":
+        raise InputError(failure)
+    warnings.warn(f"using the CPU, since {failure}", RuntimeWarning, stacklevel=2)
+    return torch.device("cpu")
 
 
 def device_name(device: torch.device) -> str:
     """An accelerator's, as its maker gives it."""
     return getattr(torch.get_device_module(device), "get_device_name", str)(device)
-
-
-def free_bytes(gpu: torch.device) -> int:
-    """With what torch's allocator holds and does not use."""
-    return torch.cuda.mem_get_info(gpu)[0] + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
 
 
 @cache

@@ -18,6 +18,11 @@ Part = tuple[Tensor, Tensor | None]
 """A table and the int32 rows to take from it; None takes all in order."""
 
 
+def _seeds(device: torch.device, *shape: int) -> Tensor:
+    """Apple's generator draws 32-bit integers."""
+    return torch.randint(2**31 - 1 if device.type == "mps" else 2**62, shape, device=device)
+
+
 @dataclass(frozen=True)
 class Masks:
     """All the dropout masks of one forward pass. A mask is a function of the seed, a site and a row's number there."""
@@ -28,14 +33,14 @@ class Masks:
     @staticmethod
     def draw(p: float, device: torch.device) -> Masks:
         """Takes the seed from torch's generator for that device."""
-        return Masks(torch.randint(2**62, (1,), device=device), p) if p > 0 else Masks()
+        return Masks(_seeds(device, 1), p) if p > 0 else Masks()
 
     @staticmethod
     def draw_many(count: int, p: float, device: torch.device) -> list[Masks]:
         """All seeds come from one operator."""
         if p == 0:
             return [Masks()] * count
-        return [Masks(seed, p) for seed in torch.randint(2**62, (count, 1), device=device)]
+        return [Masks(seed, p) for seed in _seeds(device, count, 1)]
 
     def gather(self, out: Tensor, parts: Sequence[Part], site: int = 0, first_row: int = 0) -> Tensor:
         """out = dropout([table[rows] for each part, side by side])."""

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from esib_fast.errors import InputError
 from esib_fast.ops import extension
 
 Call = tuple[Any, ...]
@@ -127,6 +128,11 @@ def failing_kernel(kernels: ModuleType, device: torch.device, stream: int) -> st
             getattr(kernels, name)(stream, *copies)
         except RuntimeError:  # Its launch was refused.
             return name
-        if not _agree(name, tree_leaves(copies), tree_leaves(arguments)):
-            return name
+        try:
+            if not _agree(name, tree_leaves(copies), tree_leaves(arguments)):
+                return name
+        except torch.AcceleratorError as error:  # After a bad access, CUDA refuses all further work of the process.
+            raise InputError(
+                f"the kernel {name} has crashed on {device}. Please report that, and run with ESIB_FAST_NATIVE=0"
+            ) from error
     return None

@@ -101,7 +101,8 @@ class Staged(Generic[T]):
         target = staging.numpy()
         for place, tensor in zip(self._places, tensors, strict=True):
             target[place] = tensor.numpy().reshape(-1).view(np.uint8)
-        self._buffer.copy_(staging, non_blocking=True)
+        # Only pinned memory outlives its tensor until the copy is done.
+        self._buffer.copy_(staging, non_blocking=self._buffer.is_cuda)
 
 
 def send(batch: T, device: torch.device) -> T:

@@ -72,10 +72,11 @@ def _sizes(recipe: Recipe) -> str:
 
 @contextmanager
 def memory_errors(recipe: Recipe) -> Iterator[None]:
-    """Turns a failed allocation into advice. On the CPU, torch raises no type of its own for one."""
+    """Turns a failed allocation into advice. On the CPU and on mps, torch raises no type of its own for one."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+        is_named = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not (is_named or "allocate memory" in str(error) or "out of memory" in str(error)):
             raise
         raise InputError(f"training ran out of memory; lower the batch's size, or one of: {_sizes(recipe)}") from error

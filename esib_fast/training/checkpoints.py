@@ -16,7 +16,7 @@ _IN_THE_FOREGROUND = ("cpu",)  # There a thread would take the training's own co
 class CheckpointWriter:
     """One file is written at a time, and it replaces the last only when whole. A failure is raised by the next call.
 
-    Leaving the block waits for the file.
+    Leaving the block lets the file be finished, so that a run that ends in an error keeps it.
     """
 
     def __init__(self, path: Path, device: torch.device) -> None:
@@ -29,10 +29,8 @@ class CheckpointWriter:
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         return self
 
-    def __exit__(self, error: object, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._thread.shutdown()
-        if error is None:
-            self.wait()
 
     def start(self, checkpoint: Checkpoint, step: int) -> None:
         """The run may change its state at once. Raises `FloatingPointError` if a tensor is not finite."""

@@ -61,6 +61,8 @@ class Loop:
         self._model, self._data, self._epochs, self._callbacks = model, data, epochs, callbacks
         self._folder, self._manifest, self._team = folder, manifest, team
         self._validations = Validations(model.recipe, bool(data.valid))
+        if model.recipe.gradient_checkpointing and model.device.type == "mps":
+            raise InputError("gradient_checkpointing cannot be used on mps, where torch would not repeat its dropout")
         model.prepare_training(callbacks.losses)
         self._learner = Optimizers(model, epochs.steps, team.size, epochs.tokens)
         self._run = Run(model, folder, self._learner.total_steps, is_leader=team.rank == 0)
@@ -110,6 +112,7 @@ class Loop:
                 epoch = max(1, self._run.epoch)
                 while not (ending := self._epoch(epoch)):
                     epoch += 1
+                self._team.lead(self._writer.wait)
                 self._notify("on_train_end")
         except InputError as error:
             step = self._writer.step if self._run.is_leader else 0

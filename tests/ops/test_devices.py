@@ -20,7 +20,7 @@ from esib_fast.training.team import joined
 @pytest.fixture
 def machine(monkeypatch):
     """Returns the indices of the GPUs whose blocks are open."""
-    entered = []
+    entered, ones = [], torch.ones
 
     @contextmanager
     def switch(device):
@@ -37,6 +37,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (7, 5))
         monkeypatch.setattr(torch.cuda, "device", switch)
         monkeypatch.setattr(torch.version, "hip", hip)
+        monkeypatch.setattr(torch, "ones", lambda size, device=None: ones(size))
         monkeypatch.setattr(devices, "current_stream", lambda index: 100 + index)
         monkeypatch.setattr(devices, "failing_kernel", lambda *_: wrong)
         monkeypatch.setattr(extension.native, "CUDA_ARCHITECTURES", built)
@@ -138,6 +139,18 @@ def test_an_accelerator_without_kernels_is_still_used_after_one_warning(machine,
         found = [devices.resolve_device(name) for name in ("auto", expected.type, expected)]
     assert (found, len(warned)) == ([expected] * 3, 1)
     assert (devices.is_native(expected), devices.is_native(torch.device("cpu"))) == (False, True)
+
+
+def test_a_gpu_that_torch_itself_cannot_use_is_passed_over_or_refused(machine, monkeypatch):
+    def ones(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nand advice on debugging")
+
+    machine(1)
+    monkeypatch.setattr(torch, "ones", ones)
+    with pytest.warns(RuntimeWarning, match="using the CPU.*cannot compute on cuda:0.*no kernel image is available$"):
+        assert devices.resolve_device("auto") == torch.device("cpu")
+    with pytest.raises(InputError, match="cannot compute on cuda:0"):
+        devices.resolve_device("cuda")
 
 
 @pytest.mark.filterwarnings("error")

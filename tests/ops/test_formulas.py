@@ -11,6 +11,7 @@ from small_models import BackwardOnly
 from small_runs import RUNS, run
 
 from esib_fast import Solver
+from esib_fast.encoder import PackedTokens, attention
 from esib_fast.ops import extension, formulas
 from esib_fast.ops.arena import Beam
 from esib_fast.ops.pointer_arena import PointerArena
@@ -77,6 +78,20 @@ def test_a_step_is_replayed(without_kernels, torch_device, caplog, method):
     replayed, eager = Steps(model, 4, batches), Steps(model, 4)
     assert_same_losses(replayed.take(batches), eager.take(batches), 1e-4)
     assert (replayed.tally.replayed_steps, warnings_in(caplog)) == (4, [])
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_written_out_for_apples_gpus_equals_torchs(without_kernels, monkeypatch, causal):
+    texts, inputs = PackedTokens.build([[0] * 2, [0] * 5], CPU), torch.randn(3, 7, 16).unbind()
+
+    def attend():
+        torch.manual_seed(0)
+        return attention.self_attention(texts, inputs, 2, 0.4, 0.3, causal)
+
+    expected = attend()
+    monkeypatch.setattr(attention, "_FUSED_WITHOUT_DROPOUT", ("cpu",))
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", None)
+    torch.testing.assert_close(attend(), expected)
 
 
 def test_an_arena_on_the_host_gives_all_its_plans_on_the_device(without_kernels):

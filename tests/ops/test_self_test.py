@@ -7,6 +7,7 @@ import toolchain
 import torch
 from torch.utils._pytree import tree_leaves
 
+from esib_fast import InputError
 from esib_fast.ops import extension, kernels, self_test
 from esib_fast.ops.self_test import failing_kernel
 
@@ -49,6 +50,15 @@ def test_a_refused_launch_is_named():
         raise RuntimeError("too many resources requested for launch")
 
     assert failing_kernel(with_one_replaced("gate", refused), CPU, 0) == "gate"
+
+
+def test_a_kernel_that_crashes_the_device_is_named_with_the_way_out(monkeypatch):
+    def read_back(*_):
+        raise torch.AcceleratorError("an illegal memory access was encountered")
+
+    monkeypatch.setattr(self_test, "_agree", read_back)
+    with pytest.raises(InputError, match=r"kernel gather has crashed.*ESIB_FAST_NATIVE=0"):
+        failing_kernel(extension.native, CPU, 0)
 
 
 def test_it_leaves_the_generator_alone_and_works_under_a_programs_settings():

@@ -11,7 +11,6 @@ import torch
 from small_runs import before_step, crashed_run, in_processes, outcome, run
 
 from esib_fast import InputError
-from esib_fast.ops import backup
 from esib_fast.ops.backup import Backup
 from esib_fast.saved.checkpoint import Contents, load_checkpoint
 from esib_fast.training import checkpoints, loop
@@ -94,7 +93,7 @@ def test_kills_signals_and_a_full_disk_cost_no_more_than_they_do_in_the_foregrou
 @pytest.mark.parametrize("fits", [True, False])
 def test_a_backup_stays_on_the_gpu_if_it_fits_and_keeps_the_values_of_its_moment(gpu, monkeypatch, fits):
     tensors = [torch.zeros(1 << 24, device=gpu), torch.zeros(())]
-    monkeypatch.setattr(backup, "free_bytes", lambda _: 1 << 30 if fits else 1 << 27)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1 << 30 if fits else 1 << 27, 1 << 34))
     for _ in range(200):  # The host runs ahead of these.
         tensors[0].add_(1)
     kept = Backup(tensors)

@@ -10,6 +10,7 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
+from esib_fast.ops.devices import side_stream
 from esib_fast.training.replay.guard import Guard
 from esib_fast.training.replay.tape import Step
 
@@ -18,7 +19,7 @@ class GraphRecorder:
     """For the current GPU."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self._stream = device, torch.cuda.Stream(device)
+        self._device, self._stream = device, side_stream(device, "capture")
         self._pool = torch.cuda.graph_pool_handle()
         # Even a graph that failed lives as long as the others. Its end would free the stream's cuBLAS workspace, which
         # they all use, and torch cannot use a pool again whose graphs are all gone.

@@ -34,9 +34,10 @@ def events(monkeypatch):
 
         return SimpleNamespace(capture_begin=begin, capture_end=end, replay=lambda: events.append("replay"))
 
-    stand_ins = {"Stream": str, "stream": on_stream, "CUDAGraph": graph, "graph_pool_handle": pools.__next__}
+    stand_ins = {"stream": on_stream, "CUDAGraph": graph, "graph_pool_handle": pools.__next__}
     for name, stand_in in (stand_ins | {"synchronize": str, "empty_cache": str}).items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
+    monkeypatch.setattr("esib_fast.training.replay.graph.side_stream", lambda *_: "side")
     monkeypatch.setattr(torch._C, "_cuda_endAllocateToPool", lambda _, pool: events.append(f"leave {pool}"), False)
     monkeypatch.setattr(torch._C, "_cuda_releasePool", lambda _, pool: events.append(f"release {pool}"), False)
     return events
