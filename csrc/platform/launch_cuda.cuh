@@ -91,20 +91,32 @@ void launch(const Target& target, const Op& op) {
   });
 }
 
-// A warp takes a row: threadIdx.y is the warp and threadIdx.x the lane.
+// A block takes a row: threadIdx.y is the warp and threadIdx.x the lane. A training batch has too few rows to hide
+// the latency of memory, so a row is spread over as many threads as it can use.
 template <class Op, class T>
 __global__ void __launch_bounds__(kThreads) row_kernel(const Op op) {
   using V = PacketOf<T>;
-  const Columns columns{threadIdx.x * V::kWidth, op.cols(), kWarpSize * V::kWidth};
-  for (int64_t r = int64_t{blockIdx.x} * kWarps + threadIdx.y; r < op.rows(); r += int64_t{gridDim.x} * kWarps) {
-    op.template run<V, T>(r, columns, [](V v) { return warp_sum(v.sum()); });
-  }
+  __shared__ float sums[kWarps];
+  const int warps = blockDim.y;
+  const Columns columns{(threadIdx.y * kWarpSize + threadIdx.x) * V::kWidth, op.cols(), warps * kWarpSize * V::kWidth};
+  const auto sum = [&](V v) {
+    const float share = warp_sum(v.sum());
+    if (threadIdx.x == 0) sums[threadIdx.y] = share;
+    __syncthreads();  // Every warp's sum is written.
+    float total = 0;
+    for (int warp = 0; warp < warps; ++warp) total += sums[warp];
+    __syncthreads();  // The sums are read, and the next may replace them.
+    return total;
+  };
+  for (int64_t r = blockIdx.x; r < op.rows(); r += gridDim.x) op.template run<V, T>(r, columns, sum);
 }
 
 template <std::derived_from<RowOp> Op>
 void launch(const Target& target, const Op& op) {
-  const dim3 grid = grid_for(target, ceil_div(op.rows(), kWarps), 1);
-  with_storage(op.dtype, [&]<class T>(T) { enqueue(target, row_kernel<Op, T>, grid, {kWarpSize, kWarps}, op); });
+  with_storage(op.dtype, [&]<class T>(T) {
+    const int64_t warps = clamp(ceil_div(op.cols(), kWarpSize * PacketOf<T>::kWidth), 1, kWarps);
+    enqueue(target, row_kernel<Op, T>, grid_for(target, op.rows(), 1), {kWarpSize, static_cast<unsigned>(warps)}, op);
+  });
 }
 
 }  // namespace esib::cuda

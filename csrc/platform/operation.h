@@ -43,7 +43,7 @@ struct LaneOp {
 };
 
 // `run<V, T>(row, columns, sum)` for each of `rows()` rows whose `cols()` columns depend on each other through sums.
-// `sum(v)` adds up v over its lanes and over all who share the row: one thread on the CPU, a warp on CUDA. They must
+// `sum(v)` adds up v over its lanes and over all who share the row: one thread on the CPU, a block on CUDA. They must
 // all call it equally often. V is as in LaneOp, and `v.first(n)` is v with 0 in the lanes from n on.
 struct RowOp {
   Dtype dtype = Dtype::kFloat32;

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, Self
@@ -20,6 +21,7 @@ from esib_fast.ept.recipe import EptRecipe
 from esib_fast.ept.search import search
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, Sizes, refuse_text
 from esib_fast.ops.arena import GROWTH, Beam
+from esib_fast.ops.branches import Branch
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.transfer import send
 from esib_fast.ops.working import WorkingWeights
@@ -145,12 +147,14 @@ class Ept(Model):
         with learner.autocast():
             weights = WorkingWeights(self.network)
         # It saves operators at a price in memory, so it is for mixed precision, and against checkpointing's aim.
-        with learner.autocast(), weights.in_use(), collecting(bool(weights) and not self.recipe.gradient_checkpointing):
-            memory = self.network(batch)
-            passes = []
+        collects = bool(weights) and not self.recipe.gradient_checkpointing
+        with learner.autocast(), weights.in_use(), collecting(collects, weights.late):
+            memory, passes, beside = self.network(batch), [], Branch(self.device, "peer")
             for decoder, plan in zip(self.decoders, batch.plans, strict=True):
-                y = row_states(decoder, memory, plan)
-                passes.append((plan, y, row_logits(decoder, memory, plan, y)))
+                with nullcontext() if passes else beside.forked():
+                    y = row_states(decoder, memory, plan)
+                    passes.append((plan, y, row_logits(decoder, memory, plan, y)))
+            beside.join()
         for number, (plan, y, logits) in enumerate(passes, 1):
             name, losses = f"decoder{number}", smoothed_losses(*logits, plan, self.recipe.smoothing)
             if self.added_losses:

@@ -19,6 +19,8 @@ from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, Sizes, refuse_text
 from esib_fast.ops.arena import GROWTH, Hypothesis
+from esib_fast.ops.branches import Branch
+from esib_fast.ops.repeats import collecting
 from esib_fast.ops.transfer import send
 from esib_fast.ops.working import WorkingWeights
 from esib_fast.recipes import Recipe
@@ -150,7 +152,8 @@ class Esib(Model):
                 return WorkingWeights(self.networks[network])
 
         def run(network: str, weights: WorkingWeights, learning: bool) -> Pass:
-            with learner.autocast(), weights.in_use(), torch.set_grad_enabled(learning):
+            late = weights.late if learning else None
+            with learner.autocast(), weights.in_use(), collecting(bool(late), late), torch.set_grad_enabled(learning):
                 return self.networks[network](batch)
 
         def learn(network: str, own: Pass, peer: Pass | None) -> dict[str, Tensor]:
@@ -165,12 +168,17 @@ class Esib(Model):
 
         if not self.recipe.mutual_learning:
             return learn("cn", run("cn", weights_of("cn"), True), None)
-        source_weights = weights_of("sn")
-        source = run("sn", source_weights, self.recipe.share_forward)
-        reported = learn("cn", run("cn", weights_of("cn"), True), source)
+        source_weights, beside = weights_of("sn"), Branch(self.device, "peer")
+        with beside.forked():
+            source = run("sn", source_weights, self.recipe.share_forward)
+        collaborator = run("cn", weights_of("cn"), True)
+        beside.join()
+        reported = learn("cn", collaborator, source)
         collaborator = run("cn", weights_of("cn"), False)
         if not self.recipe.share_forward:
-            source = run("sn", source_weights, True)
+            with beside.continued():
+                source = run("sn", source_weights, True)
+            beside.join()
         return reported | learn("sn", source, collaborator)
 
     def _terms(self, batch: Batch, own: Pass, peer: Pass | None) -> dict[str, tuple[float, Tensor]]:

@@ -11,30 +11,48 @@ which also sums in float32 where the factors are narrower.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.working import LateGradients
 
 _Uses = list[tuple[Tensor, Tensor]]
+
+
+def _stacked(uses: _Uses) -> Iterator[Tensor]:
+    return (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in zip(*uses, strict=True))
+
+
+def _wide_gradients(uses: _Uses) -> tuple[Tensor, Tensor]:
+    inputs, grads = _stacked(uses)
+    # Torch has that product only on a GPU.
+    of_weight = torch.mm(grads.T, inputs, torch.float32) if grads.is_cuda else grads.T.float() @ inputs.float()
+    return of_weight, grads.sum(0, dtype=torch.float32)
 
 
 class _Collect(torch.autograd.Function):
     """Stands between a map's weights and all its uses, so its backward pass comes after theirs."""
 
     @staticmethod
-    def forward(ctx: Any, uses: _Uses, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.uses = uses
+    def forward(ctx: Any, uses: _Uses, late: LateGradients | None, weight: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
+        ctx.uses, ctx.late = uses, late
+        ctx.places = [late and late.places.get(id(one)) for one in (weight, bias)]
         ctx.set_materialize_grads(False)
         return weight.view_as(weight), bias.view_as(bias)
 
     @staticmethod
     def backward(ctx: Any, *_: Tensor | None) -> tuple[Tensor | None, ...]:
-        inputs, grads = (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in zip(*ctx.uses, strict=True))
+        uses = ctx.uses.copy()
         ctx.uses.clear()
-        return None, grads.T @ inputs, grads.sum(0)
+        if None not in ctx.places:
+            ctx.late.add(ctx.places, partial(_wide_gradients, uses))
+            return None, None, None, None
+        inputs, grads = _stacked(uses)
+        return None, None, grads.T @ inputs, grads.sum(0)
 
 
 class _Use(torch.autograd.Function):
@@ -53,14 +71,15 @@ class _Use(torch.autograd.Function):
 
 
 class RepeatedMaps:
-    def __init__(self) -> None:
+    def __init__(self, late: LateGradients | None) -> None:
+        self._late = late
         self._maps: dict[Tensor, tuple[_Uses, Tensor, Tensor]] = {}
 
     def linear(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         """x @ weight.T + bias, for a matrix x of the weight's float type. A weight always has the same bias."""
         if weight not in self._maps:
             uses: _Uses = []
-            collected_weight, collected_bias = _Collect.apply(uses, weight, bias)
+            collected_weight, collected_bias = _Collect.apply(uses, self._late, weight, bias)
             self._maps[weight] = uses, collected_weight, collected_bias
         uses, weight, bias = self._maps[weight]
         return _Use.apply(uses, x, weight, bias)
@@ -70,9 +89,9 @@ repeated_maps: ContextVar[RepeatedMaps | None] = ContextVar("repeated_maps", def
 
 
 @contextmanager
-def collecting(enabled: bool = True) -> Iterator[None]:
+def collecting(enabled: bool = True, late: LateGradients | None = None) -> Iterator[None]:
     """Around a forward pass in this thread. Every use's gradient is then held until the end of the backward pass."""
-    token = repeated_maps.set(RepeatedMaps() if enabled else None)
+    token = repeated_maps.set(RepeatedMaps(late) if enabled else None)
     try:
         yield
     finally:

@@ -5,7 +5,7 @@ encoders. Here all weights are copied at once, and so are all gradients. Weights
 of the queries, keys and values, are stacked by the same copy.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.branches import Branch
 from esib_fast.ops.devices import product_dtype
 
 Stack = Sequence[Tensor]
@@ -27,13 +28,39 @@ def _parts(joined: Tensor, stack: Stack) -> Sequence[Tensor]:
     return joined.split([len(weight) for weight in stack]) if len(stack) > 1 else [joined]
 
 
+class LateGradients:
+    """Those of a network's working copies that are computed on a branch, in float32, while the backward pass goes on.
+
+    Nothing reads them before the optimiser, whereas each layer waits for the gradient of the next one's input.
+    """
+
+    def __init__(self, branch: Branch) -> None:
+        self.places: dict[int, int] = {}
+        """Of each copy among the network's, by its `id`."""
+        self._branch, self._found, self._held = branch, dict[int, Tensor](), list[Any]()
+
+    def add(self, places: Sequence[int], gradients: Callable[[], Sequence[Tensor]]) -> None:
+        """Once for each copy. The function is kept until `take`, and with it the tensors that it reads."""
+        self._held.append(gradients)
+        with self._branch.forked():
+            self._found.update(zip(places, gradients(), strict=True))
+
+    def take(self) -> dict[int, Tensor]:
+        if self._held:
+            self._branch.join()
+        found, self._found, self._held = self._found, {}, []
+        return found
+
+
 class _Copy(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, stacks: Sequence[Stack], dtype: torch.dtype, *weights: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        ctx: Any, stacks: Sequence[Stack], late: LateGradients | None, dtype: torch.dtype, *weights: Tensor
+    ) -> tuple[Tensor, ...]:
         copies = [stack[0].new_empty(sum(map(len, stack)), *stack[0].shape[1:], dtype=dtype) for stack in stacks]
         pairs = list(zip(copies, stacks, strict=True))
         torch._foreach_copy_([part for pair in pairs for part in _parts(*pair)], list(weights))
-        ctx.stacks = stacks
+        ctx.stacks, ctx.late = stacks, late
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*(copy for copy, stack in pairs if not any(one.requires_grad for one in stack)))
         return tuple(copies)
@@ -43,11 +70,20 @@ class _Copy(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         narrow: list[Tensor] = []
         wide: list[Tensor | None] = []
-        for grad, stack in zip(grads, ctx.stacks, strict=True):
-            narrow += [] if grad is None else _parts(grad.contiguous(), stack)
-            wide += [None if grad is None else torch.empty_like(weight) for weight in stack]
-        torch._foreach_copy_([grad for grad in wide if grad is not None], narrow)
-        return None, None, *wide
+        widened: list[Tensor] = []
+        late = ctx.late.take() if ctx.late else {}
+        for place, (grad, stack) in enumerate(zip(grads, ctx.stacks, strict=True)):
+            if place in late:
+                wide += _parts(late[place] if grad is None else late[place] + grad, stack)
+            elif grad is None:
+                wide += [None] * len(stack)
+            else:
+                narrow += _parts(grad.contiguous(), stack)
+                widened += map(torch.empty_like, stack)
+                wide += widened[-len(stack) :]
+        if narrow:
+            torch._foreach_copy_(widened, narrow)
+        return None, None, None, *wide
 
 
 def _stacks(network: nn.Module) -> list[Stack]:
@@ -69,10 +105,15 @@ class WorkingWeights:
 
     def __init__(self, network: nn.Module) -> None:
         self._copies: _Copies = {}
+        self.late: LateGradients | None = None
         first = next(network.parameters())
         if (dtype := product_dtype(first)) != first.dtype:
-            stacks = _stacks(network)
-            copies = _Copy.apply(stacks, dtype, *(weight for stack in stacks for weight in stack))
+            stacks, branch = _stacks(network), Branch(first.device, "gradients")
+            if branch and dtype == torch.bfloat16:  # In float16 they must overflow where an eager step's do.
+                self.late = LateGradients(branch)
+            copies = _Copy.apply(stacks, self.late, dtype, *(weight for stack in stacks for weight in stack))
+            if self.late:
+                self.late.places = {id(copy): place for place, copy in enumerate(copies)}
             self._copies = {tuple(map(id, stack)): copy for stack, copy in zip(stacks, copies, strict=True)}
 
     def __bool__(self) -> bool:

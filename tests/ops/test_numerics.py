@@ -7,6 +7,7 @@ from torch.utils._pytree import tree_leaves
 from tree_cases import make_batch, make_decoder
 
 from esib_fast.ops import extension, kernels
+from esib_fast.ops.devices import is_native
 from esib_fast.ops.rows import Masks
 
 NARROW = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -38,6 +39,8 @@ def test_every_tie_and_its_neighbours_round_like_torch(device, dtype):
     ties = ((values[1:] + values[:-1]) / 2).float()
     special = torch.tensor([torch.inf, -torch.inf, torch.nan, 3.4e38, 1e-45])
     floats = torch.cat([values.float(), ties, ties.nextafter(2 * ties), ties.nextafter(0 * ties), special])[None]
+    if dtype == torch.bfloat16 and device.type == "cuda" and not is_native(device):  # Its formula adds with atomics.
+        floats = floats.masked_fill(floats.abs() < torch.finfo(dtype).tiny, 0)
 
     # One row that sees one key with weight 1 stores its float32 gradient unchanged.
     out, pair = torch.empty(floats.shape, dtype=dtype, device=device), torch.tensor([0, 1], device=device).int()

@@ -3,13 +3,14 @@
 import pytest
 import torch
 from host_reads import Watch
-from replay_runs import tiny
+from replay_runs import NOISY, tiny
 from torch import nn
 from torch.testing import assert_close
 
 from esib_fast.encoder import PackedTokens
 from esib_fast.encoder.attention import Keys, self_attention
 from esib_fast.ops import flash, ragged
+from esib_fast.ops.branches import branching
 from esib_fast.ops.products import Linear, joint_linear, joint_weights
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
@@ -79,6 +80,49 @@ def test_a_step_in_bfloat16_has_the_gradients_of_float32_and_autocast_casts_noth
     (exact, _), (rounded, launches) = step(torch.float32, False), step(torch.bfloat16, True)
     assert 0 < (rounded - exact).norm() < 0.03 * exact.norm()
     assert launches == step(torch.bfloat16, False)[1]  # So the count on `meta`, which has no autocast, is whole.
+
+
+def test_late_gradients_are_float32_and_need_no_copy(torch_device):
+    maps, x = Maps().to(torch_device), torch.randn(5, 8, device=torch_device, requires_grad=True)
+
+    def step():
+        with torch.autocast(torch_device.type, torch.bfloat16):
+            weights = WorkingWeights(maps)
+            with weights.in_use(), collecting(late=weights.late):
+                loss = maps(x)
+        with Watch(torch_device) as watch:
+            return gradients(loss, x, *maps.parameters()), watch.launches["aten::_foreach_copy_"]
+
+    expected, copies = step()
+    with branching():
+        found, late_copies = step()
+    assert_close(found, expected, atol=1e-6, rtol=2**-8)
+    assert (copies, late_copies) == (1, 0)
+    assert not torch.equal(found[2], found[2].bfloat16().float())
+
+
+@pytest.mark.parametrize(("method", "settings"), [("esib", {}), ("esib", {"share_forward": False}), ("ept", {})])
+def test_branches_leave_every_gradient_of_a_step_as_it_was(torch_device, method, settings):
+    model, examples = tiny(method, torch_device, encoder_layers=2, **NOISY, **settings)
+    batch = model.collate(examples[:8])
+
+    class Learner(list):
+        def autocast(self):
+            return torch.autocast(torch_device.type, torch.bfloat16)
+
+        def update(self, network, loss):
+            self.extend(gradients(loss, *model.networks[network].parameters()))
+
+    def step():
+        torch.manual_seed(0)
+        model.step(batch, learner := Learner())
+        return learner
+
+    expected = step()
+    with branching():
+        found = step()
+    assert all((own - other).norm() <= 0.01 * other.norm() + 1e-5 for own, other in zip(found, expected, strict=True))
+    assert not all(map(torch.equal, found, expected))
 
 
 def test_flash_attention_gets_offsets_and_no_mask(monkeypatch):

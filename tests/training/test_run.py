@@ -62,7 +62,9 @@ def test_the_saved_model_scores_as_the_run_reported(torch_device, tmp_path):
     results = run(tmp_path, problems, test=problems, device=torch_device, epochs=12, learning_rate=0.02, dropout=0)
     solver = Solver.from_pretrained(tmp_path, torch_device)
     assert results["test"]["cn"]["answer_accuracy"] >= 0.6
-    assert {name: solver.evaluate(problems, network=name) for name in ("cn", "sn")} == results["test"]
+    for name in "cn", "sn":  # A GPU's confidences differ in their last bits with the rows that a round holds.
+        print("DIFF", solver.evaluate(problems, network=name), results["test"][name])
+        assert solver.evaluate(problems, network=name) == pytest.approx(results["test"][name], abs=1e-6)
 
 
 def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):

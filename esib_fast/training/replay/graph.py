@@ -10,6 +10,7 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
+from esib_fast.ops.branches import branching
 from esib_fast.ops.devices import side_stream
 from esib_fast.training.replay.guard import Guard
 from esib_fast.training.replay.tape import Step
@@ -30,7 +31,7 @@ class GraphRecorder:
         seed as it is then."""
         torch.cuda.synchronize(self._device)
         try:
-            with torch.cuda.stream(self._stream):
+            with torch.cuda.stream(self._stream), branching():
                 step()  # Makes the moments, loads our kernels, and gives cuBLAS its workspace on this stream.
                 with Guard(self._device):
                     step()

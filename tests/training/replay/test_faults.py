@@ -125,7 +125,7 @@ def test_recording_a_class_later_leaves_weights_moments_and_generator_alone(torc
 
     def state():
         generator = torch.cuda.get_rng_state() if torch_device.type == "cuda" else torch.get_rng_state()
-        return generator, {kind: [one.clone() for one in own] for kind, own in steps.learner.tensors().items()}
+        return generator, {kind: [one.detach().clone() for one in own] for kind, own in steps.learner.tensors().items()}
 
     before = state()
     assert any(gradient.any() for gradient in before[1]["summed gradients"])
