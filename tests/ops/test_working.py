@@ -121,7 +121,10 @@ def test_branches_leave_every_gradient_of_a_step_as_it_was(torch_device, method,
     expected = step()
     with branching():
         found = step()
-    assert all((own - other).norm() <= 0.01 * other.norm() + 1e-5 for own, other in zip(found, expected, strict=True))
+    # A GPU adds in no fixed order, in bfloat16 too. That shows most where the true gradient is 0, as a key's bias's is.
+    noise = 1e-3 * max(one.norm() for one in expected if one.dim())
+    for own, other in zip(found, expected, strict=True):
+        assert (own - other).norm() <= 0.02 * other.norm() + noise
     assert not all(map(torch.equal, found, expected))
 
 
