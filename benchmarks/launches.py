@@ -2,7 +2,7 @@
 
 It counts operators, but for views and allocations, and the reads that make the host wait. An operator can be more than
 one kernel. The two training steps have the papers' sizes and real batches, from ESIB_FAST_DATA or fetched; see
-`step_cost.py` and `host_time.py`. `modelled_ms` is an estimate for an H100, not a measurement. The searches need
+`step_cost.py` and `host_time.py`. The searches need
 values, so they run on the CPU.
 """
 
@@ -76,7 +76,7 @@ def main() -> None:
         "pointer_search_further_round": pointer_search(5) - pointer_search(4),
     }
     results |= {name: {"operators": int(operators), "reads": int(reads)} for name, (operators, reads) in parts.items()}
-    results |= {"modelled_ms_is": "an estimate for an H100", "host": hardware(HOST)}
+    results |= {"host": hardware(HOST)}
     if arguments.json:
         print(json.dumps(results))
     else:

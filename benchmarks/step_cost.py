@@ -1,4 +1,4 @@
-"""What a GPU would run for a paper-size training step, and an estimate of how long an H100 would take.
+"""The operators that a GPU is given for a paper-size training step.
 
 The step runs on the `meta` device, which has shapes and no values, along a GPU's path through our code: bfloat16
 working weights, FlashAttention, the padding of its size class, and the optimiser.
@@ -12,66 +12,28 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from host_reads import Watch, is_free
+from host_reads import Watch
 from paper_runs import PaperRun
-from torch import Tensor
 
 from esib_fast.ops.transfer import Staged
 from esib_fast.training.learner import Optimizers
-from esib_fast.training.replay.guard import tensors_in
 from esib_fast.training.replay.rates import DeviceRates
 from esib_fast.training.replay.replayer import make_replayer
 from esib_fast.training.replay.tally import Tally
 
 META = torch.device("meta")
-_LAUNCH_S, _FLOP_PER_S, _BYTES_PER_S = 2e-6, 500e12, 2.5e12
 _COUNTED_EPOCHS = 2
-_LOOKUPS = {"embedding", "index_select", "gather", "scatter"}
-_OVERWRITING = {"copy_", "_foreach_copy_", "zero_", "_foreach_zero_", "fill_"}
-
-
-def _flops(name: str, args: Any, results: list[Tensor]) -> float:
-    if name in ("mm", "bmm", "addmm"):
-        return 2 * results[0].numel() * args[name == "addmm"].shape[-1]
-    if name == "_flash_attention_forward":  # As if every text were the longest.
-        return 4 * args[0].numel() * args[6]
-    return 10 * args[0].numel() * args[9] if name == "_flash_attention_backward" else 0
-
-
-def _bytes(operator: Any, args: Any, kwargs: Any, results: list[Tensor]) -> int:
-    """Each argument is read or written once, one that is updated is both, and a new result is written."""
-    name, given = operator.overloadpacket.__name__, tensors_in(args, kwargs)
-    updated = []
-    if name == "_fused_adamw_":
-        updated = tensors_in(args[0], args[2], args[3])
-    elif name.endswith("_") and name not in _OVERWRITING:
-        updated = tensors_in(args[0])
-    new = [tensor for tensor in results if not any(tensor is one for one in given)]
-    if name in _LOOKUPS:  # Of a table, only the rows that are looked up count.
-        rows = (new or tensors_in(args[name == "scatter"]))[0]
-        return (5 if name == "scatter" else 2) * rows.nbytes  # Scatter updates float32 sums.
-    return sum(tensor.nbytes for tensor in (*given, *updated, *new))
 
 
 class Costs(Watch):
-    """Adds, for each operator, 2 µs + max(FLOP / 500 T/s, bytes / 2.5 TB/s)."""
-
     def __init__(self) -> None:
         super().__init__(META)
-        self.seconds: Counter[str] = Counter()
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = operator.overloadpacket.__name__
-        if name == "_fused_adamw_":  # It has no rule for `meta`, and returns nothing.
-            result = None
-            self.launches[operator.name()] += 1
-        else:
-            result = super().__torch_dispatch__(operator, types, args, kwargs)
-        results = tensors_in(result)
-        if not is_free(operator) and any(tensor.is_meta for tensor in tensors_in(args, results)):
-            work = _flops(name, args, results) / _FLOP_PER_S, _bytes(operator, args, kwargs, results) / _BYTES_PER_S
-            self.seconds[operator.name()] += _LAUNCH_S + max(work)
-        return result
+        if operator.overloadpacket.__name__ != "_fused_adamw_":  # It has no rule for `meta`, and returns nothing.
+            return super().__torch_dispatch__(operator, types, args, kwargs)
+        self.launches[operator.name()] += 1
+        return None
 
 
 @contextmanager
@@ -115,21 +77,18 @@ def step_cost(run: PaperRun, layers: int = 12, narrow: bool = False) -> dict[str
 
         with Costs():  # Makes the moments.
             model.step(Staged(padded[min(padded)], META).batch, learner)
-        operators, seconds, reads = Counter[str](), Counter[str](), 0.0
+        operators = reads = 0.0
         for (index, updates), count in counts.items():
             with Costs() as costs:
                 learner.prepare(updates, optimizers.rates)
                 values = model.step(Staged(padded[index], META).batch, learner) | optimizers.take_measures()
                 torch.stack(list(values.values())).clone()
             share = count / counts.total()
-            operators.update({name: share * own for name, own in costs.launches.items()})
-            seconds.update({name: share * own for name, own in costs.seconds.items()})
+            operators += share * costs.launches.total()
             reads += share * len(costs.reads)
     return {
-        "operators": math.ceil(operators.total()),
+        "operators": math.ceil(operators),
         "reads": math.ceil(reads),
-        "modelled_ms": round(1e3 * seconds.total(), 2),
         **tally.summary(),
         "tokens": round(tally.tokens / tally.steps),
-        "costliest": {name: [round(operators[name]), round(1e3 * own, 2)] for name, own in seconds.most_common(8)},
     }

@@ -149,7 +149,8 @@ class Ept(Model):
         # It saves operators at a price in memory, so it is for mixed precision, and against checkpointing's aim.
         collects = bool(weights) and not self.recipe.gradient_checkpointing
         with learner.autocast(), weights.in_use(), collecting(collects, weights.late):
-            memory, passes, beside = self.network(batch), [], Branch(self.device, "peer")
+            memory, beside = self.network(batch), Branch(self.device, "peer")
+            passes: list[tuple[Any, Tensor, tuple[Tensor, Tensor]]] = []
             for decoder, plan in zip(self.decoders, batch.plans, strict=True):
                 with nullcontext() if passes else beside.forked():
                     y = row_states(decoder, memory, plan)
