@@ -13,13 +13,13 @@ from typing import Any
 
 from esib_fast import Solver
 from esib_fast.data import Problem, load_dataset
+from esib_fast.english.checks import DOUBTS
 from esib_fast.evaluation.scores import is_right
-from esib_fast.inference.calibration import Calibration, Curve
-from esib_fast.inference.checks import DOUBTS
-from esib_fast.inference.searches import Decoding, Searches
-from esib_fast.inference.solution import SURE
-from esib_fast.inference.strategies import Candidate
 from esib_fast.method import Refusal
+from esib_fast.solving.calibration import Calibration, Curve
+from esib_fast.solving.searches import Decoding, Searches
+from esib_fast.solving.solution import SURE
+from esib_fast.solving.strategies import Candidate
 
 _FOLDS = 5
 

@@ -15,11 +15,11 @@ from esib_fast import TreeDecoder, train
 from esib_fast.bench.meters import hardware, timed
 from esib_fast.bench.networks import encode, esib_of, first_network
 from esib_fast.data.synthetic import synthetic_problems
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.layers import Memory, PointerDecoder
+from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import PackedTokens
-from esib_fast.ept.layers import Memory, PointerDecoder
-from esib_fast.ept.search import search
-from esib_fast.ops.arena import Beam
-from esib_fast.ops.devices import build_info, is_native
+from esib_fast.runtime.devices import build_info, is_native
 
 
 def info(options: Options) -> dict[str, Any]:

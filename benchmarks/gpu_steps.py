@@ -95,7 +95,7 @@ def planned_steps(rehearse: bool) -> list[Step]:
         tests("replay", "a replayed training step equals an eager one", ["training/replay"], ["-k", "rehearsal"]),
         Step("step-rate", rates, script("replay_rate.py", "--json"), uses_peer=True),
         Step("ept-step-rate", "the same for EPT", script("replay_rate.py", "--json", "--method", "ept")),
-        tests("tests", "the other tests that need a GPU", ["esib", "training", "inference"], listing, no_replay),
+        tests("tests", "the other tests that need a GPU", ["esib", "training", "solving"], listing, no_replay),
         small_case,
         _sanitizer(list(small_case.command), rehearse),
         *(replace(step, is_further=True) for step in further),

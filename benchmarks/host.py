@@ -19,7 +19,7 @@ from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import first_network
 from esib_fast.cli.solve import describe_solution
 from esib_fast.encoder import ProblemTokenizer
-from esib_fast.ops.threads import fork_safe
+from esib_fast.runtime.threads import fork_safe
 
 _CPU = torch.device("cpu")
 _KEPT = ("problems_per_s", "ours_s", "ours_range_s", "baseline", "baseline_s", "baseline_range_s", "ratio", "problems")

@@ -21,14 +21,14 @@ from torch import Tensor
 
 from esib_fast.encoder import Tokens
 from esib_fast.method import Example
-from esib_fast.ops.transfer import HOST, Staged
-from esib_fast.training.batches import seed_step
+from esib_fast.runtime.transfer import HOST, Staged
 from esib_fast.training.callbacks import Callbacks
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.data.batches import seed_step
+from esib_fast.training.optimization.learner import Optimizers
+from esib_fast.training.processes import World
 from esib_fast.training.replay.replayer import SAMPLED_BATCHES, Replayer
-from esib_fast.training.replay.tally import Tally
+from esib_fast.training.replay.stats import ReplayStats
 from esib_fast.training.replay.tape import Step, TapeRecorder
-from esib_fast.training.team import Team
 
 _BATCHES, _ROUNDS = 16, 5
 
@@ -65,8 +65,8 @@ def host_time(run: PaperRun, layers: int = 12) -> dict[str, float]:
     steps, batches = len(run.epoch(1)), run.epoch(2)[:_BATCHES]
     model, other = (run.model(HOST, True, layers, "bfloat16") for _ in range(2))
     learner, short = Optimizers(model, steps), [model.collate(_cut_down(batch)) for batch in batches]
-    sample, tally = list(islice(run.batches(), SAMPLED_BATCHES)), Tally()
-    replayer = Replayer(other, Optimizers(other, steps), sample, tally, _DeviceDoesTheRest, Callbacks())
+    sample, stats = list(islice(run.batches(), SAMPLED_BATCHES)), ReplayStats()
+    replayer = Replayer(other, Optimizers(other, steps), sample, stats, _DeviceDoesTheRest, Callbacks())
 
     def eager(index: int) -> None:
         Staged(model.collate(batches[index]), HOST)
@@ -75,14 +75,14 @@ def host_time(run: PaperRun, layers: int = 12) -> dict[str, float]:
     def milliseconds(step: Callable[[int], Any]) -> float:
         start = time.thread_time()
         for index in range(len(batches)):
-            seed_step(model, index, Team())
+            seed_step(model, index, World())
             step(index)
         return 1e3 * (time.thread_time() - start) / len(batches)
 
     with patch("esib_fast.encoder.attention._attend_flat", lambda _, __, inputs, *___: _NoAttention.apply(*inputs)):
         sides = eager, lambda index: replayer.step(batches[index])
         rounds = [[milliseconds(side) for side in sides] for _ in range(1 + _ROUNDS)][1:]
-    if tally.replayed_steps != (1 + _ROUNDS) * len(batches):
+    if stats.replayed_steps != (1 + _ROUNDS) * len(batches):
         raise RuntimeError("a step that should have been replayed was eager")
     eager_ms, replay_ms = map(statistics.median, zip(*rounds, strict=True))
     times = {"host_eager_ms": eager_ms, "host_replay_ms": replay_ms, "host_ratio": eager_ms / replay_ms}

@@ -24,11 +24,11 @@ from step_cost import step_cost
 from tree_cases import make_batch, make_decoder
 
 from esib_fast.bench.meters import hardware
-from esib_fast.ept.layers import PointerDecoder
-from esib_fast.ept.search import search
-from esib_fast.ops.arena import Beam
-from esib_fast.ops.pointer_arena import END
-from esib_fast.ops.transfer import HOST
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.arena import END
+from esib_fast.decoders.pointer.layers import PointerDecoder
+from esib_fast.decoders.pointer.search import search
+from esib_fast.runtime.transfer import HOST
 
 
 def count(device: str, job: Callable[[], Any]) -> torch.Tensor:

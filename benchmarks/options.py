@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from esib_fast.bench.workload import Purpose, Workload
-from esib_fast.ops.devices import resolve_device
+from esib_fast.runtime.devices import resolve_device
 
 
 @dataclass(frozen=True)

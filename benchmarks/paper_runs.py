@@ -18,8 +18,8 @@ from esib_fast.esib.model import Esib
 from esib_fast.method import Example, Model
 from esib_fast.recipes import load_recipe
 from esib_fast.registry import MODELS
-from esib_fast.training.batches import epoch_batches
-from esib_fast.training.inputs import training_examples
+from esib_fast.training.data.batches import epoch_batches
+from esib_fast.training.data.inputs import training_examples
 
 _RECIPES = {"esib": "esib-math23k", "ept": "ept-draw"}
 _ENCODERS = {

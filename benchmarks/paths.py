@@ -15,12 +15,13 @@ from options import Options
 
 from esib_fast.bench.catalogue import BENCHMARKS
 from esib_fast.bench.contest import Side, measure
-from esib_fast.ops import devices, products
+from esib_fast.ops import matmul
+from esib_fast.runtime import devices
 
 
 def _without_kernels(work: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
-        with patch.object(devices, "NATIVE", False), patch.object(products, "NATIVE", False):
+        with patch.object(devices, "NATIVE", False), patch.object(matmul, "NATIVE", False):
             return work(*arguments)
 
     return call

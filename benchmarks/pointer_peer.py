@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from esib_fast.bench.baselines import Best, Padded
-from esib_fast.ept.layers import PointerDecoder
-from esib_fast.ops.arena import Beam
-from esib_fast.ops.pointer_arena import END, EQUALS, Step
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.arena import END, EQUALS, Step
+from esib_fast.decoders.pointer.layers import PointerDecoder
 
 _NAMES = {
     "operators": "operator_word_embedding.weight",

@@ -9,9 +9,9 @@ import time
 from esib_fast.data import load_dataset
 from esib_fast.recipes import load_recipe
 from esib_fast.registry import MODELS
-from esib_fast.training.batches import epoch_batches
-from esib_fast.training.inputs import training_examples
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.data.batches import epoch_batches
+from esib_fast.training.data.inputs import training_examples
+from esib_fast.training.optimization.learner import Optimizers
 
 _SIDES = {
     "float32": ("float32", True),

@@ -28,11 +28,11 @@ from esib_fast.bench.networks import unambiguous
 from esib_fast.bench.plain_pointer import PlainPointer
 from esib_fast.bench.plain_tree import PlainTree
 from esib_fast.bench.steps import ept_baseline, esib_baseline
-from esib_fast.ops.devices import as_current
-from esib_fast.training.batches import prefetched
-from esib_fast.training.learner import Optimizers
+from esib_fast.runtime.devices import as_current
+from esib_fast.training.data.batches import prefetched
+from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.replay.replayer import make_replayer
-from esib_fast.training.replay.tally import Tally
+from esib_fast.training.replay.stats import ReplayStats
 
 _BASELINES: dict[str, dict[str, Callable[[Any], Any]]] = {
     "esib": {
@@ -80,13 +80,13 @@ def step_rates(method: str, options: Options) -> dict[str, Any]:
     if method == "esib":
         batches = [unambiguous(batch) for batch in batches]
     rate = partial(_rate, steps=len(batches), device=device, runs=1 if options.tiny else 3)
-    learner, tally = Optimizers(model, len(run.epoch(1))), Tally()
+    learner, stats = Optimizers(model, len(run.epoch(1))), ReplayStats()
     learner.measures_norm = False  # As in all but one step of 50.
     rates = rate("eager", lambda: [model.step(one, learner) for one in prefetched(model, batches)])
 
-    replayer = make_replayer(model, learner, run.batches(), tally)
+    replayer = make_replayer(model, learner, run.batches(), stats)
     assert replayer is not None
-    rates |= rate("replayed", lambda: [(tally.note_step(one), replayer.step(one)) for one in batches])
+    rates |= rate("replayed", lambda: [(stats.note_step(one), replayer.step(one)) for one in batches])
 
     for name, baseline in _BASELINES[method].items():
         try:
@@ -94,7 +94,7 @@ def step_rates(method: str, options: Options) -> dict[str, Any]:
         except PeerMissingError:
             rates |= {f"{name}_steps_per_s": None, f"{name}_busy_share": None}
     tokens = statistics.fmean(sum(len(one.tokens.ids) for one in batch) for batch in batches)
-    summary = tally.summary()
+    summary = stats.summary()
     return {**rates, **summary, "tokens": tokens, "ok": summary["replayed_share"] > 0.9, "hardware": hardware(device)}
 
 

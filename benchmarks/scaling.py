@@ -31,10 +31,10 @@ from esib_fast.bench.networks import (
 from esib_fast.bench.plain_pointer import PlainPointer
 from esib_fast.bench.plain_tree import PlainTree
 from esib_fast.bench.workload import Workload
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.search import search
+from esib_fast.decoders.tree.decoder import MAX_LENGTH
 from esib_fast.encoder import PackedTokens
-from esib_fast.ept.search import search
-from esib_fast.ops.arena import Beam
-from esib_fast.tree.decoder import MAX_LENGTH
 
 _SEARCHED, _CHECKED = 64, 2
 

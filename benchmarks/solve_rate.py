@@ -15,7 +15,7 @@ import torch
 from esib_fast import Solver
 from esib_fast.bench.meters import hardware, timed
 from esib_fast.data import load_dataset
-from esib_fast.ops.devices import resolve_device
+from esib_fast.runtime.devices import resolve_device
 
 _CHUNK = 1024
 

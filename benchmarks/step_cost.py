@@ -15,11 +15,11 @@ import torch
 from host_reads import Watch
 from paper_runs import PaperRun
 
-from esib_fast.ops.transfer import Staged
-from esib_fast.training.learner import Optimizers
+from esib_fast.runtime.transfer import Staged
+from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.replay.rates import DeviceRates
 from esib_fast.training.replay.replayer import make_replayer
-from esib_fast.training.replay.tally import Tally
+from esib_fast.training.replay.stats import ReplayStats
 
 META = torch.device("meta")
 _COUNTED_EPOCHS = 2
@@ -40,9 +40,9 @@ class Costs(Watch):
 def as_on_a_gpu() -> Iterator[None]:
     """`meta` has no autocast, which our step needs only to learn its float type; and torch doubts its optimisers."""
     stand_ins = {
-        "esib_fast.ops.working.product_dtype": lambda _: torch.bfloat16,
+        "esib_fast.ops.working.matmul_dtype": lambda _: torch.bfloat16,
         "esib_fast.ops.flash.can_attend": lambda *_: True,
-        "esib_fast.training.learner.Optimizers.autocast": lambda _: nullcontext(),
+        "esib_fast.training.optimization.learner.Optimizers.autocast": lambda _: nullcontext(),
         "torch.optim.adam._device_dtype_check_for_fused": lambda *_: None,
         "torch.nn.utils.clip_grad._has_foreach_support": lambda *_: True,
         "torch.nn.utils.clip_grad._device_has_foreach_support": lambda _: True,
@@ -58,8 +58,8 @@ def step_cost(run: PaperRun, layers: int = 12, narrow: bool = False) -> dict[str
     """Means over the replayed steps of the run's last epochs. The size classes are chosen from its first."""
     with as_on_a_gpu():
         model, steps = run.model(META, narrow, layers), len(run.epoch(1))
-        optimizers, tally = Optimizers(model, steps), Tally()
-        replayer = make_replayer(model, optimizers, run.batches(), tally)
+        optimizers, stats = Optimizers(model, steps), ReplayStats()
+        replayer = make_replayer(model, optimizers, run.batches(), stats)
         assert replayer is not None
         optimizers.measures_norm = False  # As in all but one step of 50.
         learner, classes = DeviceRates(optimizers, META), replayer.classes
@@ -68,11 +68,11 @@ def step_cost(run: PaperRun, layers: int = 12, narrow: bool = False) -> dict[str
         padded = {}
         for batch in (one for back in range(_COUNTED_EPOCHS) for one in run.epoch(model.recipe.epochs - back)):
             optimizers.advance()
-            tally.note_step(batch)
+            stats.note_step(batch)
             if (index := classes.find(model.sizes(batch) or {})) is not None:
                 if index not in padded:
                     padded[index] = model.padded(batch, classes[index])
-                tally.note_replay(index, batch, len(padded[index].tokens.ids))
+                stats.note_replay(index, batch, len(padded[index].tokens.ids))
                 counts[index, optimizers.has_updated] += 1
 
         with Costs():  # Makes the moments.
@@ -89,6 +89,6 @@ def step_cost(run: PaperRun, layers: int = 12, narrow: bool = False) -> dict[str
     return {
         "operators": math.ceil(operators),
         "reads": math.ceil(reads),
-        **tally.summary(),
-        "tokens": round(tally.tokens / tally.steps),
+        **stats.summary(),
+        "tokens": round(stats.tokens / stats.steps),
     }

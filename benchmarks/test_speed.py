@@ -10,7 +10,7 @@ from options import Options
 
 from esib_fast.bench.contest import measure
 from esib_fast.bench.meters import timed
-from esib_fast.ops.devices import resolve_device
+from esib_fast.runtime.devices import resolve_device
 
 
 @pytest.fixture(scope="module")

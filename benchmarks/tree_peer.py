@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from esib_fast import TreeDecoder
 from esib_fast.bench.baselines import Best, Padded
-from esib_fast.ops.arena import Beam
+from esib_fast.decoders.arena import Beam
 
 _MODULE = "model.Seq2Tree.gts"
 

@@ -4,16 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from esib_fast.errors import InputError
-from esib_fast.old_paths import old_attribute
 from esib_fast.registry import register_method
 
 if TYPE_CHECKING:
-    from esib_fast.inference.solution import Solution
-    from esib_fast.inference.solver import Solver
+    from esib_fast.decoders.tree.decoder import TreeDecoder
     from esib_fast.method import NetworkOutput
+    from esib_fast.solver import Solver
+    from esib_fast.solving.solution import Solution
     from esib_fast.training.callbacks import Callback, Run
     from esib_fast.training.run import train
-    from esib_fast.tree.decoder import TreeDecoder
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,14 +32,14 @@ _HOMES = {
     "Callback": "training.callbacks",
     "NetworkOutput": "method",
     "Run": "training.callbacks",
-    "Solution": "inference.solution",
-    "Solver": "inference.solver",
-    "TreeDecoder": "tree.decoder",
+    "Solution": "solving.solution",
+    "Solver": "solver",
+    "TreeDecoder": "decoders.tree.decoder",
     "train": "training.run",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        return old_attribute(__name__, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"esib_fast.{_HOMES[name]}"), name)

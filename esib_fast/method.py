@@ -26,8 +26,8 @@ class Prediction:
     """Their slots index the problem's quantities."""
     score: float
     """Their log-probability."""
-    strays: tuple[Expression, ...] = ()
-    """What a decoder wrote and used in no equation. Only the lenient score reads these, each as `stray = 0`."""
+    unused_results: tuple[Expression, ...] = ()
+    """What a decoder wrote and used in no equation. Only the lenient score reads these, each as `result = 0`."""
     fault: str | None = None
     """Why the decoder's output gives no equations."""
     decoder_bests: tuple[Prediction, ...] = ()

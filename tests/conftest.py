@@ -38,7 +38,7 @@ def _native_products_at_any_size():
     """Asked for by name, the extension's products serve the tests' small matrices too, which else go to torch."""
     with pytest.MonkeyPatch.context() as patch:
         if os.environ.get("ESIB_FAST_PRODUCTS") == "native":
-            patch.setattr("esib_fast.ops.products._SMALL", 1)
+            patch.setattr("esib_fast.ops.matmul._SMALL", 1)
         yield
 
 
@@ -121,7 +121,7 @@ def gpu():
     """The current GPU, with float32 products in full precision. One that this build cannot use is a failure."""
     import torch
 
-    from esib_fast.ops.devices import NATIVE, is_native, resolve_device
+    from esib_fast.runtime.devices import NATIVE, is_native, resolve_device
 
     if not torch.cuda.is_available():
         pytest.skip("needs a GPU")
@@ -136,9 +136,10 @@ def gpu():
 @pytest.fixture
 def without_kernels(monkeypatch):
     """As in a process that was started with ESIB_FAST_NATIVE=0."""
-    from esib_fast.ops import devices, products
+    from esib_fast.ops import matmul
+    from esib_fast.runtime import devices
 
-    for module in devices, products:
+    for module in devices, matmul:
         monkeypatch.setattr(module, "NATIVE", False)
 
 
@@ -151,7 +152,7 @@ def device(request, monkeypatch):
     """
     import torch
 
-    from esib_fast.ops import extension
+    from esib_fast.runtime import extension
 
     native, name = extension.native, request.param
     if name.endswith("formulas"):

@@ -5,9 +5,9 @@ import random
 import numpy as np
 import torch
 
+from esib_fast.decoders.pointer.arena import END, EQUALS, VARIABLE, Step
+from esib_fast.decoders.pointer.layers import Memory, PointerDecoder
 from esib_fast.encoder import PackedTokens
-from esib_fast.ept.layers import Memory, PointerDecoder
-from esib_fast.ops.pointer_arena import END, EQUALS, VARIABLE, Step
 from esib_fast.reference.pointer import Pointer
 
 CONSTANTS, OPERATORS = 3, 6

@@ -7,11 +7,11 @@ import pytest
 import torch
 from small_models import PROBLEMS, SYSTEMS, small_ept, small_model
 
-from esib_fast.training.batches import seed_step
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.data.batches import seed_step
+from esib_fast.training.optimization.learner import Optimizers
+from esib_fast.training.processes import World
 from esib_fast.training.replay.replayer import make_replayer
-from esib_fast.training.replay.tally import Tally
-from esib_fast.training.team import Team
+from esib_fast.training.replay.stats import ReplayStats
 
 NOISY = {"dropout": 0.3, "encoder_dropout": 0.1}
 
@@ -27,18 +27,18 @@ class Steps:
     """Of a copy of the model. With a `sample` of batches to choose the classes from, they are replayed."""
 
     def __init__(self, model, steps_per_epoch, sample=None):
-        self.model, self.tally, self.done = copy.deepcopy(model), Tally(), 0
+        self.model, self.stats, self.done = copy.deepcopy(model), ReplayStats(), 0
         self.learner = Optimizers(self.model, steps_per_epoch)
         self.learner.measures_norm = False
-        self.replayer = sample and make_replayer(self.model, self.learner, sample, self.tally)
+        self.replayer = sample and make_replayer(self.model, self.learner, sample, self.stats)
 
     def take(self, batches):
         """Each step's losses."""
         found = []
         for batch in batches:
-            seed_step(self.model, self.done, Team())
+            seed_step(self.model, self.done, World())
             self.done += 1
-            self.tally.note_step(batch)
+            self.stats.note_step(batch)
             if self.replayer:
                 found.append(self.replayer.step(batch))
             else:

@@ -9,9 +9,9 @@ from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.ept.model import Ept
 from esib_fast.esib.model import Esib
-from esib_fast.inference.calibration import Calibration
-from esib_fast.inference.searches import Decoding, Searches
 from esib_fast.recipes import load_recipe
+from esib_fast.solving.calibration import Calibration
+from esib_fast.solving.searches import Decoding, Searches
 
 TINY = {"encoder_width": 16, "encoder_layers": 1, "hidden_size": 20, "operator_size": 6, "latent_size": 5}
 

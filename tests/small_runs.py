@@ -18,7 +18,8 @@ from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT
 
 from esib_fast import InputError, Solver, train
 from esib_fast.saved.model import load_model
-from esib_fast.training import checkpoints, loop
+from esib_fast.training.loop import trainer
+from esib_fast.training.outputs import checkpoints
 
 _NOISY = {"dropout": 0.3, "encoder_dropout": 0.1, "epochs": 2, "valid_every": 1, "max_tokens": 64, "max_length": 9}
 RUNS = {
@@ -46,14 +47,14 @@ def outcome(folder):
 
 def before_step(patch, step, act):
     """Steps are counted from 1, over the whole run."""
-    seed_step = loop.seed_step
+    seed_step = trainer.seed_step
 
-    def hooked(model, done, team):
+    def hooked(model, done, world):
         if done + 1 == step:
             act(model)
-        seed_step(model, done, team)
+        seed_step(model, done, world)
 
-    patch.setattr(loop, "seed_step", hooked)
+    patch.setattr(trainer, "seed_step", hooked)
 
 
 class Crash(BaseException):
@@ -107,8 +108,8 @@ def _die():
 
 def killed_after(method, folder, seconds):
     """The time runs from the first step that this process takes."""
-    timer, seed_step = threading.Timer(seconds, _die), loop.seed_step
-    loop.seed_step = lambda *arguments: (timer.ident or timer.start(), seed_step(*arguments))
+    timer, seed_step = threading.Timer(seconds, _die), trainer.seed_step
+    trainer.seed_step = lambda *arguments: (timer.ident or timer.start(), seed_step(*arguments))
     run(method, folder, resume=True, checkpoint_seconds=0)
     time.sleep(seconds)
     _die()

@@ -14,7 +14,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from esib_fast import Callback, InputError
 from esib_fast.data import make_problem
 from esib_fast.esib.network import Bottleneck
-from esib_fast.training import loop
+from esib_fast.training.loop import trainer
 
 MIXED = [*PROBLEMS[:3], *(make_problem(f"Add {n} and 2, times 5, less 1.", f"({n}+2)*5-1") for n in range(6, 13))]
 _QUIET = {"dropout": 0, "encoder_dropout": 0, "keep": "last", "clip_norm": 0}
@@ -58,7 +58,7 @@ def member(rank, port, folder):
     for case in CASES:
         torch.save(run_without_noise(case, folder / case), folder / f"{case}.{rank}")
 
-    seen, seed_step = {"draws": []}, loop.seed_step
+    seen, seed_step = {"draws": []}, trainer.seed_step
 
     def seed_and_peek(*arguments):
         seed_step(*arguments)
@@ -66,7 +66,7 @@ def member(rank, port, folder):
             seen["draws"].append(torch.rand(1).item())
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop, "seed_step", seed_and_peek)
+        patch.setattr(trainer, "seed_step", seed_and_peek)
         run("esib", folder / "whole", {"keep": "last"}, callbacks=[_LeaderLogs()])
     with pytest.MonkeyPatch.context() as patch:
         before_step(patch, 7, lambda _: rank and signal.raise_signal(signal.SIGTERM))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import torch
 
 from esib_fast import TreeDecoder
+from esib_fast.decoders.tree.waves import Site
 from esib_fast.ops.rows import Masks
 from esib_fast.reference.tree import Machine, keep_all
-from esib_fast.tree.waves import Site
 
 OPERATORS, CONSTANTS = 3, 2
 

@@ -10,9 +10,9 @@ import transformers
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from esib_fast.decoders.arena import Beam
 from esib_fast.encoder import Encoder
 from esib_fast.encoder.transformer import model_options
-from esib_fast.ops.arena import Beam
 
 Module = TypeVar("Module", bound=nn.Module)
 

@@ -16,10 +16,10 @@ from esib_fast.bench.judges import same_hypotheses, same_numbers
 from esib_fast.bench.meters import Job, Usage
 from esib_fast.bench.networks import encode, ept_of, esib_of, first_network, pointer_inputs, shuffled_batches
 from esib_fast.bench.workload import Workload
-from esib_fast.ept.search import search
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.search import search
+from esib_fast.decoders.tree.inputs import Encoded
 from esib_fast.method import Example
-from esib_fast.ops.arena import Beam
-from esib_fast.tree.inputs import Encoded
 
 PROBLEMS = 256
 _DROPOUT = 0.5

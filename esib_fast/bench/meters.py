@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from esib_fast.ops.devices import device_name
-from esib_fast.ops.products import product
+from esib_fast.ops.matmul import product
+from esib_fast.runtime.devices import device_name
 
 Job = Callable[[], Any]
 

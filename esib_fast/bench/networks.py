@@ -7,7 +7,7 @@ from torch import Tensor
 
 from esib_fast.bench.baselines import Padded
 from esib_fast.bench.workload import Workload
-from esib_fast.ept.layers import Memory
+from esib_fast.decoders.pointer.layers import Memory
 from esib_fast.ept.model import Ept
 from esib_fast.errors import InputError
 from esib_fast.esib.model import Esib

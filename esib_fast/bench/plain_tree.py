@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from esib_fast.bench.baselines import Best, Padded
-from esib_fast.ops.arena import Beam
-from esib_fast.tree.decoder import TreeDecoder
-from esib_fast.tree.inputs import Weights
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.tree.decoder import TreeDecoder
+from esib_fast.decoders.tree.inputs import Weights
 
 
 class _State(NamedTuple):

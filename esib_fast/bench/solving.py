@@ -18,11 +18,11 @@ from esib_fast.bench.networks import encode, first_network
 from esib_fast.bench.plain_networks import PaddedBatch, PlainEsib
 from esib_fast.bench.workload import Workload
 from esib_fast.data import make_problem
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.tree.inputs import Encoded
 from esib_fast.esib.model import Esib
-from esib_fast.inference.solver import Solver
 from esib_fast.method import Example
-from esib_fast.ops.arena import Beam
-from esib_fast.tree.inputs import Encoded
+from esib_fast.solver import Solver
 
 _MOST_SCORED = 1000
 

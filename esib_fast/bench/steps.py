@@ -28,8 +28,8 @@ from esib_fast.esib.model import Esib
 from esib_fast.esib.network import Network
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.method import Example, Learner, Model
-from esib_fast.training.lamb import Lamb
-from esib_fast.training.learner import Optimizers, compute_dtype
+from esib_fast.training.optimization.lamb import Lamb
+from esib_fast.training.optimization.learner import Optimizers, compute_dtype
 
 _BERT = {"model_type": "bert", "vocab_size": 21128 + 15}  # BERT's defaults are the base shape.
 _ALBERT = {"model_type": "albert", "hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072}

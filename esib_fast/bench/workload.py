@@ -19,10 +19,10 @@ from esib_fast.algebra import label_length
 from esib_fast.data import Problem, load_dataset
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.errors import InputError
-from esib_fast.inference.batching import read_examples
-from esib_fast.inference.solver import Solver
 from esib_fast.method import Example, Model
 from esib_fast.saved.run import RESULTS
+from esib_fast.solver import Solver
+from esib_fast.solving.batching import read_examples
 from esib_fast.training.run import train
 
 _log = logging.getLogger(__name__)

@@ -54,8 +54,8 @@ def bench(
     from esib_fast.bench.catalogue import BENCHMARKS
     from esib_fast.bench.contest import DisagreementError, measure
     from esib_fast.bench.workload import Workload
-    from esib_fast.inference.solver import Solver
-    from esib_fast.ops.devices import resolve_device
+    from esib_fast.runtime.devices import resolve_device
+    from esib_fast.solver import Solver
 
     benchmark, target = BENCHMARKS[name], resolve_device(device)
     if model:

@@ -16,7 +16,7 @@ from esib_fast.data.formats.fields import check_fields
 from esib_fast.data.formats.files import no_problems
 from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import licences
-from esib_fast.data.public.mixtures import MIXTURES
+from esib_fast.english.mixtures import MIXTURES
 from esib_fast.errors import InputError
 
 _SHOWN_ISSUES = 50

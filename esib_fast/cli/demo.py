@@ -21,7 +21,7 @@ def demo(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Train a tiny ESIB model on synthetic problems, then solve new ones. Downloads nothing."""
-    from esib_fast.inference.solver import Solver
+    from esib_fast.solver import Solver
     from esib_fast.training.run import train
 
     problems = synthetic_problems(_TRAIN + _VALID + _TEST)

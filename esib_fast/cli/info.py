@@ -13,14 +13,14 @@ def info(as_json: JsonOption = False) -> None:
     """Show what was built and what is in use."""
     import torch
 
-    from esib_fast.ops import products
-    from esib_fast.ops.devices import build_info, is_native, resolve_device
+    from esib_fast.ops import matmul
+    from esib_fast.runtime.devices import build_info, is_native, resolve_device
 
     device = resolve_device("auto")
     facts = {
         "version": __version__,
         **build_info(),
-        "cpu_products": products.chosen(),
+        "cpu_products": matmul.chosen(),
         "device": str(device),
         "native": is_native(device),
         "threads": torch.get_num_threads(),

@@ -7,7 +7,7 @@ import gc
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from esib_fast.inference.solver import Solver
+    from esib_fast.solver import Solver
 
 
 def load_solver(model: str, device: str, int8: bool, precision: str) -> Solver:
@@ -16,7 +16,7 @@ def load_solver(model: str, device: str, int8: bool, precision: str) -> Solver:
     gc.disable()
     atexit.register(gc.freeze)
     try:
-        from esib_fast.inference.solver import Solver
+        from esib_fast.solver import Solver
 
         return Solver.from_pretrained(model, device, int8=int8, precision=precision)
     finally:

@@ -35,10 +35,10 @@ from esib_fast.cli.output import print_json
 from esib_fast.data import Problem, iter_problems
 from esib_fast.data.formats.files import no_problems
 from esib_fast.errors import InputError
-from esib_fast.inference.export import CsvWriter, with_own_columns
+from esib_fast.solving.export import CsvWriter, with_own_columns
 
 if TYPE_CHECKING:
-    from esib_fast.inference.solution import Solution
+    from esib_fast.solving.solution import Solution
 
 _CHUNK = 1024
 

@@ -13,8 +13,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from esib_fast.ops.gelu import gelu
-from esib_fast.ops.memory import Embedding, empty
-from esib_fast.ops.products import Linear
+from esib_fast.ops.matmul import Linear
+from esib_fast.runtime.memory import Embedding, empty
 
 _ACTIVATIONS = {"gelu": "none", "gelu_new": "tanh"}
 _AFTER_PADDING = ("camembert", "roberta", "xlm-roberta")  # Their positions start after the padding token's id.

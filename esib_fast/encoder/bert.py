@@ -18,11 +18,11 @@ from torch.utils.checkpoint import checkpoint
 
 from esib_fast.encoder.attention import self_attention
 from esib_fast.encoder.packing import PackedTokens
-from esib_fast.ops.deadline import seconds_left
+from esib_fast.ops.matmul import joint_linear, joint_weights
 from esib_fast.ops.norm import add_norm
-from esib_fast.ops.products import joint_linear, joint_weights
 from esib_fast.ops.rows import Masks
 from esib_fast.ops.working import Stack, checkpoint_contexts
+from esib_fast.runtime.deadline import seconds_left
 
 MODEL_TYPES = ("albert", "bert", "camembert", "electra", "roberta", "xlm-roberta")
 CHECKPOINTING: dict[str, Any] = {"use_reentrant": False, "context_fn": checkpoint_contexts}
@@ -81,7 +81,7 @@ def _layers(model: Any) -> list[_Layer]:
     return list(_albert_layers(model) if model.config.model_type == "albert" else _bert_layers(model))
 
 
-def product_weights(model: Any) -> list[Stack]:
+def matmul_weights(model: Any) -> list[Stack]:
     return [stack for layer in _layers(model) for stack in joint_weights(layer.query_key_value)]
 
 

@@ -5,8 +5,8 @@ from transformers.activations import GELUActivation, NewGELUActivation
 
 from esib_fast.ops import rows
 from esib_fast.ops.gelu import gelu
-from esib_fast.ops.memory import Embedding
-from esib_fast.ops.products import Linear
+from esib_fast.ops.matmul import Linear
+from esib_fast.runtime.memory import Embedding
 
 
 class _Dropout(nn.Dropout):

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from esib_fast.ops.transfer import extended, host_tensor, offsets_of, send
+from esib_fast.runtime.transfer import extended, host_tensor, offsets_of, send
 
 
 @dataclass(frozen=True)

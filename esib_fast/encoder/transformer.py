@@ -172,8 +172,8 @@ class Encoder(nn.Module):
             with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Transformers 6 renames it.
                 self.model.gradient_checkpointing_enable(dict(bert.CHECKPOINTING))
 
-    def product_weights(self) -> list[Stack]:
-        return bert.product_weights(self._core) if self.is_lean else []
+    def matmul_weights(self) -> list[Stack]:
+        return bert.matmul_weights(self._core) if self.is_lean else []
 
     def forward(self, tokens: PackedTokens) -> Tensor:
         return self._padded(tokens) if self.first_position is None else self._flat(tokens, self.first_position)

@@ -22,9 +22,9 @@ from esib_fast.algebra import (
     unknowns,
 )
 from esib_fast.data import Problem
+from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.method import Prediction, Refusal
-from esib_fast.ops.pointer_arena import EQUALS, VARIABLE, Step
 
 Label = tuple[Equation, ...]
 Target = tuple[Step, ...]

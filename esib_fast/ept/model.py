@@ -12,20 +12,20 @@ from torch import Tensor, nn
 
 from esib_fast.algebra import label_length
 from esib_fast.data import Problem
+from esib_fast.decoders.arena import GROWTH, Beam
+from esib_fast.decoders.pointer.forcing import network_output, row_logits, row_states, smoothed_losses
+from esib_fast.decoders.pointer.layers import PointerDecoder
+from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
-from esib_fast.ept.forcing import network_output, row_logits, row_states, smoothed_losses
 from esib_fast.ept.labels import Vocabulary, labels_of, postfix_length
-from esib_fast.ept.layers import PointerDecoder
 from esib_fast.ept.network import Batch, Network
 from esib_fast.ept.recipe import EptRecipe
-from esib_fast.ept.search import search
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, Sizes, refuse_text
-from esib_fast.ops.arena import GROWTH, Beam
-from esib_fast.ops.branches import Branch
 from esib_fast.ops.repeats import collecting
-from esib_fast.ops.transfer import send
 from esib_fast.ops.working import WorkingWeights
 from esib_fast.recipes import Recipe
+from esib_fast.runtime.branches import Branch
+from esib_fast.runtime.transfer import send
 
 
 def _outputs(

@@ -11,15 +11,15 @@ from operator import add
 import numpy as np
 from torch import Tensor, nn
 
+from esib_fast.decoders.pointer.forcing import Plan, PlanRoom
+from esib_fast.decoders.pointer.layers import Memory, PointerDecoder
 from esib_fast.encoder import Encoder, PackedTokens, Room
-from esib_fast.ept.forcing import Plan, PlanRoom
 from esib_fast.ept.labels import Target, Vocabulary
-from esib_fast.ept.layers import Memory, PointerDecoder
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Sizes, text_sizes
-from esib_fast.ops.products import Linear
-from esib_fast.ops.transfer import HOST, extended, host_tensor, offsets_of
+from esib_fast.ops.matmul import Linear
+from esib_fast.runtime.transfer import HOST, extended, host_tensor, offsets_of
 
 
 @dataclass(frozen=True)

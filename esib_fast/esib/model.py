@@ -12,18 +12,18 @@ from torch import Tensor, nn
 
 from esib_fast.algebra import Equation, Unknown
 from esib_fast.data import Problem
+from esib_fast.decoders.arena import GROWTH, Hypothesis
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.esib.labels import FIRST_OPERATORS, Vocabulary
 from esib_fast.esib.losses import above, mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.method import Example, Learner, Model, Prediction, Refusal, Sizes, refuse_text
-from esib_fast.ops.arena import GROWTH, Hypothesis
-from esib_fast.ops.branches import Branch
 from esib_fast.ops.repeats import collecting
-from esib_fast.ops.transfer import send
 from esib_fast.ops.working import WorkingWeights
 from esib_fast.recipes import Recipe
+from esib_fast.runtime.branches import Branch
+from esib_fast.runtime.transfer import send
 
 _BATCHES_IN_A_POOL = 16
 _PAPER_BATCH_SIZE = 16  # The mutual loss is a sum over the batch, so its weight is stated for this size.

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from esib_fast.decoders.tree.decoder import TreeDecoder
+from esib_fast.decoders.tree.forcing import TreeOutput
+from esib_fast.decoders.tree.inputs import Encoded
+from esib_fast.decoders.tree.schedule import Schedule, Target
 from esib_fast.encoder import Encoder, PackedTokens, Room
 from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.method import Example, NetworkOutput, Sizes, text_sizes
-from esib_fast.ops.products import Linear
-from esib_fast.ops.schedule import Schedule, Target
-from esib_fast.ops.transfer import HOST, extended, host_tensor
-from esib_fast.tree.decoder import TreeDecoder
-from esib_fast.tree.forcing import TreeOutput
-from esib_fast.tree.inputs import Encoded
+from esib_fast.ops.matmul import Linear
+from esib_fast.runtime.transfer import HOST, extended, host_tensor
 
 # With small weights tanh is nearly linear, so an additive score ranks its keys alike for every query, and a goal fades
 # within two gates. Training then spends its first hundreds of steps growing them.

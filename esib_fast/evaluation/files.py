@@ -8,10 +8,10 @@ from typing import Any
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.evaluation.predictions import records
-from esib_fast.inference.export import CsvWriter, with_own_columns
-from esib_fast.inference.searches import Decoding, Searches
 from esib_fast.saved.files import write_atomically, write_json_lines
 from esib_fast.saved.run import MANIFEST, PREDICTIONS
+from esib_fast.solving.export import CsvWriter, with_own_columns
+from esib_fast.solving.searches import Decoding, Searches
 
 _TELLING_FIELDS = (b'"split"', b'"gold_equations"', b'"gold_answers"', b'"right"', b'"strategy"', b'"template"')
 

@@ -74,7 +74,7 @@ def _judge_system(problem: Problem, gold: Sequence[Fraction], prediction: Predic
         return solve_equations(equations, problem.values)
 
     def judged(one: Prediction) -> tuple[bool, bool]:
-        as_published = one.equations + tuple(Equation(stray, Number(Fraction(0))) for stray in one.strays)
+        as_published = one.equations + tuple(Equation(unused, Number(Fraction(0))) for unused in one.unused_results)
         strict = is_right(problem, one, solved(one.equations))
         lenient = bool(gold) and score_answers(solved(as_published), gold, problem.equations).lenient
         return strict, lenient

@@ -9,8 +9,8 @@ from typing import Any
 from esib_fast.data import DATASET_NAMES, Problem
 from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
-from esib_fast.training.inputs import RunData, load_run_data
-from esib_fast.training.sources import data_set_names
+from esib_fast.training.data.inputs import RunData, load_run_data
+from esib_fast.training.data.sources import data_set_names
 
 Inputs = Mapping[str, Any]
 """Some of these arguments of `train`: data, train, valid, test, weights, fields and encoding."""

@@ -14,10 +14,10 @@ from esib_fast.experiments.folds import Fold, unseen
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.table import ANSWER, UNSEEN, Outcome, summarise
 from esib_fast.experiments.workers import Failure, Job, attempt, run_on_devices
-from esib_fast.inference.solver import Solver
-from esib_fast.ops.devices import resolve_device
 from esib_fast.recipes import Recipe, load_recipe
+from esib_fast.runtime.devices import resolve_device
 from esib_fast.saved.run import SCORED_SPLITS, read_results
+from esib_fast.solver import Solver
 from esib_fast.training.run import train
 
 _log = logging.getLogger(__name__)

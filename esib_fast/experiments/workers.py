@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from esib_fast.errors import InputError
-from esib_fast.training.interrupts import Interrupts
+from esib_fast.training.loop.interrupts import Interrupts
 
 _log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The native operations. This package is the only importer of the extension."""
+"""The native kernels as torch operators, with their gradients."""

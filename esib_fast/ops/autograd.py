@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from esib_fast.ops.devices import without_autocast
+from esib_fast.runtime.devices import without_autocast
 
 
 def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:

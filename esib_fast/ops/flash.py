@@ -5,7 +5,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from esib_fast.ops.devices import is_nvidia
+from esib_fast.runtime.devices import is_nvidia
 
 
 @cache

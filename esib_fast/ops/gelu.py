@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from esib_fast.ops.memory import empty
+from esib_fast.runtime.memory import empty
 
 
 def gelu(x: Tensor, approximate: str) -> Tensor:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.ops import kernels
-from esib_fast.ops.extension import native
-from esib_fast.ops.memory import empty
+from esib_fast.runtime.extension import native
+from esib_fast.runtime.memory import empty
 
 _log = logging.getLogger(__name__)
 

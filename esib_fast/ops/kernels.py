@@ -13,7 +13,8 @@ from typing import Any
 
 import torch
 
-from esib_fast.ops import devices, extension, formulas
+from esib_fast.ops import formulas
+from esib_fast.runtime import devices, extension
 
 _library = torch.library.Library("esib_fast", "DEF")
 

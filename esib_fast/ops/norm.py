@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
-from esib_fast.ops.devices import is_native
 from esib_fast.ops.rows import Masks
+from esib_fast.runtime.devices import is_native
 
 _ROWS_IN_A_SHARE = 8  # Of the gradients of weight and bias. Fewer would fill a GPU better, and leave more to sum.
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
-from esib_fast.ops.devices import is_native
-from esib_fast.ops.extension import native
 from esib_fast.ops.rows import Masks
+from esib_fast.runtime.devices import is_native
+from esib_fast.runtime.extension import native
 
 _INPUTS = (
     "Tensor queries, Tensor keys, Tensor values, Tensor query_offsets, Tensor key_offsets, "

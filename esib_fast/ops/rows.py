@@ -11,8 +11,8 @@ from torch import Tensor
 
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
-from esib_fast.ops.devices import is_native
-from esib_fast.ops.memory import empty
+from esib_fast.runtime.devices import is_native
+from esib_fast.runtime.memory import empty
 
 Part = tuple[Tensor, Tensor | None]
 """A table and the int32 rows to take from it; None takes all in order."""

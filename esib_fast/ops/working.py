@@ -14,8 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.ops.autograd import first_order
-from esib_fast.ops.branches import Branch
-from esib_fast.ops.devices import product_dtype
+from esib_fast.runtime.branches import Branch
+from esib_fast.runtime.devices import matmul_dtype
 
 Stack = Sequence[Tensor]
 """Weights that are used as one, joined along their first axis."""
@@ -87,10 +87,10 @@ class _Copy(torch.autograd.Function):
 
 
 def _stacks(network: nn.Module) -> list[Stack]:
-    """What the modules' `product_weights` name. A parent's stack wins over its children's single weights."""
+    """What the modules' `matmul_weights` name. A parent's stack wins over its children's single weights."""
     stacks, taken = [], set[int]()
     for module in network.modules():
-        for stack in getattr(module, "product_weights", tuple)():
+        for stack in getattr(module, "matmul_weights", tuple)():
             if taken.isdisjoint(map(id, stack)):
                 stacks.append(stack)
                 taken.update(map(id, stack))
@@ -107,7 +107,7 @@ class WorkingWeights:
         self._copies: _Copies = {}
         self.late: LateGradients | None = None
         first = next(network.parameters())
-        if (dtype := product_dtype(first)) != first.dtype:
+        if (dtype := matmul_dtype(first)) != first.dtype:
             stacks, branch = _stacks(network), Branch(first.device, "gradients")
             if branch and dtype == torch.bfloat16:  # In float16 they must overflow where an eager step's do.
                 self.late = LateGradients(branch)

@@ -10,12 +10,9 @@ from esib_fast.errors import InputError
 from esib_fast.recipes.base import SCRATCH, Recipe
 from esib_fast.registry import RECIPES
 
-# The two methods' recipes live in their own folders. `old_paths` imports them from there when they are asked for.
 __all__ = [
     "RECIPE_NAMES",
     "SCRATCH",
-    "EptRecipe",
-    "EsibRecipe",
     "Recipe",
     "data_setting",
     "load_recipe",

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from esib_fast import __version__
 from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import source_licence
-from esib_fast.data.public.mixtures import OWN_SOURCES
+from esib_fast.english.mixtures import OWN_SOURCES
 from esib_fast.recipes import Recipe
 from esib_fast.saved.description import read_description
 from esib_fast.saved.run import CARD, SCORED_SPLITS, read_results

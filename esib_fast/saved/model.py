@@ -12,8 +12,8 @@ from esib_fast import __version__
 from esib_fast.encoder import ProblemTokenizer
 from esib_fast.errors import InputError
 from esib_fast.method import Model
-from esib_fast.ops.threads import fork_safe
 from esib_fast.recipes import make_recipe
+from esib_fast.runtime.threads import fork_safe
 from esib_fast.saved.description import (
     CHECKSUMS,
     FORMAT_VERSION,

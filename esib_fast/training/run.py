@@ -12,28 +12,28 @@ import torch
 
 from esib_fast.data.augment import Augmentation
 from esib_fast.errors import InputError
-from esib_fast.inference.budget import require_beam
 from esib_fast.method import Model
-from esib_fast.ops import products
+from esib_fast.ops import matmul
 from esib_fast.recipes import load_recipe
 from esib_fast.saved.checkpoint import load_checkpoint
 from esib_fast.saved.files import loading, write_json
 from esib_fast.saved.model import load_model, require_intact
 from esib_fast.saved.run import CHECKPOINT, MANIFEST, RESULTS, read_manifest, read_results
 from esib_fast.saved.settings import float32_default
-from esib_fast.training.assessment import assess
-from esib_fast.training.board import require_tensorboard
-from esib_fast.training.building import memory_errors, new_model
+from esib_fast.solving.budget import require_beam
 from esib_fast.training.callbacks import Callback, Callbacks
-from esib_fast.training.epochs import Epochs
-from esib_fast.training.examples import LeftOut, usable_examples
-from esib_fast.training.folder import Stage, claimed, clear, remove
-from esib_fast.training.inputs import RunData, describe_sources, load_run_data, source_indices
-from esib_fast.training.loop import Loop
-from esib_fast.training.manifest import describe_machine, describe_run, products_of, require_same_run
-from esib_fast.training.sources import DataSets, Sources, data_set_names
-from esib_fast.training.team import joined
-from esib_fast.training.transfer import inherited_recipe
+from esib_fast.training.data.epochs import Epochs
+from esib_fast.training.data.examples import LeftOut, usable_examples
+from esib_fast.training.data.inputs import RunData, describe_sources, load_run_data, source_indices
+from esib_fast.training.data.sources import DataSets, Sources, data_set_names
+from esib_fast.training.loop.trainer import Loop
+from esib_fast.training.model.building import memory_errors, new_model
+from esib_fast.training.model.fine_tuning import inherited_recipe
+from esib_fast.training.outputs.board import require_tensorboard
+from esib_fast.training.outputs.folder import Stage, claimed, clear, remove
+from esib_fast.training.outputs.manifest import describe_machine, describe_run, products_of, require_same_run
+from esib_fast.training.processes import joined
+from esib_fast.training.scores import assess
 
 _log = logging.getLogger(__name__)
 
@@ -101,14 +101,14 @@ def train(
         start = load_model(Path(start_from))
         chosen = inherited_recipe(chosen, start.recipe, settings or {})
 
-    with joined(device) as (team, target), ExitStack() as claim, memory_errors(chosen):
-        stage = team.lead(lambda: claim.enter_context(claimed(folder, resume, overwrite)))
+    with joined(device) as (world, target), ExitStack() as claim, memory_errors(chosen):
+        stage = world.on_rank_zero(lambda: claim.enter_context(claimed(folder, resume, overwrite)))
         problems = load_run_data(chosen, train, valid, test, fields, data=data_sets, weights=weights, encoding=encoding)
         asked = describe_run(chosen, problems, start)
-        if team.size > 1:
-            require_same_run(team.lead(lambda: asked), asked, "the process of rank 0")
+        if world.size > 1:
+            require_same_run(world.on_rank_zero(lambda: asked), asked, "the process of rank 0")
         if stage is Stage.FINISHED:
-            return team.lead(lambda: _finished_results(folder, asked))
+            return world.on_rank_zero(lambda: _finished_results(folder, asked))
 
         if stage is Stage.STARTED:
             checkpoint = load_checkpoint(folder / CHECKPOINT)
@@ -116,33 +116,33 @@ def train(
             require_same_run(manifest, asked, str(folder / CHECKPOINT))
             free = {key: getattr(chosen, key) for key in chosen.FREE_ON_RESUME}
             model.recipe, manifest["recipe"] = replace(model.recipe, **free), manifest["recipe"] | free
-            claim.enter_context(products.as_before(products_of(manifest["machines"], target)))
+            claim.enter_context(matmul.as_before(products_of(manifest["machines"], target)))
             del checkpoint
         else:
-            model = new_model(chosen, problems.train, start, team, target)
+            model = new_model(chosen, problems.train, start, world, target)
             manifest, state = asked | {"machines": []}, {}
         require_beam(model, model.recipe.beam_size)
         usable, left_out = usable_examples(model.to(target), problems.train)
         sources = describe_sources(problems, usable)
         epochs = Epochs(model, problems, usable, augment)
-        loop = Loop(model, problems, epochs, hooks, folder, manifest, team, checkpoint_seconds, tensorboard)
+        loop = Loop(model, problems, epochs, hooks, folder, manifest, world, checkpoint_seconds, tensorboard)
         if stage is Stage.STARTED:
             with loading(folder / CHECKPOINT):
                 step = loop.load_state(state)
             _log.info("Resuming after step %d", step)
         else:
             step = 0
-            team.lead(lambda: clear(folder))
+            world.on_rank_zero(lambda: clear(folder))
         del start, state  # Both are as large as the model.
-        _note_machine(manifest["machines"], describe_machine(target, team.size), step)
-        team.lead(lambda: write_json(folder / MANIFEST, manifest))
+        _note_machine(manifest["machines"], describe_machine(target, world.size), step)
+        world.on_rank_zero(lambda: write_json(folder / MANIFEST, manifest))
 
         given = [split for split, own in {"train": train, "valid": valid, "test": test}.items() if own is not None]
         origin: dict[str, Any] = {"own_splits": given, "fine_tuned": start_from is not None}
         if sources:
             origin |= {"data_sets": data_sets or list(filter(None, [chosen.data])), "sources": sources}
         results = {"training_problems": len(usable), **origin, **loop.fit()}
-        return team.lead(lambda: _finish(model, folder, problems, results, problems.left_out + left_out))
+        return world.on_rank_zero(lambda: _finish(model, folder, problems, results, problems.left_out + left_out))
 
 
 def _note_machine(machines: list[dict[str, Any]], machine: dict[str, Any], step: int) -> None:

@@ -25,9 +25,9 @@ from esib_fast.bench.workload import Workload
 from esib_fast.cli.bench import NAMES
 from esib_fast.data import read_problems
 from esib_fast.data.synthetic import synthetic_problems
-from esib_fast.ept.search import search
-from esib_fast.ops import products
-from esib_fast.ops.arena import Beam
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.search import search
+from esib_fast.ops import matmul
 
 CPU = torch.device("cpu")
 
@@ -67,12 +67,12 @@ def test_the_judges_see_differences():
 
 @pytest.mark.parametrize("native", [False, True])
 def test_usage_counts_products_and_live_bytes(monkeypatch, native):
-    monkeypatch.setattr(products, "NATIVE", native)
+    monkeypatch.setattr(matmul, "NATIVE", native)
     x, weight = torch.ones(10, 256), torch.ones(300, 256)
     with Usage() as usage, torch.no_grad():
         for _ in range(3):
             x.add_(1).view(-1)
-            products.linear(x, weight).neg()
+            matmul.linear(x, weight).neg()
     assert (usage.flops, usage.peak_bytes, usage.bytes) == (3 * 2 * 10 * 256 * 300, 2 * 10 * 300 * 4, 0)
 
 
@@ -140,8 +140,8 @@ class Attentions(TorchFunctionMode):
 
 @pytest.mark.parametrize("name", ["esib-step", "solve", "ept-decode", "ept-step"])
 def test_a_baseline_uses_neither_our_kernels_nor_cudnn_attention(tmp_path, models, monkeypatch, name):
-    monkeypatch.setattr(products, "NATIVE", True)
-    monkeypatch.setattr(products, "_SMALL", 1)
+    monkeypatch.setattr(matmul, "NATIVE", True)
+    monkeypatch.setattr(matmul, "_SMALL", 1)
     if name.startswith("ept"):
         model, problems = small_ept(max_length=6, batch_tokens=128, dropout=0.1), read_problems(models / "ept.json")
     else:

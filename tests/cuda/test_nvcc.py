@@ -7,7 +7,7 @@ import shutil
 import pytest
 from toolchain import CSRC, CXX, output_of, tool
 
-from esib_fast.ops.devices import build_info
+from esib_fast.runtime.devices import build_info
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 from esib_fast.algebra import Number, gold_agrees, system_nodes
-from esib_fast.data import generated, make_problem, read_problems
-from esib_fast.data.generated import generated_problems, tell
-from esib_fast.data.generated.story import Part, Story, stories
+from esib_fast.data import make_problem, read_problems
+from esib_fast.english import generated
+from esib_fast.english.generated import generated_problems, tell
+from esib_fast.english.generated.story import Part, Story, stories
+from esib_fast.english.questions import asks_for_a_number
 from esib_fast.evaluation.scores import gold_answers
-from esib_fast.inference.questions import asks_for_a_number
 
 WRITTEN = Path(generated.__file__).with_name("written")
 

@@ -8,8 +8,8 @@ from torch.testing import assert_close
 from esib_fast.encoder import PackedTokens
 from esib_fast.encoder.attention import Keys, self_attention
 from esib_fast.ops import ragged
-from esib_fast.ops.extension import native
 from esib_fast.ops.rows import Masks
+from esib_fast.runtime.extension import native
 
 LENGTHS, OTHERS = [1, 16, 53, 7], [30, 2, 1, 17]
 

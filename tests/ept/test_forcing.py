@@ -4,8 +4,8 @@ import pytest
 import torch
 from pointer_cases import CONSTANTS, make_decoder, make_memory, make_targets, references
 
-from esib_fast.ept.forcing import Plan, smoothed_losses, teacher_force
-from esib_fast.ept.layers import PointerDecoder
+from esib_fast.decoders.pointer.forcing import Plan, smoothed_losses, teacher_force
+from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.reference.pointer import batch_loss
 
 CASES = {

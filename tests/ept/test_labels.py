@@ -6,9 +6,9 @@ import pytest
 
 from esib_fast.algebra import RULES, label_length, solve_equations, to_infix
 from esib_fast.data import load_dataset, make_problem
+from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
 from esib_fast.ept.labels import Vocabulary, labels_of, postfix_length
 from esib_fast.ept.recipe import EptRecipe
-from esib_fast.ops.pointer_arena import EQUALS, VARIABLE, Step
 
 PROBLEM = make_problem("There are 20 heads and 50 legs.", "x+y=20; 2x+4y=50")
 VOCABULARY = Vocabulary(("+", "-", "*", "/"), tuple(map(Fraction, (0, 1, 2, 4))))
@@ -59,7 +59,11 @@ def test_what_the_vocabulary_lacks():
 
 def test_unused_results_are_strays():
     prediction = VOCABULARY.prediction((VAR, VAR, Step(ADD, N0, N1), Step(EQUALS, R + 1, N0)), 2, 0.0)
-    assert [to_infix(item) for item in (*prediction.equations, *prediction.strays)] == ["x = N0", "y", "N0 + N1"]
+    assert [to_infix(item) for item in (*prediction.equations, *prediction.unused_results)] == [
+        "x = N0",
+        "y",
+        "N0 + N1",
+    ]
 
 
 def test_steps_that_double_again_and_again_are_refused():

@@ -13,13 +13,13 @@ from esib_fast import InputError, Solver, train
 from esib_fast.cli.evaluate import describe_scores
 from esib_fast.cli.solve import describe_solution
 from esib_fast.data import load_dataset, make_problem
+from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
+from esib_fast.decoders.pointer.search import Found
 from esib_fast.ept import model as model_module
 from esib_fast.ept.model import Ept
-from esib_fast.ept.search import Found
-from esib_fast.ops.pointer_arena import EQUALS, VARIABLE, Step
 from esib_fast.recipes import load_recipe
 from esib_fast.reference.pointer import Pointer, batch_loss
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.optimization.learner import Optimizers
 
 
 @pytest.mark.parametrize("settings", [{"rule": 0}, {"rule": 5}, {"rule": 4, "hidden_size": 0}])

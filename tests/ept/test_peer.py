@@ -6,10 +6,10 @@ from pointer_cases import make_memory
 from pointer_peer import Peer
 
 from esib_fast.bench.networks import pointer_inputs
-from esib_fast.ept.layers import PointerDecoder
-from esib_fast.ept.search import search
-from esib_fast.ops.arena import Beam
-from esib_fast.ops.pointer_arena import END, EQUALS
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.arena import END, EQUALS
+from esib_fast.decoders.pointer.layers import PointerDecoder
+from esib_fast.decoders.pointer.search import search
 
 
 def test_best_hypotheses_and_scores_equal_the_peers(peer_installed):

@@ -7,10 +7,10 @@ import torch
 from host_reads import Watch
 from pointer_cases import CONSTANTS, make_decoder, make_memory, references
 
+from esib_fast.decoders.arena import FREE_ROWS, Beam
+from esib_fast.decoders.pointer.arena import END, EQUALS
+from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import PackedTokens
-from esib_fast.ept.search import search
-from esib_fast.ops.arena import FREE_ROWS, Beam
-from esib_fast.ops.pointer_arena import END, EQUALS
 
 TOKENS, SLOTS = [7, 1, 35], [3, 0, 1]
 

@@ -5,8 +5,8 @@ import torch
 from host_reads import Watch
 from small_models import PROBLEMS, BackwardOnly, small_model
 
-from esib_fast.training.batches import prefetched
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.data.batches import prefetched
+from esib_fast.training.optimization.learner import Optimizers
 
 EVERYTHING = {"dropout": 0.5, "encoder_dropout": 0.1, "distillation_weight": 0.005}
 

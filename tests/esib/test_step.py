@@ -8,10 +8,10 @@ import torch
 from small_models import PROBLEMS, small_model, stock_copy
 from tree_cases import same_masks
 
+from esib_fast.decoders.tree import decoder as decoder_module
+from esib_fast.decoders.tree.forcing import teacher_force
 from esib_fast.reference import esib as reference
-from esib_fast.training.learner import Optimizers
-from esib_fast.tree import decoder as decoder_module
-from esib_fast.tree.forcing import teacher_force
+from esib_fast.training.optimization.learner import Optimizers
 
 VARIANTS = {
     "three passes": {},

@@ -15,11 +15,11 @@ from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.evaluation import predictions as evaluation
 from esib_fast.evaluation.scores import gold_answers
-from esib_fast.inference.calibration import Calibration, Curve, calibration_error
-from esib_fast.inference.searches import Decoding, Searches
 from esib_fast.method import Prediction
 from esib_fast.saved.model import load_model, save_model
-from esib_fast.training.assessment import assess, score_networks, score_subsets
+from esib_fast.solving.calibration import Calibration, Curve, calibration_error
+from esib_fast.solving.searches import Decoding, Searches
+from esib_fast.training.scores import assess, score_networks, score_subsets
 
 PROBLEMS = synthetic_problems(260)
 TRAIN, VALID = PROBLEMS[:160], PROBLEMS[160:220]

@@ -59,7 +59,7 @@ def test_missing_and_wrong_gold_equations_are_counted():
 
 
 @pytest.mark.parametrize(
-    ("predicted", "strays", "strict", "lenient", "same", "failure"),
+    ("predicted", "unused_results", "strict", "lenient", "same", "failure"),
     [
         ("p+q=20; p-q=4", (), 1, 1, 1, None),
         ("y=(20-4)/2; x=20-y", (), 1, 1, 0, None),
@@ -71,9 +71,9 @@ def test_missing_and_wrong_gold_equations_are_counted():
         ("x=20/(4-4)", (), 0, 0, 0, "invalid"),
     ],
 )
-def test_a_system_gets_both_scores(predicted, strays, strict, lenient, same, failure):
+def test_a_system_gets_both_scores(predicted, unused_results, strict, lenient, same, failure):
     problem = make_problem("20 and 4", "x+y=20; x-y=4")
-    scores = score([problem], [replace(prediction(problem, predicted), strays=strays)], systems=True)
+    scores = score([problem], [replace(prediction(problem, predicted), unused_results=unused_results)], systems=True)
     assert (scores["answer_accuracy"], scores["lenient_accuracy"], scores["equation_accuracy"]) == (
         strict,
         lenient,

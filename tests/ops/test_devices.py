@@ -11,10 +11,11 @@ import pytest
 import torch
 
 from esib_fast.errors import InputError
-from esib_fast.inference.precision import computing_in
-from esib_fast.ops import devices, extension, kernels
-from esib_fast.ops.transfer import to_device
-from esib_fast.training.team import joined
+from esib_fast.ops import kernels
+from esib_fast.runtime import devices, extension
+from esib_fast.runtime.transfer import to_device
+from esib_fast.solving.precision import computing_in
+from esib_fast.training.processes import joined
 
 
 @pytest.fixture

@@ -10,12 +10,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 from tree_cases import make_batch, make_decoder
 
-from esib_fast.ept.search import search
-from esib_fast.ops import extension, kernels
-from esib_fast.ops.arena import Beam
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.search import search
+from esib_fast.ops import kernels
 from esib_fast.ops.norm import add_norm
 from esib_fast.ops.rows import Masks
-from esib_fast.ops.transfer import HOST
+from esib_fast.runtime import extension
+from esib_fast.runtime.transfer import HOST
 
 OPERATORS = sorted(name for name in vars(kernels) if not name.startswith("_") and hasattr(extension.native, name))
 

@@ -11,13 +11,14 @@ from small_models import BackwardOnly
 from small_runs import RUNS, run
 
 from esib_fast import Solver
+from esib_fast.decoders.arena import Beam
+from esib_fast.decoders.pointer.arena import PointerArena
+from esib_fast.decoders.tree.arena import Lanes
 from esib_fast.encoder import PackedTokens, attention
-from esib_fast.ops import extension, formulas
-from esib_fast.ops.arena import Beam
-from esib_fast.ops.pointer_arena import PointerArena
+from esib_fast.ops import formulas
 from esib_fast.ops.rows import Masks
-from esib_fast.ops.self_test import failing_kernel
-from esib_fast.ops.tree_arena import Lanes
+from esib_fast.runtime import extension
+from esib_fast.runtime.self_test import failing_kernel
 
 CPU, META = torch.device("cpu"), torch.device("meta")
 SEARCH_KERNELS = {f"esib_fast::{one}_{part}" for one in ("tree", "pointer") for part in ("offers", "select", "append")}
@@ -77,7 +78,7 @@ def test_a_step_is_replayed(without_kernels, torch_device, caplog, method):
     batches = [examples[:8], examples[8:11], examples[4:9], examples[:2]]
     replayed, eager = Steps(model, 4, batches), Steps(model, 4)
     assert_same_losses(replayed.take(batches), eager.take(batches), 1e-4)
-    assert (replayed.tally.replayed_steps, warnings_in(caplog)) == (4, [])
+    assert (replayed.stats.replayed_steps, warnings_in(caplog)) == (4, [])
 
 
 @pytest.mark.parametrize("causal", [False, True])

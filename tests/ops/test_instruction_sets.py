@@ -6,7 +6,7 @@ import re
 import pytest
 from toolchain import output_of, tool
 
-from esib_fast.ops.extension import native
+from esib_fast.runtime.extension import native
 
 
 @pytest.mark.skipif((platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="is about x86-64 Linux")

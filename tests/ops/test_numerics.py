@@ -6,9 +6,10 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 from tree_cases import make_batch, make_decoder
 
-from esib_fast.ops import extension, kernels
-from esib_fast.ops.devices import is_native
+from esib_fast.ops import kernels
 from esib_fast.ops.rows import Masks
+from esib_fast.runtime import extension
+from esib_fast.runtime.devices import is_native
 
 NARROW = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 EXACTLY = {"atol": 0, "rtol": 0, "equal_nan": True}

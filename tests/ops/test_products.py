@@ -12,9 +12,9 @@ from torch import nn
 from torch.testing import assert_close
 
 from esib_fast.errors import InputError
-from esib_fast.ops import product_choice, products
-from esib_fast.ops.extension import native
+from esib_fast.ops import matmul, matmul_choice
 from esib_fast.ops.int8 import Int8Linear, RotatedLinear
+from esib_fast.runtime.extension import native
 
 # Around the edges of a tile, of a block and of the path for few rows.
 SHAPES = [(1, 1, 1), (5, 17, 3), (7, 64, 65), (48, 33, 130), (49, 385, 64), (50, 1, 9), (103, 800, 300), (3, 40, 2200)]
@@ -31,8 +31,8 @@ SHAPES += [
 
 @pytest.fixture(autouse=True)
 def always_native(monkeypatch):
-    monkeypatch.setattr(products, "NATIVE", True)
-    monkeypatch.setattr(products, "_SMALL", 1)
+    monkeypatch.setattr(matmul, "NATIVE", True)
+    monkeypatch.setattr(matmul, "_SMALL", 1)
     torch.manual_seed(0)
 
 
@@ -55,7 +55,7 @@ def fenced(rows, cols, transposed=False):
 def test_a_product_equals_float64(width, m, k, n):
     for turn_left, turn_right, bias in itertools.product([False, True], [False, True], [None, torch.randn(n)]):
         (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
-        products.product(left, right, bias, out)
+        matmul.product(left, right, bias, out)
         expected = left.double() @ right.double() + (0 if bias is None else bias)
         assert_close(out.double(), expected, atol=1e-5 * k**0.5, rtol=0)
         assert frame.isfinite().sum() == m * n
@@ -66,16 +66,16 @@ def test_a_rounded_product_equals_float64_on_bfloat16_factors(width, monkeypatch
     monkeypatch.setattr(native, "FEW_ROWS", 0)
     for turn_left, turn_right, bias in itertools.product([False, True], [False, True], [None, torch.randn(n)]):
         (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
-        with products.rounding():
-            products.product(left, right, bias, out)
+        with matmul.rounding():
+            matmul.product(left, right, bias, out)
         expected = left.bfloat16().double() @ right.bfloat16().double() + (0 if bias is None else bias)
         assert_close(out.double(), expected, atol=1e-5 * k**0.5, rtol=0)
         assert frame.isfinite().sum() == m * n
 
 
 def scaled_product(left, right, bias=None, out=None):
-    with products.rounding(to="int16"):
-        return products.product(left, right, bias, out)
+    with matmul.rounding(to="int16"):
+        return matmul.product(left, right, bias, out)
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (60, 769, 20), (55, 1601, 70)])
@@ -108,17 +108,17 @@ def test_a_scaled_product_does_not_overflow_and_keeps_faults_visible(width, turn
 def test_rounding_keeps_faults_visible(width):
     left, right = torch.ones(60, 5), torch.ones(5, 2)
     left[1, 0], left[2, 4] = torch.inf, torch.tensor(0x7FFFFFFF, dtype=torch.int32).view(torch.float32)
-    with products.rounding():
-        assert_close(products.product(left, right), left @ right, equal_nan=True)
+    with matmul.rounding():
+        assert_close(matmul.product(left, right), left @ right, equal_nan=True)
 
 
 def test_rounding_ends_with_its_block_and_stays_in_its_thread():
     factors = torch.randn(60, 70), torch.randn(70, 80)
-    exact = products.product(*factors)
-    with products.rounding(), ThreadPoolExecutor(1) as pool:
-        assert not torch.equal(products.product(*factors), exact)
-        assert torch.equal(pool.submit(products.product, *factors).result(), exact)
-    assert torch.equal(products.product(*factors), exact)
+    exact = matmul.product(*factors)
+    with matmul.rounding(), ThreadPoolExecutor(1) as pool:
+        assert not torch.equal(matmul.product(*factors), exact)
+        assert torch.equal(pool.submit(matmul.product, *factors).result(), exact)
+    assert torch.equal(matmul.product(*factors), exact)
 
 
 @pytest.mark.parametrize(("rows", "rounds"), [(9, None), (200, None), (200, "bfloat16"), (200, "int16")])
@@ -127,8 +127,8 @@ def test_the_result_does_not_depend_on_the_threads(rows, rounds):
     try:
         for threads in 1, 2, 5:
             torch.set_num_threads(threads)
-            with products.rounding(to=rounds):
-                results.append(products.product(left, right))
+            with matmul.rounding(to=rounds):
+                results.append(matmul.product(left, right))
     finally:
         torch.set_num_threads(before)
     assert all(torch.equal(result, results[0]) for result in results)
@@ -136,7 +136,7 @@ def test_the_result_does_not_depend_on_the_threads(rows, rounds):
 
 @pytest.mark.parametrize("shape", [(0, 7), (7,), (2, 30, 7)])
 def test_a_layer_has_the_gradients_of_torchs(shape):
-    layer, x = products.Linear(7, 20), torch.randn(shape, requires_grad=True)
+    layer, x = matmul.Linear(7, 20), torch.randn(shape, requires_grad=True)
     own, stock = (
         (y, *torch.autograd.grad(y.sum() + y.square().sum(), [x, *layer.parameters()]))
         for y in (layer(x), nn.Linear.forward(layer, x))
@@ -147,7 +147,7 @@ def test_a_layer_has_the_gradients_of_torchs(shape):
 
 def test_autocast_is_left_to_torch():
     with torch.autocast("cpu", torch.bfloat16):
-        assert products.Linear(7, 20)(torch.randn(3, 7)).dtype == torch.bfloat16
+        assert matmul.Linear(7, 20)(torch.randn(3, 7)).dtype == torch.bfloat16
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (70, native.INT8_DEPTH, 17)])
@@ -225,10 +225,10 @@ def test_the_operators_pass_opcheck_and_check_each_tensor(name):
 def test_the_choice_of_products_can_be_forced(monkeypatch):
     for choice in "native", "torch":
         monkeypatch.setenv("ESIB_FAST_PRODUCTS", choice)
-        assert product_choice.prefers_native() == (choice == "native")
+        assert matmul_choice.prefers_native() == (choice == "native")
     monkeypatch.setenv("ESIB_FAST_PRODUCTS", "mkl")
     with pytest.raises(InputError, match="native or torch, not 'mkl'"):
-        product_choice.prefers_native()
+        matmul_choice.prefers_native()
 
 
 @pytest.mark.skipif(native.cpu_kernels() == "portable" or not native.THREADED, reason="torch's are taken unmeasured")
@@ -236,8 +236,8 @@ def test_the_choice_of_products_can_be_forced(monkeypatch):
 def test_torchs_products_are_chosen_only_if_clearly_and_repeatedly_faster(monkeypatch, ratios, is_native):
     measured = itertools.chain(ratios, itertools.repeat(ratios[-1]))
     monkeypatch.delenv("ESIB_FAST_PRODUCTS", raising=False)
-    monkeypatch.setattr(product_choice, "_time_ratio", lambda *_: next(measured))
-    assert product_choice.prefers_native() == is_native
+    monkeypatch.setattr(matmul_choice, "_time_ratio", lambda *_: next(measured))
+    assert matmul_choice.prefers_native() == is_native
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux's list of threads")
@@ -245,9 +245,10 @@ def test_the_extension_starts_no_thread_that_torch_was_told_not_to():
     script = """import os, torch
 before = len(os.listdir("/proc/self/task"))
 torch.set_num_threads(1)
-from esib_fast.ops import products, rows
+from esib_fast.ops import rows
+from esib_fast.ops import matmul
 x = torch.ones(600, 600)
-products.product(x, x), rows.joined([(x, None)])
+matmul.product(x, x), rows.joined([(x, None)])
 print(len(os.listdir("/proc/self/task")) - before)"""
     settings = os.environ | {"OMP_NUM_THREADS": "3", "ESIB_FAST_PRODUCTS": "native"}
     assert subprocess.check_output([sys.executable, "-P", "-c", script], env=settings, text=True) == "0\n"

@@ -8,8 +8,9 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from esib_fast import InputError
-from esib_fast.ops import extension, kernels, self_test
-from esib_fast.ops.self_test import failing_kernel
+from esib_fast.ops import kernels
+from esib_fast.runtime import extension, self_test
+from esib_fast.runtime.self_test import failing_kernel
 
 CPU = torch.device("cpu")
 NAMES = sorted(name for name in vars(kernels) if not name.startswith("_") and hasattr(extension.native, name))

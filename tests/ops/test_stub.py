@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 
 import esib_fast
-from esib_fast.ops import int8, products, ragged  # noqa: F401  They define operators.
-from esib_fast.ops.extension import native
+from esib_fast.ops import int8, matmul, ragged  # noqa: F401  They define operators.
+from esib_fast.runtime.extension import native
 
 PACKAGE = Path(esib_fast.__file__).parent
 

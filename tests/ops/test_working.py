@@ -10,10 +10,10 @@ from torch.testing import assert_close
 from esib_fast.encoder import PackedTokens
 from esib_fast.encoder.attention import Keys, self_attention
 from esib_fast.ops import flash, ragged
-from esib_fast.ops.branches import branching
-from esib_fast.ops.products import Linear, joint_linear, joint_weights
+from esib_fast.ops.matmul import Linear, joint_linear, joint_weights
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
+from esib_fast.runtime.branches import branching
 
 
 class Maps(nn.ModuleList):
@@ -22,7 +22,7 @@ class Maps(nn.ModuleList):
         super().__init__(Linear(8, 8) for _ in range(5))
         self[3].requires_grad_(False)
 
-    def product_weights(self):
+    def matmul_weights(self):
         return joint_weights([self[0], self[1]])
 
     def forward(self, x):
@@ -72,7 +72,7 @@ def test_a_step_in_bfloat16_has_the_gradients_of_float32_and_autocast_casts_noth
             def update(self, network, loss):
                 self.append(torch.cat([x.flatten() for x in gradients(loss, *model.networks[network].parameters())]))
 
-        monkeypatch.setattr("esib_fast.ops.working.product_dtype", lambda _: dtype)
+        monkeypatch.setattr("esib_fast.ops.working.matmul_dtype", lambda _: dtype)
         with Watch("cpu") as watch:
             model.step(batch, learner := Learner())
         return torch.cat(learner), watch.launches

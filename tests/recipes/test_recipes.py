@@ -7,7 +7,7 @@ from esib_fast import InputError
 from esib_fast.data import DATASET_NAMES
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
-from esib_fast.training.learner import compute_dtype
+from esib_fast.training.optimization.learner import compute_dtype
 
 
 @pytest.mark.parametrize("name", RECIPE_NAMES)

@@ -11,10 +11,10 @@ import torch
 from small_models import PROBLEMS, small_model
 
 from esib_fast import InputError, Solver
-from esib_fast.inference.calibration import Calibration, Curve
 from esib_fast.recipes import make_recipe
 from esib_fast.saved.model import save_model
 from esib_fast.saved.run import MODEL_FILES
+from esib_fast.solving.calibration import Calibration, Curve
 
 CALIBRATION = Calibration("pooled", {"pooled cn+sn beam 5": Curve(0.5, -1.0)})
 RESULTS = {

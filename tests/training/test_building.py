@@ -13,8 +13,8 @@ from small_runs import before_step, crash, run
 from esib_fast import InputError
 from esib_fast.esib.model import Esib
 from esib_fast.saved.model import load_model, require_loadable
-from esib_fast.training import building
-from esib_fast.training.team import Team
+from esib_fast.training.model import building
+from esib_fast.training.processes import World
 
 SHORT = {"epochs": 1, "mutual_learning": False}
 
@@ -99,9 +99,9 @@ def test_measuring_a_large_model_or_a_default_of_float64_changes_no_weight(finis
 
 def test_the_other_processes_build_only_after_the_leader(monkeypatch):
     events, model = [], small_model()
-    monkeypatch.setattr(Team, "lead", lambda *_: events.append("the leader is done"))
+    monkeypatch.setattr(World, "on_rank_zero", lambda *_: events.append("the leader is done"))
     monkeypatch.setattr(Esib, "build", lambda *_: events.append("built"))
-    building.new_model(model.recipe, PROBLEMS, None, Team(rank=1, size=2), model.device)
+    building.new_model(model.recipe, PROBLEMS, None, World(rank=1, size=2), model.device)
     assert events == ["the leader is done", "built"]
 
 

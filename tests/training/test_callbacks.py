@@ -112,7 +112,7 @@ def test_an_added_term_is_learnt_and_is_the_same_under_replay(monkeypatch, caplo
     eager, replayed = Steps(model, 9), Steps(model, 9, batches)
     losses = eager.take(batches)
     assert_same_losses(replayed.take(batches), losses, 1e-3)
-    assert (replayed.tally.replayed_steps, warnings_in(caplog)) == (9, [])
+    assert (replayed.stats.replayed_steps, warnings_in(caplog)) == (9, [])
 
     plain.take(batches)
     plain.model.added_losses = model.added_losses

@@ -11,9 +11,10 @@ import torch
 from small_runs import before_step, crashed_run, in_processes, outcome, run
 
 from esib_fast import InputError
-from esib_fast.ops.backup import Backup
+from esib_fast.runtime.backup import Backup
 from esib_fast.saved.checkpoint import Contents, load_checkpoint
-from esib_fast.training import checkpoints, loop
+from esib_fast.training.loop import trainer
+from esib_fast.training.outputs import checkpoints
 
 
 def checkpoint_step(folder):
@@ -46,8 +47,8 @@ def test_training_goes_on_while_the_file_gets_the_state_of_its_own_step(whole, t
 
     with monkeypatch.context() as patch:
         before_writing(wait)
-        due = loop.Loop._checkpoint_if_due
-        patch.setattr(loop.Loop, "_checkpoint_if_due", lambda self, anyway: self._run.step == 3 and due(self, True))
+        due = trainer.Loop._checkpoint_if_due
+        patch.setattr(trainer.Loop, "_checkpoint_if_due", lambda self, anyway: self._run.step == 3 and due(self, True))
         before_step(patch, 7, lambda _: has_gone_on.set())
         crashed_run("esib", tmp_path / "cut", 8, settings)
     assert checkpoint_step(tmp_path / "cut") == 3
@@ -56,9 +57,11 @@ def test_training_goes_on_while_the_file_gets_the_state_of_its_own_step(whole, t
 
 
 def test_a_model_is_saved_only_once_its_checkpoint_is_on_disk(whole, tmp_path, monkeypatch, before_writing):
-    on_disk, save_model = [], loop.save_model
+    on_disk, save_model = [], trainer.save_model
     before_writing(lambda: time.sleep(0.5))
-    monkeypatch.setattr(loop, "save_model", lambda *own: (on_disk.append(checkpoint_step(tmp_path)), save_model(*own)))
+    monkeypatch.setattr(
+        trainer, "save_model", lambda *own: (on_disk.append(checkpoint_step(tmp_path)), save_model(*own))
+    )
     run("esib", tmp_path)
     assert on_disk in ([5], [5, 10])
     assert outcome(tmp_path) == whole

@@ -4,16 +4,16 @@ import pytest
 import torch
 from small_models import PROBLEMS, SYSTEMS, small_ept, small_model
 
-from esib_fast.ops import products
-from esib_fast.training.learner import Optimizers, compute_dtype
+from esib_fast.ops import matmul
+from esib_fast.training.optimization.learner import Optimizers, compute_dtype
 
 METHODS = pytest.mark.parametrize(("build", "problems"), [(small_model, PROBLEMS), (small_ept, SYSTEMS)])
 
 
 @pytest.fixture(autouse=True)
 def always_native(monkeypatch):
-    monkeypatch.setattr(products, "NATIVE", True)
-    monkeypatch.setattr(products, "_SMALL", 1)
+    monkeypatch.setattr(matmul, "NATIVE", True)
+    monkeypatch.setattr(matmul, "_SMALL", 1)
 
 
 def gradients(model, problems):
@@ -27,9 +27,9 @@ def gradients(model, problems):
     ("to", "operator", "error"), [("bfloat16", "_rounded_product", 0.02), ("int16", "_scaled_product", 0.001)]
 )
 def test_gradients_are_near_those_of_float32(monkeypatch, build, problems, to, operator, error):
-    monkeypatch.setattr(products, "fastest_rounding", lambda: to)
-    rounded, turned = getattr(products, operator), set()
-    monkeypatch.setattr(products, operator, lambda *args: (turned.add(args[4]), rounded(*args)))
+    monkeypatch.setattr(matmul, "fastest_rounding", lambda: to)
+    rounded, turned = getattr(matmul, operator), set()
+    monkeypatch.setattr(matmul, operator, lambda *args: (turned.add(args[4]), rounded(*args)))
     exact, fast = (gradients(build(precision=name, accumulation=2), problems) for name in ("float32", "fast"))
     assert 0 < (fast - exact).norm() < error * exact.norm()
     assert turned == {True, False}  # Only a forward pass transposes the weights, so both passes have rounded.
@@ -37,7 +37,7 @@ def test_gradients_are_near_those_of_float32(monkeypatch, build, problems, to, o
 
 @METHODS
 def test_where_rounding_gains_nothing_it_is_float32(monkeypatch, build, problems):
-    monkeypatch.setattr(products, "fastest_rounding", lambda: None)
+    monkeypatch.setattr(matmul, "fastest_rounding", lambda: None)
     assert torch.equal(*(gradients(build(precision=name, accumulation=2), problems) for name in ("float32", "fast")))
 
 

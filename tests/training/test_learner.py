@@ -8,8 +8,8 @@ from torch import nn
 
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.reference.lamb import lamb
-from esib_fast.training.lamb import Lamb
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.optimization.lamb import Lamb
+from esib_fast.training.optimization.learner import Optimizers
 
 
 def test_lamb_equals_its_formula(torch_device):

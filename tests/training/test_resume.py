@@ -16,7 +16,7 @@ from small_runs import RUNS, before_step, crash, crashed_run, in_processes, outc
 
 from esib_fast import InputError
 from esib_fast.data import make_problem
-from esib_fast.ops import products
+from esib_fast.ops import matmul
 from esib_fast.saved.checkpoint import load_checkpoint
 from esib_fast.saved.model import load_model
 
@@ -254,11 +254,11 @@ def test_damaged_results_are_refused_by_name(finished, tmp_path):
 
 def test_a_resumed_run_keeps_the_products_that_it_began_with(tmp_path, monkeypatch):
     monkeypatch.delenv("ESIB_FAST_PRODUCTS", raising=False)
-    monkeypatch.setattr(products, "_SMALL", 1)
-    monkeypatch.setattr(products, "NATIVE", True)
+    monkeypatch.setattr(matmul, "_SMALL", 1)
+    monkeypatch.setattr(matmul, "NATIVE", True)
     run("esib", tmp_path / "whole")
     crashed_run("esib", tmp_path / "resumed", 4)
-    monkeypatch.setattr(products, "NATIVE", False)
+    monkeypatch.setattr(matmul, "NATIVE", False)
     run("esib", tmp_path / "resumed", resume=True)
     run("esib", tmp_path / "other")
     assert outcome(tmp_path / "resumed") == outcome(tmp_path / "whole") != outcome(tmp_path / "other")

@@ -12,7 +12,7 @@ from esib_fast import InputError, Solver
 from esib_fast.data import make_problem
 from esib_fast.esib.model import Esib
 from esib_fast.esib.recipe import EsibRecipe
-from esib_fast.training.inputs import epoch_indices, load_run_data, source_indices
+from esib_fast.training.data.inputs import epoch_indices, load_run_data, source_indices
 
 
 def rows(verb, sign, numbers):

@@ -12,7 +12,7 @@ from esib_fast import InputError, Solver, train
 from esib_fast.cli import main
 from esib_fast.data import read_rows
 from esib_fast.saved.model import load_model
-from esib_fast.training.transfer import widened_model
+from esib_fast.training.model.fine_tuning import widened_model
 
 SAVED = Path(__file__).parents[1] / "saved"
 

@@ -7,7 +7,7 @@ import torch
 from small_models import PROBLEMS, small_model
 from torch.testing import assert_close
 
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.optimization.learner import Optimizers
 
 
 def prepared(**settings):

@@ -6,10 +6,10 @@ from host_reads import Watch
 from torch.testing import assert_close
 from tree_cases import make_batch, make_decoder
 
+from esib_fast.decoders.tree.forcing import teacher_force
+from esib_fast.decoders.tree.inputs import Encoded
+from esib_fast.decoders.tree.schedule import Schedule
 from esib_fast.ops.rows import Masks
-from esib_fast.ops.schedule import Schedule
-from esib_fast.tree.forcing import teacher_force
-from esib_fast.tree.inputs import Encoded
 
 HIDDEN_READS = {
     "item": lambda x: x.sum().item(),

@@ -10,8 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 from tree_cases import CONSTANTS, OPERATORS, gradients, make_batch, make_decoder, run_both, with_machines
 
-from esib_fast.ops.schedule import Schedule
-from esib_fast.tree.inputs import Encoded
+from esib_fast.decoders.tree.inputs import Encoded
+from esib_fast.decoders.tree.schedule import Schedule
 
 REDUCTIONS = ["mean", "sum", "none"]
 SIZES = [5, 1, 9, 3]

@@ -9,7 +9,7 @@ from tree_peer import Peer
 from esib_fast import TreeDecoder
 from esib_fast.bench.baselines import Padded
 from esib_fast.bench.judges import same_hypotheses
-from esib_fast.ops.arena import Beam
+from esib_fast.decoders.arena import Beam
 
 
 @pytest.fixture(scope="module")

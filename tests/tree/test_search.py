@@ -7,8 +7,8 @@ import pytest
 import torch
 from tree_cases import CONSTANTS, OPERATORS, machine, make_batch, make_decoder
 
-from esib_fast.ops.arena import FREE_ROWS
-from esib_fast.tree.inputs import Encoded
+from esib_fast.decoders.arena import FREE_ROWS
+from esib_fast.decoders.tree.inputs import Encoded
 
 
 def assert_same(found, expected):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from esib_fast.data.formats.folders import SPLITS
 from esib_fast.data.problem import Problem
-from esib_fast.data.public.mixtures import MIXTURES
+from esib_fast.english.mixtures import MIXTURES
 from esib_fast.errors import InputError
 
 HMWP_SEED = 0

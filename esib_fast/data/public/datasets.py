@@ -10,8 +10,8 @@ from esib_fast.data.formats.files import read_problems
 from esib_fast.data.formats.folders import parallel_lists, split_files
 from esib_fast.data.problem import Problem
 from esib_fast.data.public.catalogue import DATASET_NAMES, DATASETS, Dataset
-from esib_fast.data.public.mixtures import MIXTURES, OWN_SOURCES, Mixed
 from esib_fast.data.public.sources import Source, data_folder, download, is_intact, sole_fetcher, sources
+from esib_fast.english.mixtures import MIXTURES, OWN_SOURCES, Mixed
 from esib_fast.errors import InputError
 
 

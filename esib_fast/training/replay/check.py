@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from esib_fast.ops.backup import Backup
-from esib_fast.training.batches import seed_generators
-from esib_fast.training.learner import Optimizers
+from esib_fast.runtime.backup import Backup
+from esib_fast.training.data.batches import seed_generators
+from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.replay.tape import Step
 
 # Relative. A GPU sums some gradients with atomics, in an order that differs between runs; the CPU repeats itself.

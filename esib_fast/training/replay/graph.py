@@ -10,8 +10,8 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
-from esib_fast.ops.branches import branching
-from esib_fast.ops.devices import side_stream
+from esib_fast.runtime.branches import branching
+from esib_fast.runtime.devices import side_stream
 from esib_fast.training.replay.guard import Guard
 from esib_fast.training.replay.tape import Step
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.optimization.learner import Optimizers
 
 
 class DeviceRates:

@@ -14,16 +14,16 @@ from torch import Tensor
 
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
-from esib_fast.ops.devices import accelerator
-from esib_fast.ops.transfer import Staged
-from esib_fast.training.batches import seed_generators
+from esib_fast.runtime.devices import accelerator
+from esib_fast.runtime.transfer import Staged
 from esib_fast.training.callbacks import Callbacks
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.data.batches import seed_generators
+from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.replay.check import Snapshot, require_same
 from esib_fast.training.replay.graph import GraphRecorder
 from esib_fast.training.replay.padder import Padder
 from esib_fast.training.replay.rates import DeviceRates
-from esib_fast.training.replay.tally import Tally
+from esib_fast.training.replay.stats import ReplayStats
 from esib_fast.training.replay.tape import Step, TapeRecorder
 
 _log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def make_replayer(
     model: Model,
     learner: Optimizers,
     batches: Iterable[Examples],
-    tally: Tally,
+    stats: ReplayStats,
     processes: int = 1,
     callbacks: Callbacks | None = None,
 ) -> Replayer | None:
@@ -91,7 +91,7 @@ def make_replayer(
         return None
     sample = [first, *islice(batches, SAMPLED_BATCHES - 1)]
     recorder = partial(GraphRecorder, model.device) if is_gpu else TapeRecorder
-    return Replayer(model, learner, sample, tally, recorder, callbacks)
+    return Replayer(model, learner, sample, stats, recorder, callbacks)
 
 
 def _frozen_by_recording(model: Model) -> list[Any]:
@@ -113,11 +113,11 @@ class Replayer:
         model: Model,
         learner: Optimizers,
         sample: Sequence[Examples],
-        tally: Tally,
+        stats: ReplayStats,
         make_recorder: Callable[[], Recorder],
         callbacks: Callbacks,
     ) -> None:
-        self._model, self._optimizers, self._tally, self._callbacks = model, learner, tally, callbacks
+        self._model, self._optimizers, self._stats, self._callbacks = model, learner, stats, callbacks
         self._make_recorder, self._learner = make_recorder, DeviceRates(learner, model.device)
         self._spare_examples = [one for batch in sample[:20] for one in batch]
         self._padder = Padder(model, sample, learner.total_steps)
@@ -149,7 +149,7 @@ class Replayer:
         if size_class is None or batch is None or recording is None:
             return self._eager(self._model.collate(examples))
         recording.staged.load(batch)
-        self._tally.note_replay(size_class, examples, len(batch.tokens.ids))
+        self._stats.note_replay(size_class, examples, len(batch.tokens.ids))
         return dict(zip(recording.names, recording.replay().unbind(), strict=True))
 
     def _recording(self, kind: _Kind, examples: Examples) -> _Recording | None:

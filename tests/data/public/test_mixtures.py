@@ -8,11 +8,12 @@ from small_models import TINY
 
 from esib_fast import InputError, Solver, train
 from esib_fast.data import Splits, make_problem
-from esib_fast.data.public import datasets, mixtures
+from esib_fast.data.public import datasets
 from esib_fast.data.public.datasets import load_mixture
 from esib_fast.data.public.overlap import HeldOut
+from esib_fast.english import mixtures
 from esib_fast.recipes import load_recipe
-from esib_fast.training.inputs import load_run_data
+from esib_fast.training.data.inputs import load_run_data
 
 HELD_OUT = "Joan found 70 seashells on the beach. She gave Sam 27 of them. How many seashells does she have now?"
 

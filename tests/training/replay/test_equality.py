@@ -13,7 +13,7 @@ from esib_fast.data import load_dataset
 from esib_fast.method import Example
 from esib_fast.recipes import load_recipe
 from esib_fast.registry import MODELS
-from esib_fast.training.batches import epoch_batches
+from esib_fast.training.data.batches import epoch_batches
 from esib_fast.training.replay.classes import SizeClasses
 
 CALM = {"replay": "on", "precision": "float32", "dropout": 0, "encoder_dropout": 0, "clip_norm": 1}
@@ -59,8 +59,8 @@ def test_200_steps_on_real_batches_give_the_eager_losses_and_weights(
     assert_same_weights(replayed.weights, eager.weights, 2e-5)
     moved = max((weight - eager.weights[name]).abs().max() for name, weight in model.state_dict().items())
     assert moved > 1e-3
-    assert len(replayed.tally.classes) > 1
-    assert 190 < replayed.tally.replayed_steps < 200
+    assert len(replayed.stats.classes) > 1
+    assert 190 < replayed.stats.replayed_steps < 200
     assert warnings_in(caplog) == []
 
 
@@ -87,7 +87,7 @@ def test_each_way_to_update_gives_the_eager_results(torch_device, monkeypatch, c
     replayed, eager = Steps(model, 5, batches), Steps(model, 5)
     assert_same_losses(replayed.take(batches), eager.take(batches), 1e-4)
     assert_same_weights(replayed.weights, eager.weights, 5e-5)
-    assert (replayed.tally.replayed_steps, warnings_in(caplog)) == (10, [])
+    assert (replayed.stats.replayed_steps, warnings_in(caplog)) == (10, [])
 
 
 @pytest.mark.parametrize(("method", "precision"), [("esib", "bfloat16"), ("esib", "float16"), ("ept", "bfloat16")])
@@ -101,7 +101,7 @@ def test_mixed_precision_is_replayed(torch_device, monkeypatch, caplog, method, 
         return [{name: value for name, value in step.items() if "loss" in name} for step in steps.take(batches)]
 
     assert_same_losses(losses(replayed), losses(eager), 0.02)
-    assert (replayed.tally.replayed_steps, warnings_in(caplog)) == (8, [])
+    assert (replayed.stats.replayed_steps, warnings_in(caplog)) == (8, [])
     assert replayed.learner.state()[next(iter(model.networks))]["scaler"] == pytest.approx(
         eager.learner.state()[next(iter(model.networks))]["scaler"]
     )
@@ -116,7 +116,7 @@ def test_every_replay_draws_anew(torch_device, method, source):
     model, examples = tiny(method, torch_device, learning_rate=0, encoder_learning_rate=0, **only)
     steps = Steps(model, 4, [examples[:6]])
     losses = [next(iter(step.values())) for step in steps.take([examples[:6]] * 4)]
-    assert steps.tally.replayed_steps == 4
+    assert steps.stats.replayed_steps == 4
     assert all(abs(one - other) > 1e-5 for one, other in pairwise(losses))
     steps.done = 1
     assert next(iter(steps.take([examples[:6]])[0].values())) == pytest.approx(losses[1], rel=1e-6)

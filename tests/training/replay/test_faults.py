@@ -9,11 +9,11 @@ from torch.testing import assert_close
 from esib_fast.esib.model import Esib
 from esib_fast.method import Model
 from esib_fast.ops.rows import Masks
-from esib_fast.training.learner import Optimizers
+from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.replay.guard import Guard
 from esib_fast.training.replay.rates import DeviceRates
 from esib_fast.training.replay.replayer import make_replayer
-from esib_fast.training.replay.tally import Tally
+from esib_fast.training.replay.stats import ReplayStats
 from esib_fast.training.replay.tape import TapeRecorder
 
 
@@ -83,9 +83,9 @@ def test_a_planted_fault_is_caught(monkeypatch, caplog, fault):
     assert any(part in warning for part in cause.split("|"))
     assert "goes on" in warning
     if fault == "a frozen learning rate":  # The steps without an update are sound, and draw the padded masks.
-        assert faulty.tally.replayed_steps == 2
+        assert faulty.stats.replayed_steps == 2
         return
-    assert faulty.tally.replayed_steps == 0
+    assert faulty.stats.replayed_steps == 0
     assert losses == eager.take(batches)
     assert_close(faulty.weights, eager.weights, atol=0, rtol=0)
     assert_close(faulty.learner.state(), eager.learner.state(), atol=0, rtol=0)
@@ -146,14 +146,14 @@ def test_what_is_not_supported_gives_one_warning(monkeypatch, caplog, settings, 
     model, examples = tiny("ept", **settings or {})
     if settings is None:
         monkeypatch.setattr(type(model), "sizes", Model.sizes)
-    assert make_replayer(model, Optimizers(model, 1), [examples], Tally(), processes) is None
+    assert make_replayer(model, Optimizers(model, 1), [examples], ReplayStats(), processes) is None
     assert [cause in warning for warning in warnings_in(caplog)] == [True]
 
 
 @pytest.mark.parametrize("setting", ["auto", "off"])
 def test_the_cpu_replays_only_when_asked(caplog, setting):
     model, examples = tiny("ept", replay=setting)
-    assert make_replayer(model, Optimizers(model, 1), [examples], Tally()) is None
+    assert make_replayer(model, Optimizers(model, 1), [examples], ReplayStats()) is None
     assert warnings_in(caplog) == []
 
 

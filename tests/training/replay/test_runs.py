@@ -49,7 +49,7 @@ def test_only_a_step_that_is_asked_for_the_gradients_norm_takes_it():
     for batch, wanted, expected in zip(batches, [True, False, True, False], eager.take(batches), strict=True):
         found = replayed.replayer.step(batch, wanted).get("sn/gradient_norm")
         assert found == (pytest.approx(expected["sn/gradient_norm"], rel=1e-4) if wanted else None)
-    assert replayed.tally.replayed_steps == 4
+    assert replayed.stats.replayed_steps == 4
 
 
 def test_a_replayed_run_logs_the_gradients_norm(tmp_path):

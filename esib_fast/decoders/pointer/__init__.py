@@ -1,0 +1,1 @@
+"""EPT's pointer decoder: its layers, teacher forcing and beam search."""

@@ -1,0 +1,187 @@
+"""The goal-driven tree decoder (Xie and Sun, IJCAI 2019) as a module for any encoder."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from esib_fast.decoders.arena import Beam, Hypothesis, SearchResult
+from esib_fast.decoders.tree.forcing import teacher_force
+from esib_fast.decoders.tree.gts import StateDict, weights_from_gts, weights_to_gts
+from esib_fast.decoders.tree.inputs import Encoded, Weights, initial_weights
+from esib_fast.decoders.tree.output import Reduction, TreeOutput
+from esib_fast.decoders.tree.sampling import Sampling, sample
+from esib_fast.decoders.tree.schedule import Schedule, Target
+from esib_fast.decoders.tree.search import search
+from esib_fast.decoders.tree.targets import unpadded
+from esib_fast.ops.rows import Masks
+from esib_fast.ops.working import Stack, working
+from esib_fast.runtime.devices import matmul_dtype
+from esib_fast.runtime.uncompiled import uncompiled
+
+MAX_LENGTH = 45
+
+
+class TreeDecoder(nn.Module):
+    """Decodes an expression tree in prefix order from a problem's vector, token states and number states.
+
+    Symbols are numbered: the O binary operators, the C constants, then the problem's N slots. Tensors are batch-first
+    and masks are true where real. On a GPU the masks may stay on the CPU, which lets the decoder skip the padding.
+
+    Args:
+        hidden_size: d, the width of all inputs.
+        operators: O.
+        constants: C.
+        embedding_size: e, the width of an operator's embedding; d by default.
+        dropout: applied in training mode to the input of every matrix product but the token keys'.
+    """
+
+    def __init__(
+        self, hidden_size: int, operators: int, constants: int, embedding_size: int | None = None, dropout: float = 0.5
+    ) -> None:
+        super().__init__()
+        embedding_size = hidden_size if embedding_size is None else embedding_size
+        if min(hidden_size, operators, embedding_size) < 1 or constants < 0:
+            raise ValueError("hidden_size, operators and embedding_size must be positive, and constants at least 0")
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, not {dropout}")
+        self.hidden_size, self.embedding_size, self.dropout = hidden_size, embedding_size, dropout
+        self.operator_count, self.constant_count = operators, constants
+        for name, tensor in initial_weights(hidden_size, embedding_size, operators, constants)._asdict().items():
+            self.register_parameter(name, nn.Parameter(tensor))
+
+    @classmethod
+    def from_gts(
+        cls,
+        prediction: Mapping[str, Tensor],
+        generate: Mapping[str, Tensor],
+        merge: Mapping[str, Tensor],
+        dropout: float = 0.5,
+    ) -> TreeDecoder:
+        """A decoder with a copy of the weights of a GTS-family model, such as MWPToolkit's, in evaluation mode.
+
+        The arguments are the state dicts of its `Prediction`, `GenerateNode` and `Merge` modules.
+        """
+        weights = weights_from_gts(prediction, generate, merge)
+        (constants, d), (operators, e) = weights.constants.shape, weights.operators.shape
+        with torch.device("meta"):
+            decoder = cls(d, operators, constants, e, dropout)
+        decoder.load_state_dict(weights._asdict(), assign=True)
+        return decoder.eval()
+
+    def to_gts(self) -> tuple[StateDict, StateDict, StateDict]:
+        """A copy of the weights, as the three state dicts that `from_gts` takes and that those modules load."""
+        return weights_to_gts(Weights(**{name: getattr(self, name) for name in Weights._fields}))
+
+    @uncompiled  # Its work depends on the targets' values, and is fused already.
+    def forward(
+        self,
+        root: Tensor,
+        tokens: Tensor,
+        token_mask: Tensor,
+        numbers: Tensor,
+        number_mask: Tensor,
+        targets: Sequence[Target] | Tensor,
+        reduction: Reduction = "mean",
+        label_smoothing: float = 0.0,
+    ) -> TreeOutput:
+        """Teacher forcing. The result has the cross-entropy `loss`, and each step's `logits`, `goals` and `attention`.
+
+        Args:
+            root: [B, d], the goal of each tree's root.
+            tokens, token_mask: [B, S, d] and [B, S], what attention reads.
+            numbers, number_mask: [B, N, d] and [B, N], the embedding of each slot.
+            targets: a list of symbols in prefix order for each problem. An ambiguous leaf is a tuple of the symbols
+                of its slots; its embedding is their mean. Or a tensor [B, T], padded with any one value.
+            reduction: the "mean" or the "sum" over all symbols, or "none" for the sum over each problem's, [B].
+            label_smoothing: the share of each target that is spread evenly over the symbols that its problem has.
+        """
+        encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
+        output = self.force(encoded, unpadded(targets, self.operator_count) if isinstance(targets, Tensor) else targets)
+        return replace(output, token_mask=token_mask, reduction=reduction, label_smoothing=label_smoothing)
+
+    @uncompiled
+    def beam_search(
+        self,
+        root: Tensor,
+        tokens: Tensor,
+        token_mask: Tensor,
+        numbers: Tensor,
+        number_mask: Tensor,
+        beam_size: int = 5,
+        n_best: int = 1,
+        max_length: int = MAX_LENGTH,
+    ) -> list[list[Hypothesis]]:
+        """The `n_best` best expressions of each problem, or as many as exist, by summed log-probability.
+
+        Every one is a whole tree of at most `max_length` symbols. There is no dropout, whatever the module's mode.
+        """
+        with torch.no_grad():
+            encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
+        return self.search(encoded, beam_size, n_best, max_length).hypotheses
+
+    @uncompiled
+    @torch.no_grad()
+    def sample(
+        self,
+        root: Tensor,
+        tokens: Tensor,
+        token_mask: Tensor,
+        numbers: Tensor,
+        number_mask: Tensor,
+        samples: int = 8,
+        temperature: float = 1.0,
+        max_length: int = MAX_LENGTH,
+        generator: torch.Generator | None = None,
+    ) -> list[list[Hypothesis]]:
+        """`samples` independent random expressions for each problem, a symbol at a time from softmax(logits / T).
+
+        Where an operator would take the tree past `max_length` symbols, the draw is among the leaves. A score is that
+        of `beam_search`: the log-probability at temperature 1, without that limit. There is no dropout.
+        """
+        asked = Sampling(samples, temperature, max_length, generator)
+        encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
+        weights = self._cast_weights(encoded)
+        return sample(weights, encoded.to(weights.constants.dtype), asked)
+
+    def force(self, encoded: Encoded, targets: Sequence[Target] | Schedule) -> TreeOutput:
+        """`forward` for a batch without padding, whose schedule may be made already."""
+        weights, device = self._cast_weights(encoded), encoded.root.device
+        if isinstance(targets, Schedule):
+            schedule = targets
+        else:
+            schedule = Schedule.build(targets, encoded.slots, self.operator_count, self.constant_count, device)
+        masks = Masks.draw(self.dropout if self.training else 0, device)
+        return teacher_force(weights, encoded.to(weights.constants.dtype), schedule, masks)
+
+    @torch.no_grad()
+    def search(self, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult:
+        """`beam_search` for a batch without padding."""
+        beam, weights = Beam(beam_size, n_best, max_length), self._cast_weights(encoded)
+        return search(weights, encoded.to(weights.constants.dtype), beam)
+
+    def matmul_weights(self) -> list[Stack]:
+        return [[getattr(self, name)] for name in Weights._fields if not name.endswith("_score")]
+
+    def _cast_weights(self, encoded: Encoded) -> Weights:
+        """Working copies, or else cast anew at each call: autocast's own casts would outlive an optimiser step."""
+        weights = Weights(*(working(getattr(self, name)) for name in Weights._fields))
+        # The kernels have no float64, so such weights compute in float32.
+        example = weights.constants.float() if weights.constants.dtype == torch.float64 else weights.constants
+        device, dtype = example.device, matmul_dtype(example)
+        if encoded.root.shape[1] != self.hidden_size:
+            raise ValueError(f"root must have the decoder's width {self.hidden_size}, not {encoded.root.shape[1]}")
+        if encoded.root.device != device:
+            raise ValueError(f"root is on {encoded.root.device}, but the decoder is on {device}")
+        return Weights(
+            *(x.float() if name.endswith("_score") else x.to(dtype) for name, x in weights._asdict().items())
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"hidden_size={self.hidden_size}, operators={self.operator_count}, constants={self.constant_count}, "
+            f"embedding_size={self.embedding_size}, dropout={self.dropout}"
+        )

@@ -1,0 +1,108 @@
+"""Beam search over trees, for all problems at once. The same driver serves every device.
+
+A hypothesis is a prefix s_1 … s_t of a tree, and its score is Σ_i ln p(s_i | s_1 … s_(i−1)). It is a row of the arena,
+which holds the [goal; context] of the node that it must write next, [2d]. A round gives the newest rows their logits,
+[rows, O] and [rows, C + N], lets the arena choose the continuations that can still change the result, and makes those
+the next rows. After an operator the next node is its left child. After a leaf it is the right child of the nearest
+operator that lacks one, whose finished left subtree is merged first. `waves.py` and `forcing.py` have the formulas.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from esib_fast.decoders.arena import Beam, SearchResult, free_rows, grown
+from esib_fast.decoders.tree.arena import Round, TreeArena
+from esib_fast.decoders.tree.inputs import Encoded, Weights
+from esib_fast.ops import attention, kernels
+from esib_fast.ops.matmul import linear
+from esib_fast.ops.rows import Masks, joined
+from esib_fast.runtime.memory import empty
+from esib_fast.runtime.transfer import upload
+
+_SQUARES_A_ROW = 12  # A row meets about so many d × d matrices.
+_ROUND_SECONDS = 5e-4
+
+
+class SearchNetwork:
+    """The float side of a search. Whatever does not depend on a hypothesis is computed once, here.
+
+    Nothing outlives the search, so a change of the weights cannot leave anything stale.
+    """
+
+    def __init__(self, w: Weights, encoded: Encoded) -> None:
+        self.w, self.encoded = w, encoded
+        self.d = d = encoded.root.shape[1]
+        operators, e = w.operators.shape
+        self.keys = linear(encoded.tokens, w.attention_key, w.attention_bias)
+
+        self.leaf_offsets, rows, places = upload(encoded.leaf_layout(len(w.constants)), encoded.root.device)
+        leaves = torch.cat([w.constants, encoded.numbers])
+        self.leaves, self.leaf_keys = leaves.index_select(0, rows), linear(leaves, w.leaf_key).index_select(0, rows)
+        mask = pad(encoded.number_mask, (len(w.constants), 0), value=True)
+        self.leaf_mask, self.most_leaves = mask.flatten().index_select(0, places), mask.shape[1]
+
+        shares = linear(w.operators, w.child_goals[:, 2 * d :], w.child_goals_bias)
+        self.child_shares = shares.view(operators, 2, 2 * d).transpose(0, 1).reshape(-1, 2 * d)
+        self.child_gates = w.child_goals[:, : 2 * d].chunk(2)
+        self.merge_shares, self.merge = linear(w.operators, w.merge[:, :e], w.merge_bias), w.merge[:, e:]
+
+    def root_goals(self, capacity: int, copies: int = 1) -> None:
+        """The first rows: `copies` for each problem."""
+        halves = linear(self.encoded.root, self.w.left_goal, self.w.left_goal_bias)
+        if copies > 1:
+            halves = halves.repeat_interleave(copies, 0)
+        self.states = empty(halves, capacity, 2 * self.d)  # [goal; context] of each row
+        self.inputs = empty(halves, capacity, 2 * self.d)  # [left sibling, of a right child; raw goal]
+        kernels.gate(self.states[: len(halves), : self.d], halves, None, None)
+
+    def child_goals(self, new: Round) -> None:
+        w, d, rows, lefts = self.w, self.d, new.rows, new.lefts
+        self.states, self.inputs = (grown(x, rows.start, rows.stop) for x in (self.states, self.inputs))
+        parents = joined([(self.states, new.parents)])
+        halves, raw, all_siblings = empty(parents, *parents.shape), self.inputs[rows, d:], self.inputs[:, :d]
+        linear(parents[:lefts], self.child_gates[0], out=halves[:lefts])
+        linear(parents[lefts:], self.child_gates[1], out=halves[lefts:])
+        kernels.gate(raw, halves, self.child_shares, new.child_gates)
+
+        siblings = Masks().gather(all_siblings[rows][lefts:], [(self.leaves, new.leaves)])
+        for operands, operators in new.merges:
+            merged = siblings[: len(operands)]
+            pairs = joined([(all_siblings, operands), (merged, None)])
+            kernels.gate(merged, linear(pairs, self.merge), self.merge_shares, operators)
+
+        linear(raw[:lefts], w.left_goal, w.left_goal_bias, out=halves[:lefts])
+        linear(self.inputs[rows][lefts:], w.right_goal, w.right_goal_bias, out=halves[lefts:])
+        kernels.gate(self.states[rows, :d], halves, None, None)
+
+    def logits(self, rows: slice, problems: Tensor) -> tuple[Tensor, Tensor]:
+        """Of the operators and of the leaves, at rows whose goals are known."""
+        w, encoded, states = self.w, self.encoded, self.states[rows]
+        groups = problems, encoded.token_offsets
+        queries = linear(states[:, : self.d], w.attention_query)
+        scores = attention.scores(queries, self.keys, w.attention_score, *groups, encoded.longest)
+        kernels.pool(states[:, self.d :], torch.empty_like(scores), scores, encoded.tokens, *groups)
+        queries = linear(states, w.leaf_query, w.leaf_bias)
+        leaves = attention.scores(queries, self.leaf_keys, w.leaf_score, problems, self.leaf_offsets, self.most_leaves)
+        return linear(states, w.operator_head, w.operator_bias).float(), leaves
+
+
+def search(w: Weights, encoded: Encoded, beam: Beam) -> SearchResult:
+    if not len(encoded.root):
+        return SearchResult([], 0, 0)
+    network = SearchNetwork(w, encoded)
+    free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2, _ROUND_SECONDS)
+    arena = TreeArena(
+        network.leaf_offsets,
+        network.leaf_mask,
+        beam,
+        operators=len(w.operators),
+        leaves=network.most_leaves,
+        free_rows=free,
+    )
+    network.root_goals(arena.capacity)
+    while True:
+        arena.offer(*network.logits(arena.rows, arena.problems))
+        if (new := arena.next_round()) is None:
+            return arena.result()
+        network.child_goals(new)

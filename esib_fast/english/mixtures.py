@@ -1,0 +1,111 @@
+"""Data sets that are made of others: what `esib-english` trains, validates and tests on. See docs/english.md."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from esib_fast.data.formats.files import read_problems
+from esib_fast.data.formats.records import reread
+from esib_fast.data.problem import Problem
+from esib_fast.data.public.overlap import HeldOut
+from esib_fast.english import generated
+
+BySource = dict[str, list[Problem]]
+
+OWN_SOURCES = {
+    "generated": "problems generated from esib_fast's story templates",
+    "written": "problems written and labelled by a language model for esib_fast",
+    "worksheets": "worksheets written and labelled by a language model for esib_fast",
+    "twists": "variations of short stories, written and labelled by a language model for esib_fast",
+}
+"""They come with the package, under its licence."""
+
+_WRITTEN = Path(generated.__file__).with_name("written")
+_GENERATED = 48_000
+_GSM8K_VALIDATION = 250
+_ASDIV_VALIDATION_SITES = re.compile("ck12|ciwong|khanacademy|mathocean|mathworksheets4kids")
+# Math23K answers "what percent" with a ratio, and English worksheets with the number of percent.
+_ASKS_A_PERCENTAGE = re.compile(r"(?:what|how (?:many|much))[^.?]*(?:percent|%)|\brate\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    summary: str
+    weights: Mapping[str, float]
+    """How many times an epoch each source of training problems counts."""
+    valid: tuple[str, ...]
+    test: tuple[str, ...]
+
+    @property
+    def data_sets(self) -> list[str]:
+        """The public ones among its sources."""
+        return [name for name in dict.fromkeys([*self.weights, *self.valid, *self.test]) if name not in OWN_SOURCES]
+
+    def without(self, summary: str, *names: str) -> Mixture:
+        weights = {name: weight for name, weight in self.weights.items() if name not in names}
+        valid, test = (tuple(name for name in split if name not in names) for split in (self.valid, self.test))
+        return Mixture(summary, weights, valid, test)
+
+
+_ENGLISH = Mixture(
+    "English arithmetic up to grade 6, from six sources",
+    {"mawps-fold0": 1.5, "asdiv": 1.5, "gsm8k": 0.2, "math23k-en": 0.1, "written": 1, "generated": 0.125},
+    valid=("worksheets", "twists", "asdiv", "gsm8k"),
+    test=("svamp", "mawps-fold0", "asdiv", "gsm8k"),
+)
+MIXTURES = {
+    "english": _ENGLISH,
+    "english-open": _ENGLISH.without("the same without ASDiv and the translated Math23K", "asdiv", "math23k-en"),
+}
+
+
+class Mixed:
+    """A mixture's problems, by source. `load(name, split)` reads a public data set."""
+
+    def __init__(self, mixture: Mixture, load: Callable[[str, str], list[Problem]], words: bool) -> None:
+        self.mixture, self._load, self._words = mixture, cache(load), words
+
+    @cached_property
+    def valid(self) -> BySource:
+        """From other writers or sites than the training problems. GSM8K has no two stories alike."""
+        return {name: self._split(name)[1] for name in self.mixture.valid}
+
+    @cached_property
+    def test(self) -> BySource:
+        """Without the problems whose answer is no number."""
+        return {name: [one for one in self._load(name, "test") if one.answers] for name in self.mixture.test}
+
+    def train(self, name: str) -> list[Problem]:
+        """Without any rewording of a validation or test problem, be it from the same source or another."""
+        return [problem for problem in self._split(name)[0] if not problem.error and problem not in self._held_out]
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        return HeldOut(one for split in (self.valid, self.test) for problems in split.values() for one in problems)
+
+    def _split(self, name: str) -> tuple[list[Problem], list[Problem]]:
+        """A source's training problems and its validation problems."""
+        if name == "generated":
+            problems = generated.generated_problems(_GENERATED)
+            return problems if self._words else [reread(problem, words=False) for problem in problems], []
+        if name == "written":
+            return [one for path in sorted(_WRITTEN.glob("train/*.tsv")) for one in self._read(path)], []
+        if name in OWN_SOURCES:
+            return [], self._read(_WRITTEN / f"{name}.tsv")
+        problems = self._load(name, "train")
+        if name == "gsm8k":
+            return problems[:-_GSM8K_VALIDATION], problems[-_GSM8K_VALIDATION:]
+        if name == "asdiv":
+            held_out = {one.id for one in problems if _ASDIV_VALIDATION_SITES.search(one.columns["Source"])}
+            valid = [one for one in problems if one.id in held_out and one.answers]
+            return [one for one in problems if one.id not in held_out], valid
+        if name == "math23k-en":  # The translation has lost many a question.
+            return [one for one in problems if "?" in one.text and not _ASKS_A_PERCENTAGE.search(one.text)], []
+        return problems, []
+
+    def _read(self, path: Path) -> list[Problem]:
+        return read_problems(path, words=self._words, encoding="utf-8")

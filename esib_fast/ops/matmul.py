@@ -1,0 +1,173 @@
+"""Matrix products. They are torch's, but for float32 on a processor where the extension's are as fast."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from esib_fast.ops import kernels
+from esib_fast.ops.autograd import first_order
+from esib_fast.ops.matmul_choice import forced_choice, prefers_native
+from esib_fast.ops.repeats import repeated_maps
+from esib_fast.ops.working import Stack, working, working_copy
+from esib_fast.runtime.extension import native
+from esib_fast.runtime.memory import empty
+
+_ARGUMENTS = "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
+_product = kernels.define_on_cpu("product", _ARGUMENTS)
+_rounded_product = kernels.define_on_cpu("rounded_product", _ARGUMENTS)
+_scaled_product = kernels.define_on_cpu("scaled_product", _ARGUMENTS)
+_SMALL = 1 << 16  # With fewer weights, the call costs more than it can save.
+
+Rounding = Literal["bfloat16", "int16"]
+NATIVE = prefers_native()
+_thread = threading.local()
+
+
+def rounding_is_faster() -> bool:
+    """Intel's bfloat16 instruction does no more terms a cycle than its float32 one."""
+    return NATIVE and native.cpu_is_amd() and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512"
+
+
+def fastest_rounding() -> Rounding | None:
+    """What makes this processor's products faster, if anything is known to."""
+    if rounding_is_faster():
+        return "bfloat16"
+    return "int16" if NATIVE and native.cpu_is_zen3_or_later() and native.cpu_kernels() != "portable" else None
+
+
+@contextmanager
+def as_before(choice: str | None) -> Iterator[None]:
+    """Takes the products, "native" or "torch", that a run began with, so that it resumes bit for bit."""
+    global NATIVE
+    measured = NATIVE
+    if choice is not None and forced_choice() is None:
+        NATIVE = choice == "native"
+    try:
+        yield
+    finally:
+        NATIVE = measured
+
+
+def by_vendor() -> str:
+    return "native" if NATIVE and native.cpu_is_amd() else "torch"
+
+
+def chosen() -> str:
+    return "native" if NATIVE else "torch"
+
+
+@contextmanager
+def rounding(enabled: bool = True, to: Rounding | None = "bfloat16") -> Iterator[None]:
+    """In this thread, native products with many rows round their factors. Tensors and sums stay float32.
+
+    Unlike autocast, it makes no copies, and it holds for a backward pass only if that too runs inside it.
+    """
+    before, _thread.rounds = getattr(_thread, "rounds", None), to if enabled else None
+    try:
+        yield
+    finally:
+        _thread.rounds = before
+
+
+def _is_native(left: Tensor, right: Tensor, weights: int) -> bool:
+    plain = NATIVE and right.is_cpu and left.dtype is right.dtype is torch.float32
+    return plain and weights >= _SMALL and not torch.is_autocast_enabled("cpu")
+
+
+def _stored(x: Tensor) -> tuple[Tensor, bool]:
+    """A matrix with contiguous rows, and whether it is the transpose of x."""
+    (rows, cols), (down, along) = x.shape, x.stride()
+    if along == 1 and down >= cols:
+        return x, False
+    return (x.T, True) if down == 1 and along >= rows else (x.contiguous(), False)
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+    """left @ right + bias, without gradient."""
+    terms, cols = right.shape
+    weights = cols * (len(left) if left.stride(0) == 1 else terms)  # A transposed left factor gives their gradient.
+    if not (terms and _is_native(left, right, weights)):
+        return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
+    out = empty(left, len(left), right.shape[1]) if out is None else out
+    return _native_product(*_stored(left), *_stored(right), bias, out)
+
+
+def _native_product(
+    left: Tensor, left_transposed: bool, right: Tensor, right_transposed: bool, bias: Tensor | None, out: Tensor
+) -> Tensor:
+    rounds = len(out) > native.FEW_ROWS and getattr(_thread, "rounds", None)
+    operator = _product if not rounds else _scaled_product if rounds == "int16" else _rounded_product
+    operator(out, left, left_transposed, right, right_transposed, bias)
+    return out
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        out = empty(x, *x.shape[:-1], len(weight))
+        product(x.reshape(-1, x.shape[-1]), weight.T, bias, out.view(-1, len(weight)))
+        return out
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        grad = grad.reshape(-1, len(weight))
+        return (
+            product(grad, weight).view(x.shape) if for_x else None,
+            product(grad.T, x.reshape(-1, x.shape[-1])) if for_weight else None,
+            grad.sum(0) if for_bias else None,
+        )
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+    """x @ weight.T + bias. With `out` there is no gradient."""
+    if out is not None or (x.dim() == 2 and not torch.is_grad_enabled()):
+        if not (x.is_contiguous() and weight.is_contiguous() and _is_native(x, weight, weight.numel())):
+            return product(x, weight.T, bias, out)
+        # For a single text, turning the weight there and back costs time that shows.
+        return _native_product(
+            x, False, weight, True, bias, empty(x, x.shape[0], weight.shape[0]) if out is None else out
+        )
+    return (
+        _Linear.apply(x, weight, bias)
+        if _is_native(x, weight, weight.numel())
+        else nn.functional.linear(x, weight, bias)
+    )
+
+
+def narrow_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`linear` with weights that may be working copies, whose float type x then takes, or may be `repeated_maps`."""
+    if weight.dtype.itemsize < x.dtype.itemsize:
+        x = x.to(weight.dtype)
+    repeats = repeated_maps.get()
+    if repeats is not None and bias is not None and weight.requires_grad and x.dim() == 2 and x.dtype == weight.dtype:
+        return repeats.linear(x, weight, bias)
+    return linear(x, weight, bias)
+
+
+class Linear(nn.Linear):
+    def matmul_weights(self) -> list[Stack]:
+        return [[weight] for weight in self.parameters()]
+
+    def forward(self, input: Tensor) -> Tensor:
+        return narrow_linear(input, working(self.weight), None if self.bias is None else working(self.bias))
+
+
+def joint_weights(maps: Sequence[Any]) -> tuple[Stack, Stack]:
+    """The weights and the biases of linear maps that read the same input."""
+    return [one.weight for one in maps], [one.bias for one in maps]
+
+
+def joint_linear(x: Tensor, maps: Sequence[nn.Module]) -> tuple[Tensor, ...]:
+    """Each map of x. They are equally wide, and share one product if their working copies are stacked."""
+    if isinstance(maps[0], nn.Linear):
+        weight, bias = (working_copy(*stack) for stack in joint_weights(maps))
+        if weight is not None:
+            return narrow_linear(x, weight, bias).chunk(len(maps), 1)
+    return tuple(one(x) for one in maps)

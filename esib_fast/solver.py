@@ -1,0 +1,260 @@
+"""A trained model, for solving problems and for measuring how well it does."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from esib_fast.data import Problem, make_problem, read_problems, read_rows, reread
+from esib_fast.encoder.bare import bare_encoders
+from esib_fast.errors import InputError
+from esib_fast.evaluation.files import require_predictions_file, write_predictions
+from esib_fast.evaluation.predictions import changes, scores
+from esib_fast.evaluation.scores import require_gold
+from esib_fast.method import Model
+from esib_fast.ops.int8 import Int8Linear, quantize
+from esib_fast.runtime.deadline import within
+from esib_fast.runtime.devices import resolve_device
+from esib_fast.runtime.threads import fork_safe
+from esib_fast.saved.card import load_results, model_card
+from esib_fast.saved.hub import model_folder
+from esib_fast.saved.model import load_model, save_model
+from esib_fast.saved.run import CARD, MODEL_FILES
+from esib_fast.saved.settings import float32_default
+from esib_fast.solving.batching import warn_if_unreadable
+from esib_fast.solving.calibration import STRATEGIES, Calibration
+from esib_fast.solving.pipeline import map_chunks, require_workers
+from esib_fast.solving.precision import choose_precision, computing_in
+from esib_fast.solving.searches import Decoding, Found, Gathered, Searches
+from esib_fast.solving.solution import Solution
+
+_log = logging.getLogger(__name__)
+
+_CHUNK = 1024
+_TIMED_CHUNK = 16  # A chunk that the time limit cuts short gives no answers.
+
+
+def _cut(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+class Solver:
+    """Calls share nothing but the weights, so several threads may use one solver at once.
+
+    In its methods, `strategy` is "paper" or "pooled". `network` names the only one to use; otherwise the paper's
+    strategy takes the first (ESIB's "cn") and pooling takes all. `beam_size` replaces the recipe's.
+    """
+
+    precision = "float32"
+
+    def __init__(
+        self,
+        model: Model,
+        calibration: Calibration | None = None,
+        results: Mapping[str, Any] | None = None,
+        *,
+        precision: str = "float32",
+    ) -> None:
+        self.precision = choose_precision(precision, model.device)
+        self.model, self.calibration, self._results = model.eval(), calibration or Calibration(), results or {}
+        self._warned = False
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        folder: str | os.PathLike[str],
+        device: str | torch.device = "auto",
+        *,
+        int8: bool = False,
+        revision: str | None = None,
+        precision: str = "auto",
+    ) -> Solver:
+        """Loads a model's folder, or `owner/name` from the Hugging Face Hub at a `revision`.
+
+        `device` is "auto", "cpu", "cuda[:N]", "mps" or "xpu". `int8` rounds the encoder's weights, on the CPU.
+        `precision` is "float32", "tf32", "bfloat16" or "float16"; "auto" is TF32 on a GPU that has it, else float32.
+        """
+        if int8 and str(device).partition(":")[0] not in ("auto", "cpu"):
+            raise InputError(f"int8 runs only on the CPU, not on {str(device)!r}")
+        target = resolve_device("cpu" if int8 else device)
+        if choose_precision(precision, target) != "float32" and int8:
+            raise InputError(f"give either int8 or precision {precision}, not both")
+        path = model_folder(folder, revision)
+        with bare_encoders():
+            model = load_model(path).to(target)
+        if int8:
+            with fork_safe(), float32_default():
+                quantize(model)
+        return cls(model, Calibration.load(path), load_results(path), precision=precision)
+
+    def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes the model with its calibration, and a model card as `README.md`.
+
+        If that fails midway, the folder keeps the model that it had.
+        """
+        if any(isinstance(module, Int8Linear) for module in self.model.modules()):
+            raise InputError("an int8 solver cannot be saved, as its weights are rounded; load the model without int8")
+        path = Path(folder)
+        present = [name for name in (*MODEL_FILES, CARD) if os.path.exists(path / name)]
+        if present and not overwrite:
+            raise InputError(f"{path} already holds {present[0]}; choose another folder, or pass overwrite=True")
+        card = model_card(self.model.recipe, self.calibration, self._results)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{path} cannot be used for the model: {error.strerror}") from error
+        entries = {"calibration": asdict(self.calibration), "results": self._results}
+        save_model(self.model, path, entries=entries, files={CARD: card})
+
+    @property
+    def reads_number_words(self) -> bool:
+        """Whether "twelve" is a number to this model."""
+        return self.model.recipe.number_words
+
+    def solve(
+        self,
+        texts: str | Iterable[str | Problem],
+        *,
+        strategy: str | None = None,
+        network: str | None = None,
+        beam_size: int | None = None,
+        min_confidence: float | None = None,
+        top: int | None = None,
+        steps: bool = False,
+        time_limit: float | None = None,
+    ) -> list[Solution]:
+        """A solution for each text. One that cannot be solved has its `error` set and does not stop the others.
+
+        Args:
+            strategy: by default the one that was more accurate on this model's validation problems.
+            min_confidence: a solution that is less sure has an error in place of its equations and answers.
+            top: at most so many solutions with distinct answers; all but the first are its `alternatives`.
+            steps: whether to write out the working.
+            time_limit: in seconds, for the whole call. The texts are taken in order, and those that it leaves
+                unsolved have an error that starts with "time-out".
+        """
+        if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
+            raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
+        if top is not None and top < 1:
+            raise InputError(f"top must be at least 1, not {top}")
+        if strategy is None:
+            strategy = self.calibration.strategy
+        decoding = Decoding.of(self.model, strategy, network, beam_size)
+        self._check_threshold(min_confidence, decoding)
+        given = [texts] if isinstance(texts, str) else list(texts)
+
+        def solved(part: Sequence[str | Problem]) -> list[Solution]:
+            with computing_in(self.precision, self.model):
+                searches = self._searches(self._read(part), whole_beams=strategy == "pooled" or top is not None)
+                solutions = searches.solutions(decoding, top, steps)
+            return [solution.at_least(min_confidence) for solution in solutions] if min_confidence else solutions
+
+        if time_limit is None:
+            return solved(given)
+        solutions: list[Solution] = []
+        with suppress(TimeoutError), within(time_limit):
+            for part in _cut(given, _TIMED_CHUNK):
+                solutions += solved(part)
+        late = partial(Solution, error=f"time-out: not solved in {time_limit:g} s")
+        return solutions + [
+            late(
+                one.text if isinstance(one, Problem) else one,
+                steps=[] if steps else None,
+                alternatives=[] if top else None,
+                doubts=[] if self.model.recipe.checks else None,
+            )
+            for one in given[len(solutions) :]
+        ]
+
+    def solve_chunks(
+        self, chunks: Iterable[Sequence[str | Problem]], *, workers: int = 1, **options: Any
+    ) -> Iterator[list[Solution]]:
+        """`solve` with these `options` on each chunk, in order, and with only a few chunks in memory.
+
+        On a GPU, the host works on one chunk while the device works on another. Several `workers` are processes with
+        a copy of the model each, so a script needs the guard `if __name__ == "__main__"`. An empty chunk gives no
+        result, and has all earlier results handed out before the next chunk is read.
+        """
+        require_workers(workers)
+        self.solve([], **options)  # A fault in the options need not wait for a worker.
+        return map_chunks(partial(self.solve, **options), chunks, self.model.device, workers)
+
+    def evaluate(
+        self,
+        problems: str | os.PathLike[str] | Iterable[Problem | Mapping[str, Any]],
+        *,
+        fields: Mapping[str, str] | None = None,
+        strategy: str = "paper",
+        network: str | None = None,
+        beam_size: int | None = None,
+        min_confidence: float | None = None,
+        predictions: str | os.PathLike[str] | None = None,
+        split: str = "test",
+        encoding: str | None = None,
+        workers: int = 1,
+    ) -> dict[str, Any]:
+        """Accuracies as shares of all the problems of a file, a list or a `Dataset`, and the calibration error.
+
+        Args:
+            fields: their own names for "text", "equation", "answer" or "id".
+            strategy: may also be "both": the paper's scores, with those of pooling under "pooled".
+            min_confidence: adds the share of problems that are answered as surely, and the accuracy on those.
+            predictions: a file to write, with a line for each problem and strategy: CSV if its name ends in `.csv`,
+                and JSON otherwise. The lines carry the problems' own columns, and `split` labels them.
+            encoding: that of a file of problems, such as "gb18030". By default it is detected.
+            workers: as in `solve_chunks`.
+        """
+        require_workers(workers)
+        if strategy not in (*STRATEGIES, "both"):
+            raise InputError(f"strategy must be {', '.join(STRATEGIES)} or both, not {strategy!r}")
+        strategies = STRATEGIES if strategy == "both" else (strategy,)
+        decodings = [Decoding.of(self.model, one, network, beam_size) for one in strategies]
+        self._check_threshold(min_confidence, decodings[0])
+        if isinstance(problems, str | os.PathLike):
+            problems = read_problems(problems, words=self.reads_number_words, fields=fields, encoding=encoding)
+        else:
+            problems = read_rows(problems, "the problems", words=self.reads_number_words, fields=fields)
+        require_gold(problems)
+        if predictions is not None:
+            require_predictions_file(Path(predictions), problems)
+        chunks = _cut(problems, min(_CHUNK, -(-len(problems) // workers)))
+        found = list(map_chunks(partial(self._find, decodings), chunks, self.model.device, min(workers, len(chunks))))
+        searches = Gathered(self.model, problems, self.calibration, found)
+        result = scores(searches, decodings[0], min_confidence)
+        if strategy == "both":
+            result["pooled"] = scores(searches, decodings[1], min_confidence) | changes(searches, *decodings)
+        if predictions is not None:
+            write_predictions(Path(predictions), searches, decodings, split)
+        return result
+
+    def _find(self, decodings: Sequence[Decoding], problems: Sequence[Problem]) -> Found:
+        with computing_in(self.precision, self.model):
+            searches = self._searches(problems, whole_beams=any(one.strategy != "paper" for one in decodings))
+            return {decoding: searches.candidates(decoding) for decoding in decodings}
+
+    def _check_threshold(self, min_confidence: float | None, decoding: Decoding) -> None:
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise InputError(f"min_confidence must be between 0 and 1, not {min_confidence}")
+        if min_confidence and str(decoding) not in self.calibration.curves and not self._warned:
+            self._warned = True
+            _log.warning(
+                "The model is not calibrated for '%s', so the threshold applies to its raw probability.", decoding
+            )
+
+    def _read(self, texts: Iterable[str | Problem]) -> list[Problem]:
+        """With their numbers read as they were in training."""
+        words = self.reads_number_words
+        return [reread(text, words) if isinstance(text, Problem) else make_problem(text, words=words) for text in texts]
+
+    def _searches(self, problems: Sequence[Problem], whole_beams: bool) -> Searches:
+        searches = Searches(self.model, problems, self.calibration, whole_beams)
+        warn_if_unreadable(self.model, searches.examples, problems)
+        return searches

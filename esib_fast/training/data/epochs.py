@@ -1,0 +1,106 @@
+"""What each epoch trains on: its share of each source, augmented afresh, in batches."""
+
+import logging
+import math
+import random
+from collections.abc import Iterator, Mapping
+from itertools import chain, cycle
+
+from esib_fast.data import Problem, reread
+from esib_fast.data.augment import Augmentation, augmenter
+from esib_fast.errors import InputError
+from esib_fast.method import Example, Model, Refusal
+from esib_fast.solving.batching import read_examples
+from esib_fast.training.data.batches import epoch_batches
+from esib_fast.training.data.inputs import RunData, epoch_indices
+
+_log = logging.getLogger(__name__)
+
+_AUGMENTED_BATCHES_IN_A_SAMPLE = 500
+
+Batches = list[list[Example]]
+
+
+class Epochs:
+    """An epoch depends only on the seed and its number, so a resumed run meets the same batches.
+
+    `usable` holds the examples of `data.train`, by their problems' indices. The recipe's augmentations come before
+    the caller's own.
+    """
+
+    def __init__(
+        self, model: Model, data: RunData, usable: Mapping[int, Example], augment: Augmentation | None = None
+    ) -> None:
+        self._model, self._data, self._usable = model, data, usable
+        built_in = augmenter(model.recipe.augment) if model.recipe.augment else None
+        self._augmentations = [one for one in (built_in, augment) if one is not None]
+        self.has_own_augmentation, self._has_warned = augment is not None, False
+        self._first = epoch_batches(model, self._examples(1), 1)
+        self.steps = len(self._first)
+        """Of every epoch."""
+
+    @property
+    def tokens(self) -> set[int]:
+        """The ids that training will meet. Empty if they are not known, as augmented texts bring new ones."""
+        examples = () if self._augmentations else self._usable.values()
+        return {token for example in examples for token in example.tokens.ids}
+
+    def batches(self, epoch: int) -> Batches:
+        if epoch == 1:
+            return self._first
+        return _with_count(epoch_batches(self._model, self._examples(epoch), epoch), self.steps)
+
+    def sample(self) -> Iterator[list[Example]]:
+        """The run's batches from its start, as far as they are cheap to make."""
+        epochs = self._model.recipe.epochs
+        if self._augmentations:
+            epochs = min(epochs, math.ceil(_AUGMENTED_BATCHES_IN_A_SAMPLE / self.steps))
+        return chain.from_iterable(map(self.batches, range(1, epochs + 1)))
+
+    def _examples(self, epoch: int) -> list[Example]:
+        indices = epoch_indices(self._data, self._usable, self._model.recipe.seed, epoch)
+        examples = [self._usable[index] for index in indices]
+        changed: dict[int, Problem] = {}
+        for place, index in enumerate(indices if self._augmentations else ()):
+            problem = self._data.train[index]
+            if (new := self._augmented(problem, f"{epoch}/{place}")) is not problem:
+                changed[place] = new
+
+        refusals = []
+        for place, example in zip(changed, read_examples(self._model, [*changed.values()], True), strict=True):
+            if isinstance(example, Refusal):
+                refusals.append(f"{example}, in {changed[place].text!r}")
+            else:
+                examples[place] = example
+        if refusals and not self._has_warned:
+            self._has_warned = True
+            message = "%d of epoch %d's %d augmented problems cannot be trained on, so their originals are (first: %s)"
+            _log.warning(message, len(refusals), epoch, len(changed), refusals[0])
+        return examples
+
+    def _augmented(self, problem: Problem, where: str) -> Problem:
+        rng, new = random.Random(f"{self._model.recipe.seed}/augment/{where}"), problem
+        for augment in self._augmentations:
+            before, new = new, augment(new, rng)
+            if not isinstance(new, Problem):
+                raise InputError(f"augment must return a Problem, but gave {type(new).__name__} for {problem.text!r}")
+            if new is not before:
+                new = reread(new, self._model.recipe.number_words)
+        return new
+
+
+def _with_count(batches: Batches, count: int) -> Batches:
+    """A method that fills its batches by tokens makes a few more or fewer of other texts, but the schedule needs
+    equally many in every epoch. So the smallest is dealt out to the others, or the largest is halved."""
+
+    def size(index: int) -> int:
+        return len(batches[index])
+
+    takers = cycle(range(count))
+    while len(batches) > count:
+        for example in batches.pop(min(range(len(batches)), key=size)):
+            batches[next(takers)].append(example)
+    while len(batches) < count:
+        index = max(range(len(batches)), key=size)
+        batches[index : index + 1] = batches[index][::2], batches[index][1::2]
+    return batches

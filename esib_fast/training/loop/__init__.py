@@ -1,0 +1,1 @@
+"""The steps of a run, its validations, and how it stops."""

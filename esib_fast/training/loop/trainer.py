@@ -1,0 +1,256 @@
+"""The training loop."""
+
+import logging
+import math
+import signal
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from esib_fast.errors import InputError
+from esib_fast.method import Example, Model
+from esib_fast.saved.checkpoint import Checkpoint
+from esib_fast.saved.model import save_model
+from esib_fast.saved.run import CHECKPOINT
+from esib_fast.solving.calibration import Calibration
+from esib_fast.solving.searches import Searches
+from esib_fast.training.callbacks import Callbacks, Run
+from esib_fast.training.data.batches import own_part, prefetched, seed_step
+from esib_fast.training.data.epochs import Epochs
+from esib_fast.training.data.inputs import RunData, source_indices
+from esib_fast.training.loop.interrupts import Interrupts
+from esib_fast.training.loop.validation import Validations
+from esib_fast.training.optimization.learner import Optimizers
+from esib_fast.training.outputs.checkpoints import CheckpointWriter
+from esib_fast.training.outputs.journal import Journal
+from esib_fast.training.processes import World
+from esib_fast.training.replay.replayer import Replayer, make_replayer
+from esib_fast.training.replay.stats import ReplayStats
+from esib_fast.training.scores import score_networks, score_subsets
+
+_log = logging.getLogger(__name__)
+
+_TIME_IS_UP = 1  # Below the numbers of the signals, which win over it.
+
+
+class Loop:
+    """A checkpoint follows an update, so it holds no gradients.
+
+    It also comes before each validation, and is on disk before that saves a model. Whatever stops the run after that,
+    resuming validates and saves the same weights again, so the saved model is always the one that the results describe.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        data: RunData,
+        epochs: Epochs,
+        callbacks: Callbacks,
+        folder: Path,
+        manifest: dict[str, Any],
+        world: World,
+        checkpoint_seconds: float,
+        tensorboard: bool,
+    ) -> None:
+        self._model, self._data, self._epochs, self._callbacks = model, data, epochs, callbacks
+        self._folder, self._manifest, self._world = folder, manifest, world
+        self._validations = Validations(model.recipe, bool(data.valid))
+        if model.recipe.gradient_checkpointing and model.device.type == "mps":
+            raise InputError("gradient_checkpointing cannot be used on mps, where torch would not repeat its dropout")
+        model.prepare_training(callbacks.losses)
+        self._learner = Optimizers(model, epochs.steps, world.size, epochs.tokens)
+        self._run = Run(model, folder, self._learner.total_steps, is_leader=world.rank == 0)
+        last_epoch = math.ceil(self._run.total_steps / epochs.steps)
+        self._journal = Journal(folder, last_epoch, self._run.total_steps, world, tensorboard, model.device)
+        self._interrupts, self._stats = Interrupts(), ReplayStats()
+        self._replayer: Replayer | None = None
+        self._writer = CheckpointWriter(folder / CHECKPOINT, model.device)
+        self._interval, self._checkpoint_time = checkpoint_seconds, time.monotonic()
+
+    def _state(self) -> dict[str, Any]:
+        return self._validations.state() | {
+            "steps_per_epoch": self._epochs.steps,
+            "journal": self._journal.state(),
+            "learner": self._learner.state(),
+            "replay": asdict(self._stats),
+            "callbacks": self._callbacks.state(),
+            "own_augmentation": self._epochs.has_own_augmentation,
+            "should_stop": self._run.should_stop,
+        }
+
+    def load_state(self, state: Mapping[str, Any]) -> int:
+        """Returns the steps that are done. The first release saved only the entries that are required here."""
+        if (was_augmented := state.get("own_augmentation", False)) != self._epochs.has_own_augmentation:
+            raise ValueError(f"the run had {'an' if was_augmented else 'no'} augment function; resume it likewise")
+        if (steps := state["steps_per_epoch"]) != self._epochs.steps:
+            raise ValueError(f"its epochs have {steps} steps, and this release makes {self._epochs.steps}")
+        self._callbacks.load_state(state.get("callbacks", {}))
+        self._validations.load_state(state)
+        self._journal.load_state(state["journal"])
+        self._learner.load_state(state["learner"])
+        self._stats, self._run.should_stop = ReplayStats(**state.get("replay", {})), state.get("should_stop", False)
+        self._writer.step = self._run.step = self._journal.steps
+        self._run.epoch = math.ceil(self._run.step / self._epochs.steps)
+        return self._run.step
+
+    def fit(self) -> dict[str, Any]:
+        """Returns entries for the run's results."""
+        model, learner, processes = self._model, self._learner, self._world.size
+        precision = str(learner.dtype).removeprefix("torch.") + f" with {learner.rounding} products" * learner.rounds
+        _log.info("Training on %s in %s%s", model.device, precision, f", with {processes} processes" * (processes > 1))
+        self._replayer = make_replayer(model, learner, self._epochs.sample(), self._stats, processes, self._callbacks)
+        try:
+            with self._interrupts, self._journal, self._writer:
+                self._notify("on_train_start")
+                self._callbacks.state()  # A state that no checkpoint could keep is refused before any work.
+                epoch = max(1, self._run.epoch)
+                while not (ending := self._epoch(epoch)):
+                    epoch += 1
+                self._world.on_rank_zero(self._writer.wait)
+                self._notify("on_train_end")
+        except InputError as error:
+            step = self._writer.step if self._run.is_leader else 0
+            kept = f"\nThe checkpoint of step {step} is kept." if step else ""
+            raise InputError(f"{error}{kept}") from error
+        results = {"seconds": round(self._journal.seconds, 1), **self._validations.results()}
+        if ending != "epochs":
+            _log.info("Stopped after step %d, by %s", self._run.step, ending)
+            results["stopped"] = {"by": ending, "epoch": epoch, "step": self._run.step}
+        return results | {"replay": self._stats.summary()}
+
+    def _epoch(self, epoch: int) -> str | None:
+        """What is left of it. Returns what ends the run, if anything does."""
+        run, recipe = self._run, self._model.recipe
+        run.epoch, done = epoch, run.step - (epoch - 1) * self._epochs.steps
+        is_due = epoch % recipe.valid_every == 0
+        if not done:
+            self._notify("on_epoch_start")
+        if not (done and run.should_stop):  # Else it was resumed from the checkpoint before its last validation.
+            self._train(self._epochs.batches(epoch)[done : done + run.total_steps - run.step], is_due)
+
+        is_validated = is_due or run.should_stop or run.step == run.total_steps
+        if is_validated:
+            self._validate()
+        self._notify("on_epoch_end")
+        if run.should_stop and not is_validated:
+            self._validate()
+
+        if run.step == recipe.epochs * self._epochs.steps:
+            return "epochs"
+        if run.step == run.total_steps:
+            return "max_steps"
+        return "callback" if run.should_stop else "patience" if self._validations.is_out_of_patience else None
+
+    def _train(self, batches: Sequence[Sequence[Example]], is_validated: bool) -> None:
+        model, run, learner = self._model.train(), self._run, self._learner
+        try:
+            for place, (batch, step) in enumerate(zip(batches, self._steps_on(batches), strict=True), 1):
+                seed_step(model, run.step, self._world)
+                self._journal.add_step(step(), len(batch))
+                self._stats.note_step(batch)
+                run.step, is_last = run.step + 1, place == len(batches)
+                if is_last or self._journal.is_full or (run.should_stop and learner.has_updated):
+                    self._log_step(is_last)
+                if learner.has_updated:
+                    is_ending = run.should_stop or run.step == run.total_steps
+                    self._checkpoint_if_due(anyway=is_ending or (is_last and is_validated))
+                    if is_ending:
+                        return
+        except FloatingPointError as error:
+            raise self._diverged(error) from None
+
+    def _steps_on(self, batches: Sequence[Sequence[Example]]) -> Iterator[Callable[[], dict[str, Tensor]]]:
+        """Each gives its loss terms and the learner's measures.
+
+        The gradient's norm takes some 3% of a step, so one for each record must do.
+        """
+        model, learner, replayer = self._model, self._learner, self._replayer
+        if replayer is not None:
+            yield from (partial(replayer.step, examples, not self._journal.has_norm) for examples in batches)
+            return
+
+        def eager(batch: Any, shares: Mapping[str, float] | None) -> dict[str, Tensor]:
+            learner.measures_norm = not self._journal.has_norm
+            return model.step(batch, learner, shares) | learner.take_measures()
+
+        parts = [own_part(model, batch, self._world) for batch in batches]
+        for batch, (_, shares) in zip(prefetched(model, (own for own, _ in parts)), parts, strict=True):
+            yield partial(eager, batch, shares)
+
+    def _log_step(self, ends_epoch: bool) -> None:
+        encoder_rate, rate = self._learner.rates
+        record = self._journal.take_means() | {"learning_rate": rate, "encoder_learning_rate": encoder_rate}
+        record |= self._call("on_log", dict(record))
+        self._journal.record(self._run.epoch, record)
+        self._journal.show(self._run.epoch, record, ends_epoch)
+
+    def _call(self, hook: str, *arguments: Any) -> dict[str, float]:
+        """Returns what the callbacks have logged. A stop that one process asks for is a stop for all."""
+        if not self._callbacks:
+            return {}
+        was_training = self._model.training
+        logged = self._callbacks.call(hook, self._run, *arguments)
+        self._model.train(was_training)  # A callback may have evaluated it.
+        if self._replayer is not None:
+            self._replayer.notice_changes()
+        self._run.should_stop = bool(self._world.maximum(int(self._run.should_stop)))
+        return logged
+
+    def _notify(self, hook: str, *arguments: Any) -> None:
+        logged = self._call(hook, *arguments)
+        if self._callbacks and self._world.on_rank_zero(
+            lambda: bool(logged)
+        ):  # The leader may be the only one that logs.
+            self._journal.record(self._run.epoch, logged)
+
+    def _checkpoint_if_due(self, anyway: bool) -> None:
+        late = time.monotonic() - self._checkpoint_time >= self._interval
+        reason = self._world.maximum(self._interrupts.pending or _TIME_IS_UP * late)
+        if not (reason or anyway):
+            return
+        checkpoint = Checkpoint(self._model, self._manifest, self._state())
+        self._world.on_rank_zero(lambda: self._save(checkpoint))
+        self._checkpoint_time = time.monotonic()
+        if reason > _TIME_IS_UP:
+            self._world.on_rank_zero(self._writer.wait)
+            name = signal.Signals(reason).name
+            _log.warning("%s: saved a checkpoint of step %d. Add --resume to go on.", name, self._journal.steps)
+            self._interrupts.deliver(reason)
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        try:
+            self._writer.start(checkpoint, self._journal.steps)
+        except FloatingPointError as error:
+            raise self._diverged(error) from None
+
+    def _diverged(self, where: FloatingPointError) -> InputError:
+        return InputError(
+            f"training diverged by step {self._run.step}, in epoch {self._run.epoch}: {where} not finite. "
+            "Lower learning_rate and encoder_learning_rate, or set clip_norm."
+        )
+
+    def _validate(self) -> None:
+        result: dict[str, Any] = {"epoch": self._run.epoch}
+        with self._interrupts.allowed():
+            if self._data.valid:
+                self._notify("on_validation_start")
+                record = self._world.on_rank_zero(self._scores)
+                self._journal.record(self._run.epoch, record)
+                result["valid"] = record["valid"]
+            if self._validations.add(result):
+                self._world.on_rank_zero(self._writer.wait)
+                self._world.on_rank_zero(lambda: save_model(self._model, self._folder))
+            if self._data.valid:
+                self._notify("on_validation_end", deepcopy(result["valid"]))
+
+    def _scores(self) -> dict[str, Any]:
+        searches = Searches(self._model, self._data.valid, Calibration(), whole_beams=False)
+        scores = {"valid": score_networks(self._model, searches, "validation")}
+        sources = score_subsets(searches, source_indices(self._data))
+        return scores | ({"sources": sources} if sources else {})

@@ -1,0 +1,134 @@
+import json
+import math
+import random
+
+import pytest
+from small_models import PROBLEMS, TINY, small_model
+
+from esib_fast import Solver, train
+from esib_fast.algebra import bind_slots, parse_equations, solve_equations
+from esib_fast.data import make_problem
+from esib_fast.english.checks import checked
+from esib_fast.english.questions import asks_for_a_count, asks_for_a_number
+from esib_fast.method import Prediction
+from esib_fast.solving.calibration import Curve
+from esib_fast.solving.strategies import Candidate
+
+APPLES = "Tom has 12 apples. He gives 5 apples to Mary. How many apples does he have left?"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        APPLES,
+        "how many is 3 and 4",
+        "A rug is 4 m by 3 m. Find its area.",
+        "What is 15% of 80?",
+        "what's half of 18",
+        "Tom has 12 apples and eats 5. He now has ____ apples.",
+        "12 + 5 = ?",
+        "Three pens cost $6. Work out the cost of one.",
+        "A coat costs $60 and is 20% off. What does it cost now",
+        "Share 24 sweets equally among 6 children.",
+        "Tom has 12 apples and eats 5. Apples left?",
+        "A car goes 60 km in 2 hours. At what speed does it travel?",
+        "Using the 4 scores 3, 5, 7 and 9, calculate the mean.",
+    ],
+)
+def test_texts_that_ask(text):
+    assert asks_for_a_number(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tom has 12 apples. He gives 5 apples to Mary.",
+        "Page 3 of 4",
+        "The shop is open from 9 to 5. What a day!",
+        "Tom has 12 apples and 5 pears. What is his favourite colour?",
+        "Tom has 12 apples and 5 pears. Why is he sad?",
+        "Tom has 12 apples and Mary has 5. Who has more?",
+        "Tom has 12 apples and Mary has 5. Does Tom have more?",
+    ],
+)
+def test_texts_that_ask_for_no_number(text):
+    assert not asks_for_a_number(text)
+
+
+def test_a_count_is_of_things_that_come_whole():
+    assert asks_for_a_count("How many buses are needed for 3 hours?")
+    assert not any(map(asks_for_a_count, ["How many hours is that?", "How much is it?", "How many cars per day?"]))
+
+
+def candidates(problem, probabilities):
+    labels = {bind_slots(parse_equations(text), problem.values): one for text, one in probabilities.items()}
+    return [
+        Candidate(Prediction(label, math.log(one)), solve_equations(label, problem.values), one)
+        for label, one in labels.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("equation", "signs"),
+    [("12-5", set()), ("5-12", {"negative"}), ("12/5", {"fractional"}), ("12+1", {"unused"}), ("12-5-5", {"reused"})],
+)
+def test_the_signs_of_an_answer(equation, signs):
+    problem = make_problem(APPLES)
+    (found,) = checked(problem, candidates(problem, {equation: 0.9}))
+    assert found.signs.keys() == signs
+
+
+def test_an_implausible_answer_gives_way_but_is_not_ruled_out():
+    problem = make_problem(APPLES)
+    for likelier, best in (0.7, 7), (0.99, -7):
+        found = checked(problem, candidates(problem, {"5-12": likelier, "12-5": 1 - likelier}))
+        assert found[0].result.answers == (best,)
+
+
+def test_the_curve_learns_what_a_sign_is_worth():
+    rng = random.Random(0)
+    evidence = [(0.9, 3, {"unused": 1.0} if place % 2 else {}) for place in range(2000)]
+    curve = Curve.fit(evidence, [rng.random() < (0.4 if signs else 0.9) for *_, signs in evidence])
+    assert (curve(0.9, 3), curve(0.9, 3, {"unused": 1.0})) == pytest.approx((0.9, 0.4), abs=0.03)
+
+
+def test_quantity_words_tell_a_percentage_from_a_count():
+    problems = [make_problem(f"Take {amount} off 60.") for amount in ("20%", "20")]
+    for words in False, True:
+        model = small_model(quantity_words=words)
+        first, second = (one.tokens for one in model.examples(problems, labelled=False))
+        assert (first.ids != second.ids) == words
+        assert [first.ids[place] for (place,) in first.numbers] == model._quantity_ids(problems[0].values)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checks")
+    settings = TINY | {"checks": True, "epochs": 1, "max_length": 5}
+    train("esib-demo", folder, train=PROBLEMS, valid=PROBLEMS, settings=settings, device="cpu")
+    return folder
+
+
+def test_a_text_that_asks_nothing_gets_no_answer(run):
+    statement, question = Solver.from_pretrained(run, "cpu").solve(["Tom has 12 apples and 5 pears.", APPLES])
+    assert (statement.error, statement.answers) == ("the text asks for no number", [])
+    assert question.answers
+    assert question.calibrated
+    assert Solver(small_model()).solve("Tom has 12 apples and 5 pears.")[0].answers
+
+
+def test_an_answer_does_not_depend_on_its_neighbours(run):
+    solver, texts = Solver.from_pretrained(run, "cpu"), ["Nothing.", *(one.text for one in PROBLEMS[:8])]
+    for together, text in zip(solver.solve(texts), texts, strict=True):
+        (alone,) = solver.solve(text)
+        assert (together.answers, together.doubts) == (alone.answers, alone.doubts)
+        assert together.confidence == pytest.approx(alone.confidence, abs=1e-4)
+
+
+def test_plain_output_marks_an_unsure_answer_alone(run, cli, monkeypatch):
+    record = json.loads(cli("solve", run, APPLES, "--json")[1])
+    assert record["unsure"]
+    mark = "; ".join([f"(unsure: confidence {record['confidence']:.2f}", *record["doubts"]])
+    assert cli("solve", run, APPLES)[1].endswith(f"  {mark})\n")
+    monkeypatch.setattr("esib_fast.solving.solution.SURE", record["confidence"] - 1e-3)
+    assert "unsure" not in cli("solve", run, APPLES)[1]
