@@ -15,7 +15,7 @@ from esib_fast import Solver
 from esib_fast.data import Problem, load_dataset
 from esib_fast.english.checks import DOUBTS
 from esib_fast.evaluation.scores import is_right
-from esib_fast.method import Refusal
+from esib_fast.prediction import Refusal
 from esib_fast.solving.calibration import Calibration, Curve
 from esib_fast.solving.searches import Decoding, Searches
 from esib_fast.solving.solution import SURE

@@ -13,27 +13,11 @@ from typing import Any, ClassVar, Protocol, Self
 import torch
 from torch import Tensor, nn
 
-from esib_fast.algebra import Equation, Expression
 from esib_fast.data import Problem
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens
 from esib_fast.errors import InputError
+from esib_fast.prediction import Prediction, Refusal
 from esib_fast.recipes import Recipe
-
-
-@dataclass(frozen=True)
-class Prediction:
-    equations: tuple[Equation, ...]
-    """Their slots index the problem's quantities."""
-    score: float
-    """Their log-probability."""
-    unused_results: tuple[Expression, ...] = ()
-    """What a decoder wrote and used in no equation. Only the lenient score reads these, each as `result = 0`."""
-    fault: str | None = None
-    """Why the decoder's output gives no equations."""
-    decoder_bests: tuple[Prediction, ...] = ()
-    """With several decoders, the best prediction of each."""
-    decoder: int = 0
-    """Whose this is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,17 +27,6 @@ class Example:
     tokens: Tokens
     values: tuple[Fraction, ...]
     target: Any = None
-
-
-@dataclass(frozen=True, slots=True)
-class Refusal:
-    """Why a problem is no example. Many problems share a `cause`; `detail` is this one's."""
-
-    cause: str
-    detail: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.cause}: {self.detail}" if self.detail else self.cause
 
 
 def refuse_text(text: Tokens, recipe: Recipe, encoder_tokens: int) -> Refusal | None:

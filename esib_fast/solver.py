@@ -14,7 +14,6 @@ from typing import Any
 import torch
 
 from esib_fast.data import Problem, make_problem, read_problems, read_rows, reread
-from esib_fast.encoder.bare import bare_encoders
 from esib_fast.errors import InputError
 from esib_fast.evaluation.files import require_predictions_file, write_predictions
 from esib_fast.evaluation.predictions import changes, scores
@@ -26,7 +25,7 @@ from esib_fast.runtime.devices import resolve_device
 from esib_fast.runtime.threads import fork_safe
 from esib_fast.saved.card import load_results, model_card
 from esib_fast.saved.hub import model_folder
-from esib_fast.saved.model import load_model, save_model
+from esib_fast.saved.model import load_for_solving, save_model
 from esib_fast.saved.run import CARD, MODEL_FILES
 from esib_fast.saved.settings import float32_default
 from esib_fast.solving.batching import warn_if_unreadable
@@ -88,8 +87,7 @@ class Solver:
         if choose_precision(precision, target) != "float32" and int8:
             raise InputError(f"give either int8 or precision {precision}, not both")
         path = model_folder(folder, revision)
-        with bare_encoders():
-            model = load_model(path).to(target)
+        model = load_for_solving(path).to(target)
         if int8:
             with fork_safe(), float32_default():
                 quantize(model)

@@ -24,7 +24,7 @@ from esib_fast.algebra import (
 from esib_fast.data import Problem
 from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
 from esib_fast.ept.recipe import EptRecipe
-from esib_fast.method import Prediction, Refusal
+from esib_fast.prediction import Prediction, Refusal
 
 Label = tuple[Equation, ...]
 Target = tuple[Step, ...]

@@ -20,9 +20,10 @@ from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.ept.labels import Vocabulary, labels_of, postfix_length
 from esib_fast.ept.network import Batch, Network
 from esib_fast.ept.recipe import EptRecipe
-from esib_fast.method import Example, Learner, Model, Prediction, Refusal, Sizes, refuse_text
+from esib_fast.method import Example, Learner, Model, Sizes, refuse_text
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
+from esib_fast.prediction import Prediction, Refusal
 from esib_fast.recipes import Recipe
 from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.transfer import send

@@ -22,7 +22,7 @@ from esib_fast.algebra import (
 from esib_fast.algebra.ordering import in_standard_order
 from esib_fast.data import Problem
 from esib_fast.decoders.tree.schedule import Target
-from esib_fast.method import Refusal
+from esib_fast.prediction import Refusal
 
 FIRST_OPERATORS = ("+", "-", "*", "/", "^")
 """Those of a saved model that records none."""

@@ -18,9 +18,10 @@ from esib_fast.esib.labels import FIRST_OPERATORS, Vocabulary
 from esib_fast.esib.losses import above, mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
-from esib_fast.method import Example, Learner, Model, Prediction, Refusal, Sizes, refuse_text
+from esib_fast.method import Example, Learner, Model, Sizes, refuse_text
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
+from esib_fast.prediction import Prediction, Refusal
 from esib_fast.recipes import Recipe
 from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.transfer import send

@@ -6,7 +6,7 @@ from typing import Any
 
 from esib_fast.algebra import Operation, bind_slots, json_number, system_nodes, to_infix
 from esib_fast.evaluation.scores import gold_answers, is_right, score
-from esib_fast.method import Refusal
+from esib_fast.prediction import Refusal
 from esib_fast.solving.batching import in_batches
 from esib_fast.solving.calibration import FEWEST_PROBLEMS, STRATEGIES, Calibration, Curve, Evidence, calibration_error
 from esib_fast.solving.searches import Decoding, Searches

@@ -23,7 +23,7 @@ from esib_fast.algebra import (
 )
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
-from esib_fast.method import Prediction, Refusal
+from esib_fast.prediction import Prediction, Refusal
 
 _NOTES = ("refused", "without_answer", "without_equation", "gold_disagrees")
 _FAILURES = {

@@ -10,6 +10,7 @@ import safetensors.torch
 
 from esib_fast import __version__
 from esib_fast.encoder import ProblemTokenizer
+from esib_fast.encoder.bare import bare_encoders
 from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.recipes import make_recipe
@@ -92,6 +93,11 @@ def load_model(folder: Path) -> Model:
             if (newer := read_description(folder)) == description:
                 raise
             return _load(folder, newer)  # A run that is still training has saved another epoch meanwhile.
+
+
+def load_for_solving(folder: Path) -> Model:
+    with bare_encoders():
+        return load_model(folder)
 
 
 def _load(folder: Path, description: Mapping[str, Any]) -> Model:

@@ -9,7 +9,8 @@ import torch
 from esib_fast.data import Problem
 from esib_fast.encoder import Tokens
 from esib_fast.errors import InputError
-from esib_fast.method import Example, Model, Refusal
+from esib_fast.method import Example, Model
+from esib_fast.prediction import Refusal
 from esib_fast.runtime.devices import as_current
 from esib_fast.solving.budget import search_batches
 

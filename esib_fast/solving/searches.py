@@ -12,7 +12,8 @@ from esib_fast.algebra.solving import TIME_LIMIT
 from esib_fast.data import Problem
 from esib_fast.english.checks import DOUBTS, checked
 from esib_fast.english.questions import asks_for_a_number
-from esib_fast.method import Example, Model, Prediction, Refusal
+from esib_fast.method import Example, Model
+from esib_fast.prediction import Prediction, Refusal
 from esib_fast.runtime.deadline import seconds_left
 from esib_fast.solving.batching import in_batches, read_examples, require_network
 from esib_fast.solving.budget import require_beam

@@ -11,7 +11,7 @@ import numpy as np
 
 from esib_fast.algebra import Equation, Result, label_length
 from esib_fast.algebra.limits import MAX_LABEL_LENGTH
-from esib_fast.method import Prediction
+from esib_fast.prediction import Prediction
 from esib_fast.recipes import Recipe
 
 Beams = Sequence[Sequence[Prediction]]

@@ -16,7 +16,7 @@ import esib_fast
 from esib_fast import Solver
 from esib_fast.algebra import parse_equations
 from esib_fast.cli import main
-from esib_fast.method import Prediction
+from esib_fast.prediction import Prediction
 
 ENGLISH = "Ada has 12 pears and gives 5 to Ben. How many pears are left?"
 CHINESE = "把72个苹果平均分给8个小朋友，每人分到多少个？"

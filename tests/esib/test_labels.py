@@ -8,7 +8,7 @@ from small_models import small_model
 from esib_fast.algebra import evaluate, gold_agrees, to_infix
 from esib_fast.data import load_dataset, make_problem
 from esib_fast.esib.labels import Vocabulary
-from esib_fast.method import Refusal
+from esib_fast.prediction import Refusal
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, ONE, PI, N0, N1, N2 = range(10)
 VOCABULARY = Vocabulary((Fraction(1), Fraction("3.14")))

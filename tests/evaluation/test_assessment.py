@@ -15,7 +15,7 @@ from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.evaluation import predictions as evaluation
 from esib_fast.evaluation.scores import gold_answers
-from esib_fast.method import Prediction
+from esib_fast.prediction import Prediction
 from esib_fast.saved.model import load_model, save_model
 from esib_fast.solving.calibration import Calibration, Curve, calibration_error
 from esib_fast.solving.searches import Decoding, Searches

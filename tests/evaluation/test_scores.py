@@ -5,7 +5,7 @@ import pytest
 from esib_fast.algebra import Unknown, bind_slots, parse_equations
 from esib_fast.data import make_problem
 from esib_fast.evaluation.scores import score
-from esib_fast.method import Prediction, Refusal
+from esib_fast.prediction import Prediction, Refusal
 
 
 def prediction(problem, equation):

@@ -10,7 +10,7 @@ from esib_fast.algebra import bind_slots, parse_equations, solve_equations
 from esib_fast.data import make_problem
 from esib_fast.english.checks import checked
 from esib_fast.english.questions import asks_for_a_count, asks_for_a_number
-from esib_fast.method import Prediction
+from esib_fast.prediction import Prediction
 from esib_fast.solving.calibration import Curve
 from esib_fast.solving.strategies import Candidate
 

@@ -5,7 +5,7 @@ import pytest
 from esib_fast.algebra import parse_equations, solve_equations, to_infix
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.esib.recipe import EsibRecipe
-from esib_fast.method import Prediction
+from esib_fast.prediction import Prediction
 from esib_fast.solving.strategies import paper, pooled
 
 ESIB = EsibRecipe()

@@ -9,7 +9,8 @@ from itertools import chain, cycle
 from esib_fast.data import Problem, reread
 from esib_fast.data.augment import Augmentation, augmenter
 from esib_fast.errors import InputError
-from esib_fast.method import Example, Model, Refusal
+from esib_fast.method import Example, Model
+from esib_fast.prediction import Refusal
 from esib_fast.solving.batching import read_examples
 from esib_fast.training.data.batches import epoch_batches
 from esib_fast.training.data.inputs import RunData, epoch_indices

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
-from esib_fast.method import Example, Model, Refusal
+from esib_fast.method import Example, Model
+from esib_fast.prediction import Refusal
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 
 _log = logging.getLogger(__name__)
