@@ -78,6 +78,13 @@ def assess(
     return results
 
 
+def validate(model: Model, problems: Sequence[Problem], sources: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+    searches = Searches(model, problems, Calibration(), whole_beams=False)
+    found = {"valid": score_networks(model, searches, "validation")}
+    by_source = score_subsets(searches, sources)
+    return found | ({"sources": by_source} if by_source else {})
+
+
 def score_networks(model: Model, problems: Sequence[Problem] | Searches, title: str) -> NetworkScores:
     """Also logs the accuracies. If `problems` are `Searches`, what they have found is not searched for again."""
     model.eval()

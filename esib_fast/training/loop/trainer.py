@@ -18,8 +18,6 @@ from esib_fast.method import Example, Model
 from esib_fast.saved.checkpoint import Checkpoint
 from esib_fast.saved.model import save_model
 from esib_fast.saved.run import CHECKPOINT
-from esib_fast.solving.calibration import Calibration
-from esib_fast.solving.searches import Searches
 from esib_fast.training.callbacks import Callbacks, Run
 from esib_fast.training.data.batches import own_part, prefetched, seed_step
 from esib_fast.training.data.epochs import Epochs
@@ -32,7 +30,7 @@ from esib_fast.training.outputs.journal import Journal
 from esib_fast.training.processes import World
 from esib_fast.training.replay.replayer import Replayer, make_replayer
 from esib_fast.training.replay.stats import ReplayStats
-from esib_fast.training.scores import score_networks, score_subsets
+from esib_fast.training.scores import validate
 
 _log = logging.getLogger(__name__)
 
@@ -250,7 +248,4 @@ class Loop:
                 self._notify("on_validation_end", deepcopy(result["valid"]))
 
     def _scores(self) -> dict[str, Any]:
-        searches = Searches(self._model, self._data.valid, Calibration(), whole_beams=False)
-        scores = {"valid": score_networks(self._model, searches, "validation")}
-        sources = score_subsets(searches, source_indices(self._data))
-        return scores | ({"sources": sources} if sources else {})
+        return validate(self._model, self._data.valid, source_indices(self._data))
