@@ -17,7 +17,6 @@ from esib_fast.data import make_problem
 from esib_fast.encoder import Encoder, PackedTokens
 from esib_fast.training.data.epochs import Epochs
 from esib_fast.training.data.inputs import RunData
-from esib_fast.training.loop import trainer
 
 
 def metrics(folder):
@@ -103,7 +102,9 @@ def test_each_validation_scores_each_source(tmp_path):
 @pytest.mark.parametrize(("patience", "last"), [(2, 4), (3, 8)])
 def test_patience_counts_validations_without_a_gain(tmp_path, monkeypatch, patience, last):
     accuracies = iter([0.1, 0.3, 0.3, 0.2, 0.4, 0.1, 0.1, 0.1, 0.9])
-    monkeypatch.setattr(trainer, "score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}})
+    monkeypatch.setattr(
+        "esib_fast.training.scores.score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}}
+    )
     results = run("esib", tmp_path, {"patience": patience, "epochs": 9, "batch_size": 48}, test=None)
     assert results["stopped"] == {"by": "patience", "epoch": last, "step": last}
     assert results["epoch"] == {2: 3, 3: 5}[patience]

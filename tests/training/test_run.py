@@ -15,7 +15,6 @@ from esib_fast.data import make_problem
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.training.data.batches import epoch_batches
 from esib_fast.training.data.inputs import load_run_data
-from esib_fast.training.loop import trainer
 
 
 def run(folder, problems=PROBLEMS, valid=None, test=None, overwrite=False, device="cpu", **settings):
@@ -74,7 +73,6 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
         states.append({name: tensor.clone() for name, tensor in model.state_dict().items()})
         return {"cn": {"answer_accuracy": next(accuracies)}}
 
-    monkeypatch.setattr(trainer, "score_networks", evaluate)
     monkeypatch.setattr("esib_fast.training.scores.score_networks", evaluate)
     assert run(tmp_path, valid=PROBLEMS, test=PROBLEMS, epochs=3)["epoch"] == 2
     torch.testing.assert_close(safetensors.torch.load_file(tmp_path / "model.safetensors"), states[1], atol=0, rtol=0)
@@ -83,7 +81,9 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
 
 def test_a_recipe_can_keep_the_last_epoch_and_still_reports_the_best(tmp_path, monkeypatch):
     accuracies = iter([0.2, 0.6, 0.4])
-    monkeypatch.setattr(trainer, "score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}})
+    monkeypatch.setattr(
+        "esib_fast.training.scores.score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}}
+    )
     results = run(tmp_path, valid=PROBLEMS, epochs=3, keep="last")
     assert (results["epoch"], results["best"]) == (3, {"epoch": 2, "valid": {"cn": {"answer_accuracy": 0.6}}})
 
