@@ -11,13 +11,12 @@ import logging
 import sys
 from functools import partial
 
-import pointer_peer
-import tree_peer
-from answer_check import answer_check
-from encoders import compare_encoders
-from host import solve_host, start_up
 from options import Options
-from peer import PeerMissingError
+from peers import pointer_peer, tree_peer
+from peers.answer_check import answer_check
+from peers.encoders import compare_encoders
+from peers.host import solve_host, start_up
+from peers.mwptoolkit import PeerMissingError
 
 from esib_fast import InputError
 from esib_fast.bench import catalogue

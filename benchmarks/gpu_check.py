@@ -24,8 +24,8 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from gpu_journal import FAILED, NOT_RUN, PASSED, Journal, Step
-from gpu_steps import ROOT, planned_steps
+from gpu.journal import FAILED, NOT_RUN, PASSED, Journal, Step
+from gpu.steps import ROOT, planned_steps
 
 _NATIVE_SOURCES = ("csrc", "CMakeLists.txt", "setup.py", "build_backend.py")
 _SOURCES = (*_NATIVE_SOURCES, "esib_fast", "LICENSE", "MANIFEST.in", "README.md", "pyproject.toml")

@@ -4,9 +4,9 @@ The baselines' times and all other figures are in each result's `extra_info`; `-
 """
 
 import pytest
-import scaling
 from compare import BENCHMARKS, HOST_BENCHMARKS, contest
 from options import Options
+from studies import scaling
 
 from esib_fast.bench.contest import measure
 from esib_fast.bench.meters import timed

@@ -91,12 +91,12 @@ GPU_PATHS = [pytest.param(name, marks=pytest.mark.cuda) for name in ("cuda", "cu
 
 @pytest.fixture(scope="session")
 def peer_installed(shared_folder):
-    import peer
+    from peers import mwptoolkit
 
     try:
         with FileLock(shared_folder / "peer.lock"):
-            peer.load("module")
-    except peer.PeerMissingError as error:
+            mwptoolkit.load("module")
+    except mwptoolkit.PeerMissingError as error:
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))

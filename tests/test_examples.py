@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
-import peer
 import pytest
 import torch
+from peers import mwptoolkit
 from small_models import TINY
 
 from esib_fast.algebra import to_infix
@@ -46,7 +46,7 @@ STORIES = {
 @pytest.fixture
 def toolkit_run(peer_installed, tmp_path, monkeypatch):
     """A GTS model, trained by MWPToolkit's own code and laid out as its trainer saves one."""
-    monkeypatch.syspath_prepend(Path(peer.load("module").__path__[0]).parents[1])
+    monkeypatch.syspath_prepend(Path(mwptoolkit.load("module").__path__[0]).parents[1])
     slots = ["NUM_0", "NUM_1", "NUM_2"]
     texts = {story.format(*slots): equation.split() for story, equation in STORIES.items()}
     words = ["<PAD>", "<UNK>", *dict.fromkeys(" ".join(texts).split())]
@@ -62,7 +62,9 @@ def toolkit_run(peer_installed, tmp_path, monkeypatch):
     dataset.in_word2idx, dataset.out_symbol2idx = ({name: i for i, name in enumerate(own)} for own in (words, symbols))
 
     torch.manual_seed(0)
-    model = peer.load("model.Seq2Tree.gts").GTS(config | {"device": torch.device("cpu"), "embedding": None}, dataset)
+    model = mwptoolkit.load("model.Seq2Tree.gts").GTS(
+        config | {"device": torch.device("cpu"), "embedding": None}, dataset
+    )
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
     for _ in range(300):
         optimizer.zero_grad()

@@ -1,30 +1,31 @@
 """The scripts of `benchmarks` that the rehearsal of `gpu_check.py` leaves out."""
 
-import importlib
 import json
+import sys
 from pathlib import Path
 
-import precision
 import pytest
-import solve_rate
+import run
 import torch
-from encoders import compare_encoders
-from latent_probe import probe
+from gpu import solve_rate
+from gpu.replay_rate import profiled
 from options import Options
-from replay_rate import profiled
+from peers.encoders import compare_encoders
 from small_models import PROBLEMS, small_model
+from studies.latent_probe import probe
 
 from esib_fast import Solver
 from esib_fast.bench import contest
 from esib_fast.data import make_problem
 
 
-@pytest.mark.parametrize(
-    "script",
-    sorted(path.stem for path in Path(precision.__file__).parent.glob("*.py") if "__main__" in path.read_text()),
-)
-def test_every_script_can_start(script):
-    assert callable(importlib.import_module(script).main)
+@pytest.mark.parametrize("script", run.SCRIPTS)
+def test_every_script_can_start(script, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["run.py", script, "--help"])
+    monkeypatch.setattr("sys.path", [*sys.path])
+    with pytest.raises(SystemExit, match="0"):
+        run.main()
+    assert capsys.readouterr().out.startswith(f"usage: run.py {script} ")
 
 
 @pytest.mark.parametrize("int8", [False, True])

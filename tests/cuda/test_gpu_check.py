@@ -8,9 +8,9 @@ from pathlib import Path
 
 import compare
 import gpu_check
-import gpu_steps
 import pytest
-from gpu_journal import PEER_MISSING, Journal, Step
+from gpu import steps as gpu_steps
+from gpu.journal import PEER_MISSING, Journal, Step
 
 
 def program(name, source="", **options):

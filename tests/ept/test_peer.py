@@ -2,8 +2,8 @@
 
 import pytest
 import torch
+from peers.pointer_peer import Peer
 from pointer_cases import make_memory
-from pointer_peer import Peer
 
 from esib_fast.bench.networks import pointer_inputs
 from esib_fast.decoders.arena import Beam

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
+from peers.tree_peer import Peer
 from torch.testing import assert_close
 from tree_cases import CONSTANTS, OPERATORS, make_batch, make_decoder
-from tree_peer import Peer
 
 from esib_fast import TreeDecoder
 from esib_fast.bench.baselines import Padded

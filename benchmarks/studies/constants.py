@@ -20,7 +20,3 @@ def main() -> None:
     ]
     counts = {name: sum(used <= allowed for used in constants) for name, allowed in ALLOWED.items()}
     print(json.dumps({"records": len(problems), "agree": len(constants), **counts}))
-
-
-if __name__ == "__main__":
-    main()

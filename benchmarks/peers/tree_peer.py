@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import peer
 import torch
 from torch import Tensor, nn
 
 from esib_fast import TreeDecoder
 from esib_fast.bench.baselines import Best, Padded
 from esib_fast.decoders.arena import Beam
+from peers import mwptoolkit
 
 _MODULE = "model.Seq2Tree.gts"
 
@@ -28,11 +28,11 @@ class PeerBatch(NamedTuple):
 class Peer(nn.Module):
     """The decoder of a `GTS` model, without the encoder and the data set that its constructor asks for."""
 
-    name, batch_size, is_batched = peer.NAME, 1, False
+    name, batch_size, is_batched = mwptoolkit.NAME, 1, False
 
     def __init__(self, d: int, e: int, operators: int, constants: int, dropout: float, device: torch.device) -> None:
         super().__init__()
-        module = peer.load(_MODULE)
+        module = mwptoolkit.load(_MODULE)
         self.gts = gts = module.GTS.__new__(module.GTS)
         nn.Module.__init__(gts)
         gts.decoder = module.Prediction(d, operators, constants, dropout)
@@ -70,7 +70,7 @@ class Peer(nn.Module):
         padded = nn.utils.rnn.pad_sequence([torch.tensor(target) for target in targets], batch_first=True).to(device)
         lengths = torch.tensor([len(target) for target in targets], device=device)
         logits, _, _ = self.gts.decoder_forward(*batch, padded)
-        return logits, peer.load(_MODULE).masked_cross_entropy(logits, padded, lengths)
+        return logits, mwptoolkit.load(_MODULE).masked_cross_entropy(logits, padded, lengths)
 
     @torch.no_grad()
     def search(self, batch: PeerBatch, beam: Beam) -> tuple[list[int], Tensor]:

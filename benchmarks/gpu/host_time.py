@@ -16,7 +16,6 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from paper_runs import PaperRun
 from torch import Tensor
 
 from esib_fast.encoder import Tokens
@@ -29,6 +28,7 @@ from esib_fast.training.processes import World
 from esib_fast.training.replay.replayer import SAMPLED_BATCHES, Replayer
 from esib_fast.training.replay.stats import ReplayStats
 from esib_fast.training.replay.tape import Step, TapeRecorder
+from gpu.paper_runs import PaperRun
 
 _BATCHES, _ROUNDS = 16, 5
 

@@ -1,6 +1,6 @@
 """What pooling costs and what calibration gains, for a trained model on a data set's test problems.
 
-python benchmarks/strategies.py MODEL DATA_SET
+python benchmarks/run.py studies.strategies MODEL DATA_SET
 """
 
 import argparse
@@ -39,7 +39,3 @@ def main() -> None:
     errors = {one: uncalibrated.evaluate(problems, strategy=one)["calibration_error"] for one in STRATEGIES}
     for strategy, milliseconds in milliseconds_a_problem(solver, problems, arguments.repeats).items():
         print(f"{strategy}: {milliseconds:.1f} ms a problem, calibration error {errors[strategy]} if uncalibrated")
-
-
-if __name__ == "__main__":
-    main()

@@ -13,13 +13,13 @@ from unittest.mock import patch
 
 import torch
 from host_reads import Watch
-from paper_runs import PaperRun
 
 from esib_fast.runtime.transfer import Staged
 from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.replay.rates import DeviceRates
 from esib_fast.training.replay.replayer import make_replayer
 from esib_fast.training.replay.stats import ReplayStats
+from gpu.paper_runs import PaperRun
 
 META = torch.device("meta")
 _COUNTED_EPOCHS = 2

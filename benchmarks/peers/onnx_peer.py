@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peer import PeerMissingError
+
+from peers.mwptoolkit import PeerMissingError
 
 
 def _graph(model: Any) -> Any:

@@ -1,6 +1,6 @@
 """What ESIB's bottleneck carries, in each row of an experiment on named data sets.
 
-    python benchmarks/latent_probe.py DIR [--split valid|test]
+    python benchmarks/run.py studies.latent_probe DIR [--split valid|test]
 
 It prints a JSON object for each row that has a bottleneck, with means and 95% intervals over the row's runs:
 
@@ -69,7 +69,3 @@ def main() -> None:
     for row in sorted(options.folder.iterdir()):
         if figures := row_figures(row, options.split):
             print(json.dumps({"row": row.name, **figures}), flush=True)
-
-
-if __name__ == "__main__":
-    main()

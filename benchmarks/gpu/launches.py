@@ -1,4 +1,4 @@
-"""What a GPU would be asked to do, counted without one: python benchmarks/launches.py [--json]
+"""What a GPU would be asked to do, counted without one.
 
 It counts operators, but for views and allocations, and the reads that make the host wait. An operator can be more than
 one kernel. The two training steps have the papers' sizes and real batches, from ESIB_FAST_DATA or fetched; see
@@ -8,19 +8,12 @@ values, so they run on the CPU.
 
 import argparse
 import json
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import pointer_cases
 import torch
 from host_reads import Watch
-from host_time import host_time
-from paper_runs import PaperRun
-from step_cost import step_cost
 from tree_cases import make_batch, make_decoder
 
 from esib_fast.bench.meters import hardware
@@ -29,6 +22,9 @@ from esib_fast.decoders.pointer.arena import END
 from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.decoders.pointer.search import search
 from esib_fast.runtime.transfer import HOST
+from gpu.host_time import host_time
+from gpu.paper_runs import PaperRun
+from gpu.step_cost import step_cost
 
 
 def count(device: str, job: Callable[[], Any]) -> torch.Tensor:
@@ -81,7 +77,3 @@ def main() -> None:
         print(json.dumps(results))
     else:
         print("\n".join(f"{name}: {json.dumps(figures)}" for name, figures in results.items()))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""The time of a recipe's training steps on the CPU in each precision: python benchmarks/precision.py esib-quick"""
+"""The time of a recipe's training steps on the CPU in each precision."""
 
 import argparse
 import copy
@@ -46,7 +46,3 @@ def main() -> None:
     for name, own in times.items():
         ratio = statistics.median(plain / one for plain, one in zip(times["float32"][1:], own[1:], strict=True))
         print(f"{name:<40}{statistics.mean(own[1:]):7.3f} s a step{ratio:7.2f} times as fast as float32")
-
-
-if __name__ == "__main__":
-    main()

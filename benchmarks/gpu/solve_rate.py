@@ -1,4 +1,4 @@
-"""Texts a second from raw text to answer, in each precision: python benchmarks/solve_rate.py MODEL DATA_SET
+"""Texts a second from raw text to answer, in each precision.
 
 It solves the data set's validation and test texts, repeated up to --problems, in chunks: one after the other, and then
 as `solve_chunks` overlaps them on a GPU. "changed" counts the texts whose answers differ from those in float32.
@@ -48,7 +48,3 @@ def main() -> None:
         changed = sum(own != other for own, other in zip(answers, exact, strict=False))
         figures = {"precision": precision, **rates, "changed": changed, "of": len(distinct)}
         print(json.dumps(figures | {"hardware": hardware(device)}), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
 """What each check of an answer gives, on the validation problems of `english`.
 
-    python benchmarks/english_checks.py MODEL
+    python benchmarks/run.py studies.english_checks MODEL
 
 Each problem's confidence comes from a curve that was fitted on the other four fifths.
 """
@@ -59,7 +59,3 @@ def main() -> None:
     searches = Searches(solver.model, load_dataset("english").valid, Calibration(), whole_beams=True)
     for line in ablations(searches, solver.calibration.strategy):
         print(json.dumps(line))
-
-
-if __name__ == "__main__":
-    main()

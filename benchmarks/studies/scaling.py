@@ -1,4 +1,4 @@
-"""Time and memory of the decoders as one size grows: python benchmarks/scaling.py [AXIS]... [--json]
+"""Time and memory of the decoders as one size grows.
 
 Each point also has its matrix products' arithmetic, against which the growth is to be read.
 """
@@ -144,7 +144,3 @@ def main() -> None:
     for axis in arguments.axes or AXES:
         for point in curve(axis, Options.of(arguments)):
             print(json.dumps(point) if arguments.json else line.format(**point), flush=True)
-
-
-if __name__ == "__main__":
-    main()

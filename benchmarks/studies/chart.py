@@ -1,6 +1,6 @@
-"""Draws the chart of docs/performance.md: python benchmarks/chart.py RESULTS OUT.svg
+"""Draws the chart of docs/performance.md.
 
-RESULTS has the JSON lines that `compare.py --json` and `scaling.py --json` print.
+RESULTS has the JSON lines that `compare.py --json` and `studies.scaling --json` print.
 """
 
 import argparse
@@ -63,7 +63,3 @@ def main() -> None:
         growth(axes, points)
     bottom.axes[0].legend(frameon=False)
     figure.savefig(arguments.out, metadata={"Date": None, "Creator": None} if arguments.out.suffix == ".svg" else None)
-
-
-if __name__ == "__main__":
-    main()

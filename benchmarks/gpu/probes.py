@@ -90,7 +90,3 @@ def main() -> None:
     result = probes[arguments.name](Options.of(arguments))
     print(json.dumps(result))
     sys.exit(0 if result.get("ok", True) else 1)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Times the kernels against the path of a device without them: python benchmarks/paths.py NAME...
+"""Times the kernels against the path of a device without them.
 
 The benchmarks are those of compare.py, with its weights, and each prints a JSON object. The baseline is esib_fast as
 under ESIB_FAST_NATIVE=0, and "plain" the batched decoder in plain torch.
@@ -45,7 +45,3 @@ def main() -> None:
         baselines = {"baseline": on_torchs_path(contest.ours), "plain": contest.baselines["baseline"]}
         figures = measure(replace(contest, baselines=baselines, variants={}, figures=dict), options.device)
         print(json.dumps({"name": name, **figures}), flush=True)
-
-
-if __name__ == "__main__":
-    main()

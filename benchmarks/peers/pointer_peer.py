@@ -4,7 +4,6 @@ import contextlib
 import io
 from typing import NamedTuple
 
-import peer
 import torch
 from torch import Tensor
 
@@ -12,6 +11,7 @@ from esib_fast.bench.baselines import Best, Padded
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.arena import END, EQUALS, Step
 from esib_fast.decoders.pointer.layers import PointerDecoder
+from peers import mwptoolkit
 
 _NAMES = {
     "operators": "operator_word_embedding.weight",
@@ -48,7 +48,7 @@ class PeerBatch(NamedTuple):
 
 
 class Peer:
-    name, is_batched = f"{peer.NAME} EPT", True
+    name, is_batched = f"{mwptoolkit.NAME} EPT", True
     batch_size = 40  # The authors' size. A batch runs until its last beam ends, so larger ones are slower on a CPU.
 
     def __init__(self, decoder: PointerDecoder) -> None:
@@ -56,7 +56,7 @@ class Peer:
         operators = [*["-"] * EQUALS, "=", *["+"] * (len(decoder.operators) - EQUALS - 1)]  # It reads only arities.
         self.constants = len(decoder.constants)
         with contextlib.redirect_stdout(io.StringIO()):
-            model = peer.load("module.Decoder.ept_decoder").ExpressionPointerTransformer
+            model = mwptoolkit.load("module.Decoder.ept_decoder").ExpressionPointerTransformer
             self.model = model(config, None, operators, None, range(self.constants))
         state = dict(self.model.named_buffers())
         for name, tensor in decoder.state_dict().items():

@@ -1,4 +1,4 @@
-"""Paper-size training steps a second, eager, replayed and for the baselines: python benchmarks/replay_rate.py [--json]
+"""Paper-size training steps a second, eager, replayed and for the baselines.
 
 On a GPU it also gives the share of the time in which the card was busy, and the replayed step's longest kernels. The
 baselines have a padded encoder. "plain" has a decoder in batched torch, and ESIB's "peer" has MWPToolkit's; its figures
@@ -18,10 +18,9 @@ from typing import Any
 
 import numpy as np
 import torch
-import tree_peer
 from options import Options
-from paper_runs import PaperRun
-from peer import PeerMissingError
+from peers import tree_peer
+from peers.mwptoolkit import PeerMissingError
 
 from esib_fast.bench.meters import Job, hardware, timed
 from esib_fast.bench.networks import unambiguous
@@ -33,6 +32,7 @@ from esib_fast.training.data.batches import prefetched
 from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.replay.replayer import make_replayer
 from esib_fast.training.replay.stats import ReplayStats
+from gpu.paper_runs import PaperRun
 
 _BASELINES: dict[str, dict[str, Callable[[Any], Any]]] = {
     "esib": {
@@ -109,7 +109,3 @@ def main() -> None:
         result = step_rates(arguments.method, options)
     print(json.dumps(result, indent=None if arguments.json else 2))
     sys.exit(0 if result["ok"] else 1)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,7 @@
 """Time `esib-fast data check` on a large generated file, and report its peak memory.
 
-python benchmarks/data_check.py                   230,000 generated records shaped like Math23K's
-python benchmarks/data_check.py --repeat FILE     the records of FILE, repeated to that number
+python benchmarks/run.py studies.data_check                   230,000 generated records shaped like Math23K's
+python benchmarks/run.py studies.data_check --repeat FILE     the records of FILE, repeated to that number
 """
 
 import argparse
@@ -55,7 +55,3 @@ def main() -> None:
         "peak_mb": round(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)),
     }
     print(json.dumps(result))
-
-
-if __name__ == "__main__":
-    main()

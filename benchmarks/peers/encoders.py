@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import onnx_peer
 import torch
 from options import Options
 
@@ -16,6 +15,7 @@ from esib_fast.encoder import Encoder, PackedTokens, load_encoder
 from esib_fast.encoder.bare import bare_encoders
 from esib_fast.ops.int8 import quantize
 from esib_fast.recipes import load_recipe
+from peers import onnx_peer
 
 _CPU = torch.device("cpu")
 _BATCH, _TEXTS, _SINGLE_TEXTS = 32, 128, 32

@@ -1,6 +1,6 @@
 """Short runs of `esib-english` with one thing changed, scored on its validation problems alone.
 
-    python benchmarks/english_ablations.py --out DIR [VARIANT ...]
+    python benchmarks/run.py studies.english_ablations --out DIR [VARIANT ...]
 
 Every run takes the same number of steps. A finished one is not repeated, so processes may share a folder.
 """
@@ -62,7 +62,3 @@ def main() -> None:
         parser.error(f"unknown variants: {', '.join(sorted(unknown))}")
     for variant in options.variants or VARIANTS:
         print(json.dumps(run(variant, options.out, options.steps)), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -8,9 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from gpu_journal import Step
+from gpu.journal import Step
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 BENCHMARKS = (
     "tree-decode",
     "tree-train",
@@ -60,7 +60,7 @@ def planned_steps(rehearse: bool) -> list[Step]:
         return [sys.executable, ROOT / "benchmarks" / file, *arguments, *options]
 
     def probe(name: str, purpose: str) -> Step:
-        return Step(name, purpose, script("gpu_probes.py", name.replace("-", "_")))
+        return Step(name, purpose, script("run.py", "gpu.probes", name.replace("-", "_")))
 
     def tests(name: str, purpose: str, folders: list[str], in_rehearsal: list[str], *more: str) -> Step:
         command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *more]
@@ -85,7 +85,9 @@ def planned_steps(rehearse: bool) -> list[Step]:
         probe("learning", "a short run learns as it does on the CPU"),
         probe("throughput", "problems a second of a beam search over 8,192"),
         Step(
-            "paths", "the kernels against torch's path", script("paths.py", "tree-train", "ept-decode", "tree-decode")
+            "paths",
+            "the kernels against torch's path",
+            script("run.py", "gpu.paths", "tree-train", "ept-decode", "tree-decode"),
         ),
         *comparisons,
     ]
@@ -93,8 +95,8 @@ def planned_steps(rehearse: bool) -> list[Step]:
         probe("info", "the card, and that the kernels pass their test at first use"),
         tests("kernels", "the kernels equal the reference", ["ops", "tree", "ept", "encoder"], one_kernel),
         tests("replay", "a replayed training step equals an eager one", ["training/replay"], ["-k", "rehearsal"]),
-        Step("step-rate", rates, script("replay_rate.py", "--json"), uses_peer=True),
-        Step("ept-step-rate", "the same for EPT", script("replay_rate.py", "--json", "--method", "ept")),
+        Step("step-rate", rates, script("run.py", "gpu.replay_rate", "--json"), uses_peer=True),
+        Step("ept-step-rate", "the same for EPT", script("run.py", "gpu.replay_rate", "--json", "--method", "ept")),
         tests("tests", "the other tests that need a GPU", ["esib", "training", "solving"], listing, no_replay),
         small_case,
         _sanitizer(list(small_case.command), rehearse),

@@ -1,0 +1,1 @@
+"""Measurements that each give a table or the chart of the manual."""
