@@ -11,6 +11,7 @@ from esib_fast.algebra import parse_number
 from esib_fast.algebra.limits import MAX_EQUATION_LENGTH
 from esib_fast.algebra.lookalikes import REMAINDER, is_date
 from esib_fast.algebra.notations.latex import from_latex
+from esib_fast.data.characters import HAN
 from esib_fast.data.limits import MAX_ANSWERS
 from esib_fast.data.numbers.quantities import find_quantities
 from esib_fast.data.numbers.shorthand import CURRENCY
@@ -22,7 +23,7 @@ _SETS = re.compile(r"\{[^{}]*\}(?: ?(?:or|;|,) ?\{[^{}]*\})*")
 _TUPLE = re.compile(r"\(([^()]*(?:;|, )[^()]*)\)")
 _LATEX_BOX = re.compile(r"\\boxed ?\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}")
 _NAME = re.compile(r"\A\s*[^\W\d]\w*\s*=")
-_UNIT = re.compile(r"(?<=[\d)%½¼¾])(?:\s*\([^\W\d][^()\d]*\)| +[^\W\d_]{2}[^\d()]*|[\u4e00-\u9fff]+)\Z")
+_UNIT = re.compile(rf"(?<=[\d)%½¼¾])(?:\s*\([^\W\d][^()\d]*\)| +[^\W\d_]{{2}}[^\d()]*|[{HAN}]+)\Z")
 _BRACKETED_UNIT = re.compile(r"(?<=[\d)%½¼¾])\s*\( ?(?P<words>(?:\d+-(?=[a-z]{3}))?[^\W\d][^()]*)\)\.?\Z")
 _BRACKETED_SCALE = re.compile(
     r"(?:in )?(?:hundred|thousand|[a-z]+illion|percent|lakh|crore)s?\b(?!-)|[万亿十百]|千(?![克米瓦])", re.I
@@ -31,8 +32,8 @@ _SCALE = re.compile(
     r"hundred|thousand|illion|dozen|percent|lakh|crore|below|half|third|quarter|[万亿十百半]|千(?![克米瓦])",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"[a-zA-Z]{3}|[\u4e00-\u9fff]")
-_LETTER = re.compile(r"[a-zA-Z\u4e00-\u9fff]")
+_WORD = re.compile(rf"[a-zA-Z]{{3}}|[{HAN}]")
+_LETTER = re.compile(rf"[a-zA-Z{HAN}]")
 _STARTS_WITH_WORD = re.compile(r"[^\W\d]{2}|[^\W\d]\Z")
 _CURRENCY_CODE = re.compile(r"\A(?:[Rr]s ?\.?|USD|EUR|GBP|INR) ?(?=\d)")
 _SPACED = re.compile(r"-?[1-9]\d{0,2}(?:[ \xa0\u2009\u202f'’]\d{3})+(?:\.\d+)?")

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from esib_fast.data.characters import HAN_DIGITS
+
 _PAGE_WIDTH = 130  # no text is wrapped at more characters
 _CLOSERS = " \t\"”'’)）*_"
 _QUESTION_WORD = re.compile(
@@ -27,7 +29,7 @@ _FURNITURE = re.compile(
 )
 _SECTION = re.compile(
     r"[*\s]*(?:(?:worksheet|part|section|chapter|unit|week|lesson|grade|year|homework|quiz|test|level|set|sheet)"
-    r"\b ?#?(?:\d+|[A-H]\b|[IVX]+\b|:|\Z)|第.{1,3}(?:章|节|单元|部分|课)|[一二三四五六七八九十]、)"
+    rf"\b ?#?(?:\d+|[A-H]\b|[IVX]+\b|:|\Z)|第.{{1,3}}(?:章|节|单元|部分|课)|[{HAN_DIGITS}]、)"
     r"|(?=[^，。．]{1,60}\Z).*(?:\b(?:worksheet|homework|quiz|problems|exercises|practice)\b|应用题|练习|试卷)",
     re.IGNORECASE,
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
+from esib_fast.data.characters import HAN, HAN_DIGITS
 from esib_fast.data.formats.fields import Record
 
 _SAMPLE_RECORDS = 100
@@ -17,9 +18,7 @@ _WORD = (
 )
 _NUMBER = r"(?P<id>\d{1,4}(?:\.\d{1,2})*(?:[a-z](?![a-z])| ?\([a-z]\))?)"
 _WHOLE = r"(?P<id>\d{1,4})"
-_HAN = r"[\u4e00-\u9fff]"
-_HAN_DIGIT = "[一二三四五六七八九十]"
-_SENTENCE = rf"(?=[\"“'‘¿]?(?:[A-ZÀ-ÖØ-ÞА-Я]['’]?[^\W\d]|[AIÀВУ] [\w$€£]|{_HAN}{{2}}))"  # the start of one
+_SENTENCE = rf"(?=[\"“'‘¿]?(?:[A-ZÀ-ÖØ-ÞА-Я]['’]?[^\W\d]|[AIÀВУ] [\w$€£]|[{HAN}]{{2}}))"  # the start of one
 _ANY_START = r"(?=[\w\"“'‘¿$€£¥₹(（½¼¾□○△]|[-−]\d)"
 _LETTER = r"(?=[^\W\d]|[\"“‘¿$€£¥₹])"
 _BOLD = r"(?:\*\*)?"
@@ -36,7 +35,7 @@ _PLAIN_STYLES = [
     _style(rf"{_WORD}{_NUMBER}(?: of \d+)?{_BOLD} ?(?:[):：、．]|\.\)|[.:](?!\d)| [-–—] ){_BOLD}\s*"),
     _style(rf"{_WORD}{_NUMBER}{_BOLD}(?:\s*{_SENTENCE}|\s+(?=[$€£¥₹\d])|\s*\Z)"),
     _style(rf"{_WORD}(?i:one|two|three|four|five|six|seven|eight|nine|ten)[.:]{_BOLD}\s+{_SENTENCE}"),
-    _style(rf"第 ?(?P<id>\d{{1,4}}|{_HAN_DIGIT}+) ?题[.:：、．\s]+"),
+    _style(rf"第 ?(?P<id>\d{{1,4}}|[{HAN_DIGITS}]+) ?题[.:：、．\s]+"),
     # (5) Ann    [5] Ann    5) Ann    but not (5)班, a class, or (2017)年, a year
     _style(
         rf"[(（\[【] ?{_NUMBER} ?[)）\]】](?! ?[班年])[.:]?{_BOLD}(?:\s+{_ANY_START}|{_LETTER}|(?<=[）】])(?=\d)|\s*\Z)"
@@ -49,7 +48,7 @@ _PLAIN_STYLES = [
     # ⑤    e) Ann    IV. Ann    五、    • Ann
     _style(r"(?P<id>[①-⒛❶-❿])[.、]?\s*"),
     _style(rf"(?:\(?(?P<id>[a-z]|[ivx]{{2,5}})\)|(?:[a-z]|[ivxIVX]{{2,5}})\.)\s+(?:{_SENTENCE}|(?=\d+ \w\w))"),
-    _style(rf"(?P<id>{_HAN_DIGIT}{{1,3}})、\s*(?!{_HAN_DIGIT}+[、年月两三]){_LETTER}"),
+    _style(rf"(?P<id>[{HAN_DIGITS}]{{1,3}})、\s*(?![{HAN_DIGITS}]+[、年月两三]){_LETTER}"),
     re.compile(rf"\s*(?:[•◦▪‣·☐]\s*|[-*–—]\s+{_SENTENCE})"),
 ]
 # These may be a problem's own start. They are markers only in a list that counts up in them.

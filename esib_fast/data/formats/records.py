@@ -15,6 +15,7 @@ from esib_fast.algebra import (
     json_number,
     to_infix,
 )
+from esib_fast.data.characters import COLOUR_CODE
 from esib_fast.data.formats.answers import DoubtfulAnswer, read_answers
 from esib_fast.data.formats.equations import Label, from_solution, label_text, read_label, without_result
 from esib_fast.data.formats.fields import Record
@@ -24,7 +25,6 @@ from esib_fast.data.problem import Problem, Quantity
 from esib_fast.errors import InputError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in text copied from a terminal; its digits are no quantities
 _TIGHT_SLASH = re.compile(r"(?<=\d)/")
 _ASKS_FOR_RATIO = re.compile(r"\b(?:ratio|odds)\b|的比是|之比|最简.{0,3}比", re.IGNORECASE)
 
@@ -120,7 +120,7 @@ def _text(values: dict[str, Any]) -> tuple[str, dict[int, Quantity] | None]:
         raise InputError("the text has characters that were lost to a wrong encoding; save it again as UTF-8")
     if isinstance(numbers, str) and PLACEHOLDER.search(text):
         return fill_text(text.strip(), numbers)
-    return _COLOUR.sub("", text) if "\x1b" in text else str(text), None
+    return COLOUR_CODE.sub("", text) if "\x1b" in text else str(text), None
 
 
 def _label(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from esib_fast.data.characters import CHINESE, COLOUR_CODE, HAN_DIGITS
 from esib_fast.data.formats.fields import Record
 from esib_fast.data.formats.layout import Layout, asks, has_digits, is_finished, is_furniture, is_question
 from esib_fast.data.formats.lines import TOO_LONG, Line, is_blank
@@ -19,17 +20,16 @@ _ANSWER_KEY = re.compile(r"[#*\s]*(?i:answers|answer key|solutions|(?:参考)?�
 _CHOICE = re.compile(r"\(?[A-Ea-e][.)]\s*[-$€£]?\d[^?？]*")
 _SCORE = r"\s{0,9}[(（\[]\d+ ?(?:marks?|points?|pts?|分)[)）\]]"
 _MARKS = re.compile(rf"(?<=[?？.。]){_SCORE}\Z|(?<=\d[.):．、]){_SCORE}")  # at the end, or after the marker
-_SECTION_NUMBER = re.compile(r"\s*(?:[IVX]+\.|[A-H][.)]|[一二三四五六七八九十]+、)(?!.*[?？.．。]\Z)")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in text copied from a terminal; it would hide a marker
-_HAN = re.compile(r"[\u3000-\u303f\u4e00-\u9fff\uff00-\uffef]")
+_SECTION_NUMBER = re.compile(rf"\s*(?:[IVX]+\.|[A-H][.)]|[{HAN_DIGITS}]+、)(?!.*[?？.．。]\Z)")
+_UNSPACED = re.compile(f"[\u3000{CHINESE}]")
 
 _logger = logging.getLogger(__name__)
 
 
 def worksheet_records(head: str, lines: Iterator[Line], name: str, live: bool) -> Iterator[Record]:
     """`head` is the start of the text that `lines` holds in whole."""
-    head = _COLOUR.sub("", head)
-    lines = ((number, line and _COLOUR.sub("", line)) for number, line in lines)
+    head = COLOUR_CODE.sub("", head)
+    lines = ((number, line and COLOUR_CODE.sub("", line)) for number, line in lines)
     sample = ["" if is_blank(line) else line[:MAX_TEXT_LENGTH] for line in head.split("\n")[:_SAMPLE_LINES]]
     page = _Page(sample)
     # A program may be waiting for an answer to each line. So a pipe is a worksheet only if its start shows it.
@@ -59,7 +59,7 @@ class _Draft:
     answer: str | None = None
 
     def add(self, line: str) -> None:
-        joint = "" if not self.text or _HAN.match(line) or _HAN.match(self.text[-1]) else " "
+        joint = "" if not self.text or _UNSPACED.match(line) or _UNSPACED.match(self.text[-1]) else " "
         if len(self.text) <= MAX_TEXT_LENGTH:  # Past the limit it is refused, whatever follows.
             self.text += joint + line
         self.last_line = line

@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from esib_fast.algebra.limits import MAX_DIGITS
+from esib_fast.data.characters import HAN
 from esib_fast.data.problem import Quantity
 
 _DIGITS = {character: value for value, character in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}
@@ -18,7 +19,7 @@ _NUMERAL = rf"(?:(?:{_WHOLE}|零(?=点))(?:点[零〇一二三四五六七八九
 _TERM = rf"(?:{_NUMERAL}|\d{{1,{MAX_DIGITS // 2}}}+(?:\.\d{{1,{MAX_DIGITS // 2}}}+)?+)"
 # 三块五 is 3.5 yuan and 一米七五 1.75 m, unless the last digit counts something, as in 三块五花肉 or 一块5米长的布.
 _ONE = "[一二两三四五六七八九1-9]"
-_ALONE = r"(?=[^\w.%/(:*+-]|\.(?!\d)|\Z|[钱的买卖每高长宽和吗呢还就]|(?:一|(?<!\d)1)[\u4e00-\u9fff]|/\D)"
+_ALONE = rf"(?=[^\w.%/(:*+-]|\.(?!\d)|\Z|[钱的买卖每高长宽和吗呢还就]|(?:一|(?<!\d)1)[{HAN}]|/\D)"
 _CHANGE = rf"(?P<dimes>{_ONE})[毛角](?![形板尺巾线衣])(?:(?P<cents>{_ONE})(?:分|{_ALONE}))?"
 _CENTS = rf"零(?P<only_cents>{_ONE})(?:分|{_ALONE})"
 _SHORT = rf"(?P<short>{_ONE}(?:[二三四五六七八九1-9](?!钱))?){_ALONE}"
@@ -52,7 +53,7 @@ _MEASURE = re.compile(
     "种类样次遍场局圈步段节篇首封颗粒片枚面座栋幢间所家户艘架盏顶项批群册部幅倍岁天日夜周年秒时点分元角毛米里斤克吨升亩"
     "度尺寸车船地数边端站加减乘除]|小时|星期|[千厘毫公平立]|等[于分份]|和|与|的)"
 )
-_OPERAND = re.compile("(?:[加减乘除是为以于上去和与有剩得])[二三四五六七八九十](?![\u4e00-\u9fff(])")
+_OPERAND = re.compile(f"(?:[加减乘除是为以于上去和与有剩得])[二三四五六七八九十](?![{HAN}(])")
 _NAME_BEFORE = re.compile(
     r"(?:第|星期|礼拜|(?<![一每])周|初|老|\d) ?\Z|[张李王赵]\Z(?<![\d一二两三四五六七八九十每]张)"
 )

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from esib_fast.data.characters import HAN
 from esib_fast.data.limits import MAX_QUANTITIES, MAX_TEXT_LENGTH
 from esib_fast.data.numbers.chinese import add_chinese
 from esib_fast.data.numbers.digits import read_digits
@@ -19,7 +20,7 @@ _FOLD = str.maketrans(
 _FOLDABLE = re.compile(f"[{''.join(map(chr, _FOLD))}]")
 _WIDE_POINT = re.compile(r"．(?<=\d．)(?=\d)")
 _WIDE_COMMA = re.compile("(?<=[０-９])，(?=[０-９]{3}(?![０-９]))")
-_CHINESE = re.compile("[\u4e00-\u9fff．。，？]")
+_CHINESE = re.compile(f"[{HAN}．。，？]")
 
 
 def find_quantities(text: str, words: bool = True, *, idioms: bool = False) -> tuple[Quantity, ...]:

@@ -2,13 +2,13 @@
 
 import re
 
+from esib_fast.data.characters import HAN
+
 CURRENCY = "$€£¥₹₩₽₱¢"
 
 _SIZES = {"k": 10**3, "m": 10**6, "mn": 10**6, "mm": 10**6, "mln": 10**6, "mil": 10**6, "b": 10**9, "bn": 10**9}
 _SIZES |= {"bln": 10**9, "t": 10**12, "tn": 10**12, "l": 10**5, "cr": 10**7}
-_SUFFIX = re.compile(
-    r"(?:[kKmMbBTL]|MM| ?(?i:mn|mln|mil|bn|bln|tn|cr)| [kKM](?= [a-z]|[.,?]|\Z))(?![^\W\u4e00-\u9fff]|[&'’])"
-)
+_SUFFIX = re.compile(rf"(?:[kKmMbBTL]|MM| ?(?i:mn|mln|mil|bn|bln|tn|cr)| [kKM](?= [a-z]|[.,?]|\Z))(?![^\W{HAN}]|[&'’])")
 _RUPEES = re.compile(r"(?:₹|\bRs ?\.?|\bINR) ?\Z")
 _MONEY_BEFORE = re.compile(rf"(?:[{CURRENCY}]|\b(?:Rs ?\.?|USD|EUR|GBP|CHF|INR|AUD|CAD|CNY|RMB|JPY)) ?\Z")
 _EARNED = re.compile(
