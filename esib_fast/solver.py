@@ -6,20 +6,24 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 
 from esib_fast.data import Problem, make_problem, read_problems, read_rows, reread
 from esib_fast.errors import InputError
-from esib_fast.evaluation.files import require_predictions_file, write_predictions
-from esib_fast.evaluation.predictions import changes, scores
-from esib_fast.evaluation.scores import require_gold
+from esib_fast.evaluation.outcomes import Outcome, judge
+from esib_fast.evaluation.predictions import prediction_line
+from esib_fast.evaluation.scores import require_gold, score, with_changes
 from esib_fast.method import Model
 from esib_fast.ops.int8 import Int8Linear, quantize
+from esib_fast.prediction import Ranking
+from esib_fast.prediction.calibration import UNCALIBRATED, Calibration
+from esib_fast.prediction.decoding import STRATEGIES, Decoding
+from esib_fast.prediction.solution import Solution
 from esib_fast.runtime.deadline import within
 from esib_fast.runtime.devices import resolve_device
 from esib_fast.runtime.threads import fork_safe
@@ -28,12 +32,14 @@ from esib_fast.saved.hub import model_folder
 from esib_fast.saved.model import load_for_solving, save_model
 from esib_fast.saved.run import CARD, MODEL_FILES
 from esib_fast.saved.settings import float32_default
-from esib_fast.solving.batching import warn_if_unreadable
-from esib_fast.solving.calibration import STRATEGIES, Calibration
+from esib_fast.solving.batching import read_examples, warn_if_unreadable
+from esib_fast.solving.calibration import load_calibration
+from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors
+from esib_fast.solving.export import with_own_columns
 from esib_fast.solving.pipeline import map_chunks, require_workers
 from esib_fast.solving.precision import choose_precision, computing_in
-from esib_fast.solving.searches import Decoding, Found, Gathered, Searches
-from esib_fast.solving.solution import Solution
+from esib_fast.solving.predictions_file import is_csv, require_predictions_file, write_predictions
+from esib_fast.solving.solution import make_solutions
 
 _log = logging.getLogger(__name__)
 
@@ -52,18 +58,16 @@ class Solver:
     strategy takes the first (ESIB's "cn") and pooling takes all. `beam_size` replaces the recipe's.
     """
 
-    precision = "float32"
-
     def __init__(
         self,
         model: Model,
-        calibration: Calibration | None = None,
+        calibration: Calibration = UNCALIBRATED,
         results: Mapping[str, Any] | None = None,
         *,
         precision: str = "float32",
     ) -> None:
         self.precision = choose_precision(precision, model.device)
-        self.model, self.calibration, self._results = model.eval(), calibration or Calibration(), results or {}
+        self.model, self.calibration, self._results = model.eval(), calibration, results or {}
         self._warned = False
 
     @classmethod
@@ -91,7 +95,7 @@ class Solver:
         if int8:
             with fork_safe(), float32_default():
                 quantize(model)
-        return cls(model, Calibration.load(path), load_results(path), precision=precision)
+        return cls(model, load_calibration(path, list(model.networks)), load_results(path), precision=precision)
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the model with its calibration, and a model card as `README.md`.
@@ -109,7 +113,7 @@ class Solver:
             path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{path} cannot be used for the model: {error.strerror}") from error
-        entries = {"calibration": asdict(self.calibration), "results": self._results}
+        entries = {"calibration": msgspec.to_builtins(self.calibration), "results": self._results}
         save_model(self.model, path, entries=entries, files={CARD: card})
 
     @property
@@ -145,14 +149,14 @@ class Solver:
             raise InputError(f"top must be at least 1, not {top}")
         if strategy is None:
             strategy = self.calibration.strategy
-        decoding = Decoding.of(self.model, strategy, network, beam_size)
+        decoding = choose_decoding(self.model, strategy, network, beam_size)
         self._check_threshold(min_confidence, decoding)
         given = [texts] if isinstance(texts, str) else list(texts)
 
         def solved(part: Sequence[str | Problem]) -> list[Solution]:
-            with computing_in(self.precision, self.model):
-                searches = self._searches(self._read(part), whole_beams=strategy == "pooled" or top is not None)
-                solutions = searches.solutions(decoding, top, steps)
+            problems = self._read(part)
+            rankings = self._decode([decoding], problems, alternatives=top is not None)[decoding]
+            solutions = make_solutions(problems, rankings, decoding, self.calibration, top=top, steps=steps)
             return [solution.at_least(min_confidence) for solution in solutions] if min_confidence else solutions
 
         if time_limit is None:
@@ -167,7 +171,7 @@ class Solver:
                 one.text if isinstance(one, Problem) else one,
                 steps=[] if steps else None,
                 alternatives=[] if top else None,
-                doubts=[] if self.model.recipe.checks else None,
+                doubts=[] if decoding.checks else None,
             )
             for one in given[len(solutions) :]
         ]
@@ -214,7 +218,7 @@ class Solver:
         if strategy not in (*STRATEGIES, "both"):
             raise InputError(f"strategy must be {', '.join(STRATEGIES)} or both, not {strategy!r}")
         strategies = STRATEGIES if strategy == "both" else (strategy,)
-        decodings = [Decoding.of(self.model, one, network, beam_size) for one in strategies]
+        decodings = [choose_decoding(self.model, one, network, beam_size) for one in strategies]
         self._check_threshold(min_confidence, decodings[0])
         if isinstance(problems, str | os.PathLike):
             problems = read_problems(problems, words=self.reads_number_words, fields=fields, encoding=encoding)
@@ -224,19 +228,43 @@ class Solver:
         if predictions is not None:
             require_predictions_file(Path(predictions), problems)
         chunks = _cut(problems, min(_CHUNK, -(-len(problems) // workers)))
-        found = list(map_chunks(partial(self._find, decodings), chunks, self.model.device, min(workers, len(chunks))))
-        searches = Gathered(self.model, problems, self.calibration, found)
-        result = scores(searches, decodings[0], min_confidence)
+        parts = list(map_chunks(partial(self._decode, decodings), chunks, self.model.device, min(workers, len(chunks))))
+        outcomes = {one: judge(problems, [own for part in parts for own in part[one]], one) for one in decodings}
+        scores = [score(outcomes[decoding], decoding, self.calibration, min_confidence) for decoding in decodings]
+        result = msgspec.to_builtins(scores[0])
         if strategy == "both":
-            result["pooled"] = scores(searches, decodings[1], min_confidence) | changes(searches, *decodings)
+            result["pooled"] = msgspec.to_builtins(with_changes(scores[1], *outcomes.values()))
         if predictions is not None:
-            write_predictions(Path(predictions), searches, decodings, split)
+            self._write_predictions(Path(predictions), problems, outcomes, split)
         return result
 
-    def _find(self, decodings: Sequence[Decoding], problems: Sequence[Problem]) -> Found:
+    def _decode(
+        self, decodings: Sequence[Decoding], problems: Sequence[Problem], alternatives: bool = False
+    ) -> dict[Decoding, list[Ranking]]:
+        examples = read_questions(self.model, problems)
+        warn_if_unreadable(self.model, examples, problems)
         with computing_in(self.precision, self.model):
-            searches = self._searches(problems, whole_beams=any(one.strategy != "paper" for one in decodings))
-            return {decoding: searches.candidates(decoding) for decoding in decodings}
+            return decode(self.model, problems, examples, decodings, alternatives)
+
+    def _write_predictions(
+        self, path: Path, problems: Sequence[Problem], outcomes: Mapping[Decoding, Sequence[Outcome]], split: str
+    ) -> None:
+        """Only JSON lines hold the problems' vectors."""
+        problem_vectors = None
+        if not is_csv(path):
+            examples = read_examples(self.model, problems, labelled=False)
+            problem_vectors = vectors(self.model, examples, next(iter(outcomes)))
+
+        def lines() -> Iterator[dict[str, Any]]:
+            for decoding, own in outcomes.items():
+                solutions = make_solutions(problems, [one.ranking for one in own], decoding, self.calibration)
+                for place, problem in enumerate(problems):
+                    line = prediction_line(own[place], solutions[place], decoding.strategy, split)
+                    if problem_vectors:
+                        line["vector"] = problem_vectors[place]
+                    yield with_own_columns(line, problem)
+
+        write_predictions(path, lines())
 
     def _check_threshold(self, min_confidence: float | None, decoding: Decoding) -> None:
         if min_confidence is not None and not 0 <= min_confidence <= 1:
@@ -251,8 +279,3 @@ class Solver:
         """With their numbers read as they were in training."""
         words = self.reads_number_words
         return [reread(text, words) if isinstance(text, Problem) else make_problem(text, words=words) for text in texts]
-
-    def _searches(self, problems: Sequence[Problem], whole_beams: bool) -> Searches:
-        searches = Searches(self.model, problems, self.calibration, whole_beams)
-        warn_if_unreadable(self.model, searches.examples, problems)
-        return searches

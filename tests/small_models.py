@@ -10,8 +10,7 @@ from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.ept.model import Ept
 from esib_fast.esib.model import Esib
 from esib_fast.recipes import load_recipe
-from esib_fast.solving.calibration import Calibration
-from esib_fast.solving.searches import Decoding, Searches
+from esib_fast.solving.decoding import choose_decoding, decode, read_questions
 
 TINY = {"encoder_width": 16, "encoder_layers": 1, "hidden_size": 20, "operator_size": 6, "latent_size": 5}
 
@@ -30,10 +29,9 @@ def small_model(**settings):
 
 def predict(model, problems, network=None, beam_size=None, whole_beams=False):
     """The paper's pick for each problem."""
-    found = Searches(model, problems, Calibration(), whole_beams).candidates(
-        Decoding.of(model, "paper", network, beam_size)
-    )
-    return [own[0].prediction for own in found]
+    decoding = choose_decoding(model, "paper", network, beam_size)
+    rankings = decode(model, problems, read_questions(model, problems), [decoding], alternatives=whole_beams)
+    return [own[0].prediction for own in rankings[decoding]]
 
 
 class BackwardOnly:

@@ -11,8 +11,7 @@ import torch
 
 from esib_fast import Solver
 from esib_fast.data import Problem, load_dataset
-
-STRATEGIES = ("paper", "pooled")
+from esib_fast.prediction.decoding import STRATEGIES
 
 
 def milliseconds_a_problem(solver: Solver, problems: list[Problem], repeats: int) -> dict[str, float]:

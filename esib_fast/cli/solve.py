@@ -38,7 +38,7 @@ from esib_fast.errors import InputError
 from esib_fast.solving.export import CsvWriter, with_own_columns
 
 if TYPE_CHECKING:
-    from esib_fast.solving.solution import Solution
+    from esib_fast.prediction.solution import Solution
 
 _CHUNK = 1024
 

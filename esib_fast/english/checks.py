@@ -9,7 +9,7 @@ from fractions import Fraction
 from esib_fast.algebra import Operation, Slot, system_nodes
 from esib_fast.data import Problem
 from esib_fast.english.questions import asks_for_a_count
-from esib_fast.solving.strategies import Candidate
+from esib_fast.prediction import Candidate
 
 DOUBTS = {
     "negative": "the answer is negative",

@@ -1,1 +1,1 @@
-"""A model's answers against the gold ones: scores, and a record of each prediction."""
+"""Pure functions of candidates and gold answers: outcomes, their scores, and a calibration."""

@@ -1,10 +1,11 @@
-"""Answer accuracy, equation accuracy and diversity, in exact arithmetic."""
+"""Sums outcomes up: answer accuracy, equation accuracy, diversity, and how well confidence foretells accuracy."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cache
-from typing import Any
+from functools import cache, partial
+
+from msgspec.structs import replace
 
 from esib_fast.algebra import (
     Equation,
@@ -21,27 +22,15 @@ from esib_fast.algebra import (
     substitute,
     unknowns,
 )
+from esib_fast.algebra.scoring import Score
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
-from esib_fast.prediction import Prediction, Refusal
-
-_NOTES = ("refused", "without_answer", "without_equation", "gold_disagrees")
-_FAILURES = {
-    Status.NO_SOLUTION: "no_solution",
-    Status.INFINITE: "infinitely_many",
-    Status.TIMEOUT: "timed_out",
-    Status.INVALID: "invalid",
-}
-
-
-def gold_answers(problem: Problem) -> tuple[Fraction, ...]:
-    """The stated answers, else those of the gold equations: a lone unknown's roots, or a system's first solution."""
-    if problem.answers or not problem.equations:
-        return problem.answers
-    result = solve_equations(problem.equations, problem.values)
-    if len(result.unknowns) > 1 and result.solutions:
-        return result.solutions[0]
-    return result.answers
+from esib_fast.evaluation.calibration import calibration_error
+from esib_fast.evaluation.outcomes import Outcome, answered, gold_answers
+from esib_fast.evaluation.records import DecoderScores, Scores
+from esib_fast.prediction import Prediction
+from esib_fast.prediction.calibration import SURE, Calibration
+from esib_fast.prediction.decoding import Decoding
 
 
 def require_gold(problems: Sequence[Problem]) -> None:
@@ -50,13 +39,49 @@ def require_gold(problems: Sequence[Problem]) -> None:
         raise InputError(f"{where}no problem has an answer or an equation to compare with")
 
 
-def is_right(problem: Problem, prediction: Prediction, solved: Result | None) -> bool:
-    """A system is judged by the result of solving it, and an expression, without `solved`, by its value."""
-    if not (gold := gold_answers(problem)):
-        return False
-    if solved is None:
-        return gold_agrees(prediction.equations, problem.values, gold)
-    return score_answers(solved, gold).strict
+def score(
+    outcomes: Sequence[Outcome], decoding: Decoding, calibration: Calibration, min_confidence: float | None = None
+) -> Scores:
+    """Every problem counts: one that the model refuses, or that has nothing to compare with, is wrong."""
+    total = len(outcomes)
+    labelled = [one for one in outcomes if one.problem.equations]
+    same = sum(_is_gold_equation(one.best.prediction, one.problem) for one in labelled if one.best)
+    curve = calibration.curves.get(str(decoding))
+    answers, right = answered(outcomes)
+    confidences = [curve.confidence(one) if curve else one.probability for one in answers]
+    scores = Scores(
+        problems=total,
+        answer_accuracy=sum(one.right for one in outcomes) / total,
+        equation_accuracy=same / total if labelled else None,
+        diversity=(sum(one.right for one in labelled) - same) / total if labelled else None,
+        refused=sum(one.best is None for one in outcomes),
+        without_answer=sum(not one.gold for one in outcomes),
+        without_equation=total - len(labelled),
+        gold_disagrees=sum(
+            not gold_agrees(one.problem.equations, one.problem.values, one.gold) for one in labelled if one.gold
+        ),
+        calibration_error=calibration_error(confidences, right),
+        calibrated=curve is not None,
+    )
+    if decoding.writes_systems:
+        scores = _with_system_scores(scores, outcomes)
+    if min_confidence is None and decoding.checks and curve:
+        min_confidence = SURE
+    if min_confidence is None:
+        return scores
+    kept = [hit for confidence, hit in zip(confidences, right, strict=True) if confidence >= min_confidence]
+    return replace(scores, coverage=len(kept) / total, covered_accuracy=sum(kept) / len(kept) if kept else None)
+
+
+def with_changes(scores: Scores, before: Sequence[Outcome], after: Sequence[Outcome]) -> Scores:
+    """With how many problems only `after` has right, and how many only `before`."""
+    pairs = Counter((old.right, new.right) for old, new in zip(before, after, strict=True))
+    return replace(scores, gained=pairs[False, True], lost=pairs[True, False])
+
+
+def _is_gold_equation(prediction: Prediction, problem: Problem) -> bool:
+    values = problem.values
+    return _form(prediction.equations, values) == _form(bind_slots(problem.equations, values), values)
 
 
 def _form(equations: Sequence[Equation], values: Sequence[Fraction]) -> object:
@@ -66,75 +91,42 @@ def _form(equations: Sequence[Equation], values: Sequence[Fraction]) -> object:
     return explicit_expression(filled) or [substitute(equation, renamed) for equation in filled]
 
 
-def _judge_system(problem: Problem, gold: Sequence[Fraction], prediction: Prediction) -> tuple[bool, Counter[str]]:
-    """Whether it is right by the strict score, and what else there is to count of it."""
+def _with_system_scores(scores: Scores, outcomes: Sequence[Outcome]) -> Scores:
+    """With the lenient accuracy, the reasons why systems have no solution, and each decoder's own scores."""
+    statuses = Counter(one.best.result.status for one in outcomes if one.best)
+    wins = Counter(one.best.prediction.decoder for one in outcomes if one.best)
+    total, lenient = len(outcomes), 0
+    by_decoder: dict[int, list[Score]] = defaultdict(list)
+    for outcome in outcomes:
+        if best := outcome.best:
+            solve = cache(partial(solve_equations, values=outcome.problem.values))  # The decoders often agree.
+            lenient += _score_system(best.prediction, outcome, solve).lenient
+            for own in best.prediction.decoder_bests:
+                by_decoder[own.decoder].append(_score_system(own, outcome, solve))
+    decoders = [
+        DecoderScores(
+            answer_accuracy=sum(one.strict for one in own) / total,
+            lenient_accuracy=sum(one.lenient for one in own) / total,
+            wins=wins[decoder] / total,
+        )
+        for decoder, own in sorted(by_decoder.items())
+    ]
+    return replace(
+        scores,
+        lenient_accuracy=lenient / total,
+        no_solution=statuses[Status.NO_SOLUTION],
+        infinitely_many=statuses[Status.INFINITE],
+        timed_out=statuses[Status.TIMEOUT],
+        invalid=statuses[Status.INVALID],
+        decoders=decoders or None,
+    )
 
-    @cache
-    def solved(equations: tuple[Equation, ...]) -> Result:
-        return solve_equations(equations, problem.values)
 
-    def judged(one: Prediction) -> tuple[bool, bool]:
-        as_published = one.equations + tuple(Equation(unused, Number(Fraction(0))) for unused in one.unused_results)
-        strict = is_right(problem, one, solved(one.equations))
-        lenient = bool(gold) and score_answers(solved(as_published), gold, problem.equations).lenient
-        return strict, lenient
-
-    strict, lenient = judged(prediction)
-    counts = Counter({"lenient": int(lenient), f"wins {prediction.decoder}": 1})
-    counts[_FAILURES.get(solved(prediction.equations).status, "solved")] = 1
-    for best in prediction.decoder_bests:
-        own_strict, own_lenient = judged(best)
-        counts.update({f"strict {best.decoder}": int(own_strict), f"lenient {best.decoder}": int(own_lenient)})
-    return strict, counts
-
-
-def score(
-    problems: Sequence[Problem], predictions: Sequence[Prediction | Refusal], systems: bool = False
-) -> dict[str, Any]:
-    """Every problem counts: one that the model refuses, or that has nothing to compare with, is wrong.
-
-    An expression's value must be within 0.0001 of the answer. `systems` are judged by `algebra.score_answers`.
-    """
-    counts: Counter[str] = Counter()
-    decoders = 0
-    for problem, prediction in zip(problems, predictions, strict=True):
-        gold, label, values = gold_answers(problem), problem.equations, problem.values
-        counts["without_answer"] += not gold
-        counts["without_equation"] += not label
-        counts["gold_disagrees"] += bool(gold and label) and not gold_agrees(label, values, gold)
-        if isinstance(prediction, Refusal):
-            counts["refused"] += 1
-            continue
-        if systems:
-            right, more = _judge_system(problem, gold, prediction)
-            counts.update(more)
-            decoders = len(prediction.decoder_bests)
-        else:
-            right = is_right(problem, prediction, None)
-        counts["right"] += right
-        if label:
-            same = _form(prediction.equations, values) == _form(bind_slots(label, values), values)
-            counts.update(same=same, diverse=right - same)
-
-    total = len(problems)
-    has_equations = counts["without_equation"] < total
-    scores: dict[str, Any] = {
-        "problems": total,
-        "answer_accuracy": counts["right"] / total,
-        "equation_accuracy": counts["same"] / total if has_equations else None,
-        "diversity": counts["diverse"] / total if has_equations else None,
-        **{name: counts[name] for name in _NOTES},
-    }
-    if systems:
-        scores["lenient_accuracy"] = counts["lenient"] / total
-        scores |= {name: counts[name] for name in _FAILURES.values()}
-    if decoders:
-        scores["decoders"] = [
-            {
-                "answer_accuracy": counts[f"strict {decoder}"] / total,
-                "lenient_accuracy": counts[f"lenient {decoder}"] / total,
-                "wins": counts[f"wins {decoder}"] / total,
-            }
-            for decoder in range(decoders)
-        ]
-    return scores
+def _score_system(prediction: Prediction, outcome: Outcome, solve: Callable[[tuple[Equation, ...]], Result]) -> Score:
+    if not outcome.gold:
+        return Score(lenient=False, strict=False)
+    as_published = prediction.equations + tuple(Equation(one, Number(Fraction(0))) for one in prediction.unused_results)
+    return Score(
+        lenient=score_answers(solve(as_published), outcome.gold, outcome.problem.equations).lenient,
+        strict=score_answers(solve(prediction.equations), outcome.gold).strict,
+    )

@@ -1,1 +1,1 @@
-"""From a trained model and some texts to solutions: batches, searches, strategies, confidence, and `Solver`."""
+"""From a trained model and some problems to ranked candidates, and from those to calibrated solutions."""

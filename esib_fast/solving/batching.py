@@ -55,13 +55,6 @@ def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal], prob
     )
 
 
-def require_network(model: Model, network: str | None) -> str:
-    """None stands for the model's first."""
-    if network is not None and network not in model.networks:
-        raise InputError(f"the model has no network {network!r}; it has {', '.join(model.networks)}")
-    return network or next(iter(model.networks))
-
-
 def in_batches(
     model: Model, examples: Sequence[Example | Refusal], beam_size: int, run: Callable[[Any], Iterable[_Result]]
 ) -> list[_Result | Refusal]:

@@ -1,71 +1,71 @@
-"""What a solver says of one problem."""
+"""From a problem's ranked candidates to its solution, with a confidence."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from dataclasses import replace
 
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
-from typing import Any
-
-from esib_fast.algebra import exact_form, json_number
-
-_KEYS = ("equations", "answers", "confidence", "error", "calibrated")
-
-SURE = 0.8
-"""A model with checks marks an answer whose confidence is lower."""
+from esib_fast.algebra import to_infix, working
+from esib_fast.data import Problem
+from esib_fast.english.checks import DOUBTS
+from esib_fast.prediction import Candidate, Ranking, Refusal
+from esib_fast.prediction.calibration import Calibration, Curve
+from esib_fast.prediction.decoding import Decoding
+from esib_fast.prediction.solution import Solution
 
 
-@dataclass(frozen=True)
-class Solution:
-    text: str
-    equations: list[str] = field(default_factory=list)
-    """In infix form, with the text's numbers."""
-    exact_answers: list[Fraction] = field(default_factory=list)
-    confidence: float | None = None
-    """How likely the answers are to be right; None if the model found none."""
-    error: str | None = None
-    """Why there is no answer."""
-    unknowns: list[str] = field(default_factory=list)
-    """Their names. The answers are a value for each, in this order, for one solution after the other."""
-    calibrated: bool = False
-    """Whether `confidence` was fitted on validation problems. If not, it is only the model's own opinion."""
-    steps: list[str] | None = None
-    """The working, one operation a line, if it was asked for."""
-    alternatives: list[Solution] | None = None
-    """The next best solutions, each with other answers, if they were asked for."""
-    doubts: list[str] | None = None
-    """What speaks against the answer, such as "a count is not whole". None unless the model has checks."""
+def make_solutions(
+    problems: Sequence[Problem],
+    rankings: Sequence[Ranking],
+    decoding: Decoding,
+    calibration: Calibration,
+    *,
+    top: int | None = None,
+    steps: bool = False,
+) -> list[Solution]:
+    """One for each problem, with up to `top - 1` alternatives, and with the written working if `steps`."""
+    curve = calibration.curves.get(str(decoding))
+    solutions = []
+    for problem, ranking in zip(problems, rankings, strict=True):
+        if isinstance(ranking, Refusal):
+            best, others = Solution(problem.text, error=problem.text_error or str(ranking)), []
+        else:
+            best, *others = _best_solutions(problem, ranking, curve, top or 1, steps)
+        if decoding.checks and best.doubts is None:
+            best = replace(best, doubts=[])
+        if steps and best.steps is None:
+            best = replace(best, steps=[])
+        solutions.append(replace(best, alternatives=others) if top else best)
+    return solutions
 
-    @property
-    def unsure(self) -> bool:
-        """Whether there is an answer, and its confidence is below 0.8."""
-        return not self.error and self.confidence is not None and self.confidence < SURE
 
-    @property
-    def answers(self) -> list[int | float]:
-        return [json_number(answer) for answer in self.exact_answers]
+def _best_solutions(
+    problem: Problem, candidates: Sequence[Candidate], curve: Curve | None, count: int, steps: bool
+) -> list[Solution]:
+    """Only the first is calibrated. The others share the confidence that it leaves, in falling order."""
+    first, *rest = candidates
+    best_confidence = curve.confidence(first) if curve else first.probability
+    solutions = [_solution(problem, first, best_confidence, curve is not None, steps)]
+    probability_left = max(1 - first.probability, sum(one.probability for one in rest), 1e-12)
+    confidence = best_confidence
+    for one in rest[: count - 1]:
+        confidence = min(confidence, (1 - best_confidence) * one.probability / probability_left)
+        solutions.append(_solution(problem, one, confidence, False, steps))
+    return solutions
 
-    def at_least(self, min_confidence: float) -> Solution:
-        """Without whatever is less sure."""
-        others = self.alternatives
-        if others:
-            others = [one for one in others if (one.confidence or 0) >= min_confidence]
-        if self.confidence is None or self.confidence >= min_confidence:
-            return replace(self, alternatives=others)
-        error = f"abstained: the confidence is {self.confidence:.3g}, below {min_confidence:g}"
-        steps: list[str] | None = None if self.steps is None else []
-        return replace(self, equations=[], exact_answers=[], unknowns=[], error=error, steps=steps, alternatives=others)
 
-    def to_dict(self) -> dict[str, Any]:
-        """As `esib-fast solve --json` prints it."""
-        return {"text": self.text} | self._findings()
-
-    def _findings(self) -> dict[str, Any]:
-        record = {name: getattr(self, name) for name in _KEYS}
-        record["exact_answers"] = [exact_form(answer) for answer in self.exact_answers]
-        if self.doubts is not None:
-            record |= {"unsure": self.unsure, "doubts": self.doubts}
-        if self.steps is not None:
-            record["steps"] = self.steps
-        if self.alternatives is not None:
-            record["alternatives"] = [one._findings() for one in self.alternatives]
-        return record
+def _solution(problem: Problem, candidate: Candidate, confidence: float, calibrated: bool, steps: bool) -> Solution:
+    prediction, result = candidate.prediction, candidate.result
+    values = problem.values
+    equations = [to_infix(equation, values) for equation in prediction.equations]
+    if error := prediction.fault or result.error:
+        return Solution(problem.text, equations, error=error, unknowns=list(result.unknowns))
+    spellings = [problem.text[one.start : one.end] for one in problem.quantities] if steps else []
+    return Solution(
+        problem.text,
+        equations,
+        exact_answers=list(result.answers),
+        confidence=confidence,
+        unknowns=list(result.unknowns),
+        calibrated=calibrated,
+        steps=working(prediction.equations, values, result, spellings) if steps else None,
+        doubts=[DOUBTS[sign] for sign in candidate.signs] or None,
+    )

@@ -2,16 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from decimal import Context
 from itertools import chain
 
 import numpy as np
 
-from esib_fast.algebra import Equation, Result, label_length
-from esib_fast.algebra.limits import MAX_LABEL_LENGTH
-from esib_fast.prediction import Prediction
+from esib_fast.algebra import Equation, Result
+from esib_fast.prediction import Candidate, Prediction
 from esib_fast.recipes import Recipe
 
 Beams = Sequence[Sequence[Prediction]]
@@ -19,20 +18,6 @@ Beams = Sequence[Sequence[Prediction]]
 Solve = Callable[[tuple[Equation, ...]], Result]
 
 _DIGITS = Context(prec=40)  # Irrational values that were reached in different ways differ in their last digits.
-
-
-@dataclass(frozen=True)
-class Candidate:
-    prediction: Prediction
-    result: Result
-    probability: float
-    """Before calibration."""
-    signs: Mapping[str, float] = field(default_factory=dict)
-    """How strongly it shows each of `checks.DOUBTS` that it shows at all."""
-
-    @property
-    def label_length(self) -> int:
-        return min(label_length(self.prediction.equations), MAX_LABEL_LENGTH)
 
 
 def _answer(result: Result) -> Hashable:

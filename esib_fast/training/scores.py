@@ -2,111 +2,153 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from esib_fast.data import Problem
-from esib_fast.evaluation.predictions import calibrate, changes, records, scores, verdicts
-from esib_fast.method import Model
+from esib_fast.evaluation.calibration import FEWEST_PROBLEMS, calibrate
+from esib_fast.evaluation.outcomes import Outcome, judge
+from esib_fast.evaluation.predictions import prediction_line
+from esib_fast.evaluation.records import FinalScores, NetworkScores, Scores, ValidationScores
+from esib_fast.evaluation.scores import score, with_changes
+from esib_fast.method import Example, Model
+from esib_fast.prediction import Refusal
+from esib_fast.prediction.calibration import UNCALIBRATED, Calibration
+from esib_fast.prediction.decoding import STRATEGIES, Decoding
 from esib_fast.saved.files import write_json_lines
 from esib_fast.saved.model import load_weights
 from esib_fast.saved.run import PREDICTIONS
-from esib_fast.solving.calibration import FEWEST_PROBLEMS, Calibration
-from esib_fast.solving.searches import Decoding, Searches, Subset
+from esib_fast.solving.calibration import save_calibration
+from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors
+from esib_fast.solving.solution import make_solutions
 
 _log = logging.getLogger(__name__)
 
-NetworkScores = dict[str, dict[str, Any]]
-"""The scores of each network, by the paper's strategy."""
-
-_UNSEEN = {"test": "unseen", "valid": "unseen_valid"}
+Subsets = Mapping[str, Sequence[int]]
+"""The places of some problems of a split, by a name for them."""
 
 
-def assess(
+@dataclass(frozen=True)
+class _Split:
+    """What a model has made of some problems."""
+
+    problems: Sequence[Problem]
+    examples: Sequence[Example | Refusal]
+    outcomes: Mapping[Decoding, Sequence[Outcome]]
+    calibration: Calibration = UNCALIBRATED
+
+    def by_network(self, places: Sequence[int] | None = None) -> NetworkScores:
+        return {
+            decoding.networks[0]: score(
+                own if places is None else [own[at] for at in places], decoding, self.calibration
+            )
+            for decoding, own in self.outcomes.items()
+            if decoding.strategy == "paper"
+        }
+
+    def by_subset(self, subsets: Subsets) -> dict[str, NetworkScores]:
+        return {name: self.by_network(places) for name, places in subsets.items() if places}
+
+
+def validation_scores(model: Model, problems: Sequence[Problem], sources: Subsets) -> ValidationScores:
+    model.eval()
+    split = _decode(model, problems, _each_network(model, "paper"))
+    return ValidationScores(score_networks(model, split, "validation"), split.by_subset(sources))
+
+
+def final_scores(
     model: Model,
     folder: Path,
     valid: Sequence[Problem],
     test: Sequence[Problem],
-    training: Sequence[Problem] | None = None,
-    sources: Mapping[str, Mapping[str, Sequence[int]]] | None = None,
-) -> dict[str, Any]:
-    """Of the weights saved in `folder`, once training has ended. Returns entries for the run's results.
+    training: Sequence[Problem],
+    sources: Mapping[str, Subsets],
+) -> FinalScores:
+    """Of the weights saved in `folder`. Stores their calibration with them, and writes the predictions.
 
-    Stores their calibration with them, and writes the predictions. The test problems whose text is not among the
-    `training` problems are also scored apart, as "unseen", and such validation problems as "unseen_valid". So are
-    `sources`, the places of each source's problems by split and name.
+    The problems whose text is not among the `training` problems are also scored apart, as are each split's `sources`.
     """
     if not valid and not test:
         (folder / PREDICTIONS).unlink(missing_ok=True)
-        return {}
+        return FinalScores()
     load_weights(model, folder)
     model.eval()
-    results: dict[str, Any] = {}
-    by_split, calibration = {}, Calibration()
+    paper, pooled = (choose_decoding(model, strategy) for strategy in STRATEGIES)
+    reported = [*_each_network(model, "paper"), pooled]
+    splits, calibration = {}, UNCALIBRATED
     if valid:
-        by_split["valid"] = searches = Searches(model, valid, calibration, whole_beams=True)
-        searches.calibration = calibration = calibrate(searches)
-        calibration.save(folder)
-        results["valid"] = _by_network(searches)
+        split = _decode(model, valid, [*reported, *_each_network(model, "pooled")])
+        calibration = calibrate(split.outcomes, paper, pooled)
+        save_calibration(calibration, folder)
         if not calibration.curves:
             _log.warning("Confidence is uncalibrated: that takes %d answered validation problems.", FEWEST_PROBLEMS)
+        splits["valid"] = replace(split, calibration=calibration)
     if test:
-        by_split["test"] = Searches(model, test, calibration, whole_beams=True)
-        results["test"] = score_networks(model, by_split["test"], "test")
+        splits["test"] = replace(_decode(model, test, reported), calibration=calibration)
 
-    paper, pooled, chosen = (Decoding.of(model, strategy) for strategy in ("paper", "pooled", calibration.strategy))
-    results["strategy"] = chosen.strategy
-    results["pooled"] = {split: scores(one, pooled) | changes(one, paper, pooled) for split, one in by_split.items()}
-    texts = None if training is None else {problem.identity for problem in training}
-    if texts is not None:
-        for split, searches in by_split.items():
-            unseen = [place for place, problem in enumerate(searches.problems) if problem.identity not in texts]
-            results |= score_subsets(searches, {_UNSEEN[split]: unseen})
-    for split, searches in by_split.items():
-        for name, own in score_subsets(searches, (sources or {}).get(split, {})).items():
-            results.setdefault("sources", {}).setdefault(name, {})[split] = own
-
-    def lines(split: str) -> Iterator[dict[str, Any]]:
-        """With the verdict of both strategies, so that runs that chose differently can be compared."""
-        searches = by_split[split]
-        both = zip(verdicts(searches, paper), verdicts(searches, pooled), strict=True)
-        for record, rights in zip(records(searches, chosen, split, texts), both, strict=True):
-            yield record | {"right_by_strategy": dict(zip(("paper", "pooled"), rights, strict=True))}
-
-    write_json_lines(folder / PREDICTIONS, chain.from_iterable(map(lines, by_split)))
-    return results
-
-
-def validate(model: Model, problems: Sequence[Problem], sources: Mapping[str, Sequence[int]]) -> dict[str, Any]:
-    searches = Searches(model, problems, Calibration(), whole_beams=False)
-    found = {"valid": score_networks(model, searches, "validation")}
-    by_source = score_subsets(searches, sources)
-    return found | ({"sources": by_source} if by_source else {})
+    seen = {problem.identity for problem in training}
+    pooled_scores: dict[str, Scores] = {}
+    unseen: dict[str, NetworkScores] = {}
+    by_source: dict[str, dict[str, NetworkScores]] = {}
+    for name, split in splits.items():
+        before, after = split.outcomes[paper], split.outcomes[pooled]
+        pooled_scores[name] = with_changes(score(after, pooled, calibration), before, after)
+        unseen |= split.by_subset({name: [at for at, one in enumerate(split.problems) if one.identity not in seen]})
+        for source, own in split.by_subset(sources.get(name, {})).items():
+            by_source.setdefault(source, {})[name] = own
+    scores = FinalScores(
+        valid=splits["valid"].by_network() if valid else {},
+        test=score_networks(model, splits["test"], "test") if test else {},
+        strategy=calibration.strategy,
+        pooled=pooled_scores,
+        unseen_valid=unseen.get("valid", {}),
+        unseen=unseen.get("test", {}),
+        sources=by_source,
+    )
+    lines = (_lines(model, split, name, seen) for name, split in splits.items())
+    write_json_lines(folder / PREDICTIONS, chain.from_iterable(lines))
+    return scores
 
 
-def score_networks(model: Model, problems: Sequence[Problem] | Searches, title: str) -> NetworkScores:
-    """Also logs the accuracies. If `problems` are `Searches`, what they have found is not searched for again."""
-    model.eval()
-    if isinstance(problems, Searches):
-        searches = problems
-    else:
-        searches = Searches(model, problems, Calibration(), whole_beams=False)
-    found = _by_network(searches)
-    accuracies = ", ".join(f"{network} {own['answer_accuracy']:.1%}" for network, own in found.items())
-    _log.info("Answer accuracy on %d %s problems: %s", len(searches.problems), title, accuracies)
-    return found
+def assess(model: Model, folder: Path, *problems: Any) -> dict[str, Any]:
+    return msgspec.to_builtins(final_scores(model, folder, *problems))
 
 
-def score_subsets(searches: Searches, subsets: Mapping[str, Sequence[int]]) -> dict[str, NetworkScores]:
-    """The scores of each named subset, given as places in `searches.problems`. An empty subset is left out.
-
-    All share one search with each other, and with `score_networks` if that gets the same `searches`.
-    """
-    searches.model.eval()
-    return {name: _by_network(Subset(searches, places)) for name, places in subsets.items() if places}
+def validate(model: Model, problems: Sequence[Problem], sources: Subsets) -> dict[str, Any]:
+    return msgspec.to_builtins(validation_scores(model, problems, sources))
 
 
-def _by_network(searches: Searches) -> NetworkScores:
-    model = searches.model
-    return {network: scores(searches, Decoding.of(model, "paper", network)) for network in model.networks}
+def score_networks(model: Model, split: _Split, title: str) -> NetworkScores:
+    """Also logs the accuracies."""
+    scores = split.by_network()
+    accuracies = ", ".join(f"{network} {scores[network].answer_accuracy:.1%}" for network in model.networks)
+    _log.info("Answer accuracy on %d %s problems: %s", len(split.problems), title, accuracies)
+    return scores
+
+
+def _each_network(model: Model, strategy: str) -> list[Decoding]:
+    return [choose_decoding(model, strategy, network) for network in model.networks]
+
+
+def _decode(model: Model, problems: Sequence[Problem], decodings: Sequence[Decoding]) -> _Split:
+    examples = read_questions(model, problems)
+    rankings = decode(model, problems, examples, decodings)
+    return _Split(problems, examples, {decoding: judge(problems, own, decoding) for decoding, own in rankings.items()})
+
+
+def _lines(model: Model, split: _Split, name: str, seen: set[str]) -> Iterator[dict[str, Any]]:
+    """With the verdict of both strategies, so that runs that chose differently can be compared."""
+    by_strategy = {strategy: split.outcomes[choose_decoding(model, strategy)] for strategy in STRATEGIES}
+    decoding = choose_decoding(model, split.calibration.strategy)
+    outcomes = split.outcomes[decoding]
+    solutions = make_solutions(split.problems, [one.ranking for one in outcomes], decoding, split.calibration)
+    for place, vector in enumerate(vectors(model, split.examples, decoding)):
+        yield prediction_line(outcomes[place], solutions[place], decoding.strategy, name) | {
+            "seen_in_training": split.problems[place].identity in seen,
+            "vector": vector,
+            "right_by_strategy": {strategy: own[place].right for strategy, own in by_strategy.items()},
+        }

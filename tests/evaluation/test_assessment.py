@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import pytest
 from small_models import SYSTEMS, TINY, predict, small_ept, small_model
 
@@ -13,13 +14,13 @@ from esib_fast import InputError, Solver, train
 from esib_fast.algebra import parse_equations, to_infix
 from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
-from esib_fast.evaluation import predictions as evaluation
-from esib_fast.evaluation.scores import gold_answers
+from esib_fast.evaluation.calibration import calibration_error
+from esib_fast.evaluation.outcomes import gold_answers, judge
 from esib_fast.prediction import Prediction
+from esib_fast.prediction.calibration import Calibration, Curve
 from esib_fast.saved.model import load_model, save_model
-from esib_fast.solving.calibration import Calibration, Curve, calibration_error
-from esib_fast.solving.searches import Decoding, Searches
-from esib_fast.training.scores import assess, score_networks, score_subsets
+from esib_fast.solving.decoding import choose_decoding
+from esib_fast.training.scores import final_scores, validation_scores
 
 PROBLEMS = synthetic_problems(260)
 TRAIN, VALID = PROBLEMS[:160], PROBLEMS[160:220]
@@ -85,6 +86,10 @@ def test_evaluate_repeats_the_run(run, solver, tmp_path):
         assert again["confidence"] == pytest.approx(first["confidence"], abs=1e-4)
 
 
+def assess(model, folder, valid, test, training=()):
+    return msgspec.to_builtins(final_scores(model, folder, valid, test, training, sources={}))
+
+
 def count_searches(model, monkeypatch):
     """A list that gains the network's name for each problem that it searches."""
     searched, search = [], model.hypotheses
@@ -107,18 +112,26 @@ def test_problems_with_new_texts_are_also_scored_apart(folder, solver):
 
 def test_subsets_are_scored_from_one_search(folder, monkeypatch):
     model, subsets = load_model(folder), {"even": range(0, 60, 2), "last": [59, 58, 57], "none": []}
-    expected = {name: score_networks(model, [VALID[i] for i in subsets[name]], name) for name in ("even", "last")}
+    expected = {
+        name: validation_scores(model, [VALID[i] for i in subsets[name]], {}).valid for name in ("even", "last")
+    }
     searched = count_searches(model, monkeypatch)
-    searches = Searches(model, VALID, Calibration(), whole_beams=False)
-    assert score_subsets(searches, subsets) == expected
-    score_networks(model, searches, "validation")
+    assert validation_scores(model, VALID, subsets).sources == expected
     assert searched.count("cn") == searched.count("sn") == len(VALID)
+
+
+@pytest.mark.parametrize(("options", "n_best"), [({}, 1), ({"top": 2}, 5), ({"strategy": "pooled"}, 5)])
+def test_whole_beams_are_searched_only_if_they_are_read(solver, monkeypatch, options, n_best):
+    asked, search = set(), solver.model.hypotheses
+    monkeypatch.setattr(solver.model, "hypotheses", lambda *given: asked.add(given[-1]) or search(*given))
+    solver.solve(VALID[:2], **{"strategy": "paper"} | options)
+    assert asked == {n_best}
 
 
 def test_each_network_searches_each_problem_once(folder, monkeypatch):
     model = load_model(folder)
     searched = count_searches(model, monkeypatch)
-    monkeypatch.setattr(evaluation, "_MOST_VECTORS", 6)
+    monkeypatch.setattr("esib_fast.solving.decoding._MOST_VECTORS", 6)
     assess(model, folder, VALID, TEST, training=VALID[:2])
     assert searched.count("cn") == searched.count("sn") == len(VALID) + len(TEST) - 1
     valid = lines(folder / "predictions.jsonl")[: len(VALID)]
@@ -129,9 +142,12 @@ def test_each_network_searches_each_problem_once(folder, monkeypatch):
 @pytest.mark.parametrize(("paper", "pooled", "chosen"), [(30, 31, "pooled"), (30, 30, "paper"), (31, 30, "paper")])
 def test_pooling_becomes_the_default_only_if_it_wins(folder, monkeypatch, paper, pooled, chosen):
     counts = {"paper": paper, "pooled": pooled}
-    monkeypatch.setattr(
-        evaluation, "verdicts", lambda _, decoding: [i < counts[decoding.strategy] for i in range(len(VALID))]
-    )
+
+    def rigged(problems, rankings, decoding):
+        outcomes = judge(problems, rankings, decoding)
+        return [replace(one, right=place < counts[decoding.strategy]) for place, one in enumerate(outcomes)]
+
+    monkeypatch.setattr("esib_fast.training.scores.judge", rigged)
     assess(load_model(folder), folder, VALID, [])
     solver = Solver.from_pretrained(folder, "cpu")
     by_strategy = {strategy: solver.solve(TEST, strategy=strategy) for strategy in counts}
@@ -192,7 +208,7 @@ def test_a_threshold_abstains_from_exactly_the_less_sure(solver):
 @pytest.mark.parametrize("strategy", ["paper", "pooled"])
 @pytest.mark.parametrize("curve", [Curve(1, -4), Curve(1, 4)])
 def test_alternatives_are_distinct_and_less_sure(solver, strategy, curve):
-    solver = Solver(solver.model, Calibration(strategy, {str(Decoding.of(solver.model, strategy)): curve}))
+    solver = Solver(solver.model, Calibration(strategy, {str(choose_decoding(solver.model, strategy)): curve}))
     listed = solver.solve(VALID, top=3)
     assert max(len(one.alternatives) for one in listed) == 2
     for best, alone in zip(listed, solver.solve(VALID), strict=True):

@@ -2,10 +2,22 @@ from dataclasses import replace
 
 import pytest
 
-from esib_fast.algebra import Unknown, bind_slots, parse_equations
+from esib_fast.algebra import Unknown, bind_slots, parse_equations, solve_equations
 from esib_fast.data import make_problem
+from esib_fast.evaluation.outcomes import judge
 from esib_fast.evaluation.scores import score
-from esib_fast.prediction import Prediction, Refusal
+from esib_fast.prediction import Candidate, Prediction, Refusal
+from esib_fast.prediction.calibration import UNCALIBRATED
+from esib_fast.prediction.decoding import Decoding
+
+
+def scores_of(problems, predictions, systems=False):
+    decoding = Decoding("paper", ("only",), 1, writes_systems=systems)
+    rankings = [
+        one if isinstance(one, Refusal) else [Candidate(one, solve_equations(one.equations, problem.values), 1.0)]
+        for problem, one in zip(problems, predictions, strict=True)
+    ]
+    return score(judge(problems, rankings, decoding), decoding, UNCALIBRATED)
 
 
 def prediction(problem, equation):
@@ -30,8 +42,8 @@ def prediction(problem, equation):
 )
 def test_answers_and_equations_are_scored_apart(text, gold, stated, predicted, answer, equation):
     problem = make_problem(text, gold, stated)
-    scores = score([problem], [prediction(problem, predicted)])
-    assert (scores["answer_accuracy"], scores["equation_accuracy"], scores["diversity"]) == (
+    scores = scores_of([problem], [prediction(problem, predicted)])
+    assert (scores.answer_accuracy, scores.equation_accuracy, scores.diversity) == (
         answer,
         equation,
         answer - equation,
@@ -41,8 +53,8 @@ def test_answers_and_equations_are_scored_apart(text, gold, stated, predicted, a
 def test_every_record_stays_in_the_denominator():
     good, unlabelled, broken = make_problem("3 and 4", "3+4"), make_problem("3 and 4"), make_problem("3 and 4", "3+*4")
     right = prediction(good, "3+4")
-    scores = score([good, good, unlabelled, broken], [right, Refusal("too long"), right, right])
-    assert (scores["problems"], scores["answer_accuracy"], scores["refused"], scores["without_answer"]) == (
+    scores = scores_of([good, good, unlabelled, broken], [right, Refusal("too long"), right, right])
+    assert (scores.problems, scores.answer_accuracy, scores.refused, scores.without_answer) == (
         4,
         0.25,
         1,
@@ -52,10 +64,10 @@ def test_every_record_stays_in_the_denominator():
 
 def test_missing_and_wrong_gold_equations_are_counted():
     bare, wrong = make_problem("3 and 4", answer=7), make_problem("3 and 4", "3*4", 7)
-    scores = score([bare], [prediction(bare, "3+4")])
-    assert (scores["answer_accuracy"], scores["equation_accuracy"], scores["diversity"]) == (1, None, None)
-    scores = score([bare, wrong], [prediction(bare, "3+4")] * 2)
-    assert (scores["diversity"], scores["without_equation"], scores["gold_disagrees"]) == (0.5, 1, 1)
+    scores = scores_of([bare], [prediction(bare, "3+4")])
+    assert (scores.answer_accuracy, scores.equation_accuracy, scores.diversity) == (1, None, None)
+    scores = scores_of([bare, wrong], [prediction(bare, "3+4")] * 2)
+    assert (scores.diversity, scores.without_equation, scores.gold_disagrees) == (0.5, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -73,19 +85,21 @@ def test_missing_and_wrong_gold_equations_are_counted():
 )
 def test_a_system_gets_both_scores(predicted, unused_results, strict, lenient, same, failure):
     problem = make_problem("20 and 4", "x+y=20; x-y=4")
-    scores = score([problem], [replace(prediction(problem, predicted), unused_results=unused_results)], systems=True)
-    assert (scores["answer_accuracy"], scores["lenient_accuracy"], scores["equation_accuracy"]) == (
+    scores = scores_of(
+        [problem], [replace(prediction(problem, predicted), unused_results=unused_results)], systems=True
+    )
+    assert (scores.answer_accuracy, scores.lenient_accuracy, scores.equation_accuracy) == (
         strict,
         lenient,
         same,
     )
-    failures = [name for name in ("no_solution", "infinitely_many", "timed_out", "invalid") if scores[name]]
+    failures = [name for name in ("no_solution", "infinitely_many", "timed_out", "invalid") if getattr(scores, name)]
     assert failures == [failure] * bool(failure)
 
 
 def test_each_decoder_is_scored_by_itself():
     problem = make_problem("20 and 4", "x+4=20")
     bests = prediction(problem, "x=20+4"), replace(prediction(problem, "x=20-4"), decoder=1)
-    scores = score([problem] * 4, [replace(bests[i], decoder_bests=bests) for i in (0, 0, 0, 1)], systems=True)
-    assert scores["answer_accuracy"] == 0.25
-    assert [(own["answer_accuracy"], own["wins"]) for own in scores["decoders"]] == [(0, 0.75), (1, 0.25)]
+    scores = scores_of([problem] * 4, [replace(bests[i], decoder_bests=bests) for i in (0, 0, 0, 1)], systems=True)
+    assert scores.answer_accuracy == 0.25
+    assert [(own.answer_accuracy, own.wins) for own in scores.decoders] == [(0, 0.75), (1, 0.25)]

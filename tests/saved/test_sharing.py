@@ -11,15 +11,28 @@ import torch
 from small_models import PROBLEMS, small_model
 
 from esib_fast import InputError, Solver
+from esib_fast.prediction.calibration import Calibration, Curve
 from esib_fast.recipes import make_recipe
 from esib_fast.saved.model import save_model
 from esib_fast.saved.run import MODEL_FILES
-from esib_fast.solving.calibration import Calibration, Curve
+from esib_fast.solving.calibration import save_calibration
 
 CALIBRATION = Calibration("pooled", {"pooled cn+sn beam 5": Curve(0.5, -1.0)})
+SCORES = {
+    "problems": 8,
+    "answer_accuracy": 0.625,
+    "equation_accuracy": None,
+    "diversity": None,
+    "refused": 0,
+    "without_answer": 0,
+    "without_equation": 8,
+    "gold_disagrees": 0,
+    "calibration_error": None,
+    "calibrated": False,
+}
 RESULTS = {
     "training_problems": 48,
-    "test": {"cn": {"problems": 8, "answer_accuracy": 0.625, "equation_accuracy": None}},
+    "test": {"cn": SCORES},
     "left_out": [{"source": "/home/ada/secret.csv"}],
 }
 
@@ -35,7 +48,7 @@ def model():
 def run(model, tmp_path):
     (folder := tmp_path / "run").mkdir()
     save_model(model, folder)
-    CALIBRATION.save(folder)
+    save_calibration(CALIBRATION, folder)
     (folder / "results.json").write_text(json.dumps(RESULTS))
     return folder
 
@@ -121,14 +134,18 @@ def test_a_name_that_leads_to_no_model_is_refused(name, message):
     ("old", "new", "message"),
     [
         ('"slope": 0.5', '"slope": NaN', "not finite"),
-        ('"slope"', '"s"', "argument 's'"),
+        ('"slope"', '"s"', "unknown field `s`"),
+        ('"curves"', '"curve"', "missing required field `curves`"),
+        ("pooled cn+sn beam", "pooled cn+student beam", r"'pooled cn\+student beam 5' matches no network.*has cn, sn"),
+        ("pooled cn+sn beam", "pooled ept beam", "matches no network"),
+        ("pooled cn+sn beam", "vote cn+sn beam", "matches no network"),
         ('"pooled"', '"vote"', "vote"),
     ],
 )
 def test_a_damaged_calibration_is_refused_by_name(run, old, new, message):
     path = run / "model.json"
     path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(InputError, match=f"model.json cannot be loaded.*{message}"):
+    with pytest.raises(InputError, match=f"model.json cannot be loaded: its calibration.*{message}"):
         Solver.from_pretrained(run, "cpu")
 
 

@@ -1,6 +1,7 @@
 import json
 import math
 import random
+from dataclasses import replace
 
 import pytest
 from small_models import PROBLEMS, TINY, small_model
@@ -10,9 +11,8 @@ from esib_fast.algebra import bind_slots, parse_equations, solve_equations
 from esib_fast.data import make_problem
 from esib_fast.english.checks import checked
 from esib_fast.english.questions import asks_for_a_count, asks_for_a_number
-from esib_fast.prediction import Prediction
-from esib_fast.solving.calibration import Curve
-from esib_fast.solving.strategies import Candidate
+from esib_fast.evaluation.calibration import fit_curve
+from esib_fast.prediction import Candidate, Prediction
 
 APPLES = "Tom has 12 apples. He gives 5 apples to Mary. How many apples does he have left?"
 
@@ -87,9 +87,11 @@ def test_an_implausible_answer_gives_way_but_is_not_ruled_out():
 
 def test_the_curve_learns_what_a_sign_is_worth():
     rng = random.Random(0)
-    evidence = [(0.9, 3, {"unused": 1.0} if place % 2 else {}) for place in range(2000)]
-    curve = Curve.fit(evidence, [rng.random() < (0.4 if signs else 0.9) for *_, signs in evidence])
-    assert (curve(0.9, 3), curve(0.9, 3, {"unused": 1.0})) == pytest.approx((0.9, 0.4), abs=0.03)
+    (plain,) = candidates(make_problem(APPLES), {"12-5": 0.9})
+    doubted = replace(plain, signs={"unused": 1.0})
+    answers = [plain, doubted] * 1000
+    curve = fit_curve(answers, [rng.random() < (0.4 if one.signs else 0.9) for one in answers])
+    assert (curve.confidence(plain), curve.confidence(doubted)) == pytest.approx((0.9, 0.4), abs=0.03)
 
 
 def test_quantity_words_tell_a_percentage_from_a_count():
@@ -130,5 +132,5 @@ def test_plain_output_marks_an_unsure_answer_alone(run, cli, monkeypatch):
     assert record["unsure"]
     mark = "; ".join([f"(unsure: confidence {record['confidence']:.2f}", *record["doubts"]])
     assert cli("solve", run, APPLES)[1].endswith(f"  {mark})\n")
-    monkeypatch.setattr("esib_fast.solving.solution.SURE", record["confidence"] - 1e-3)
+    monkeypatch.setattr("esib_fast.prediction.solution.SURE", record["confidence"] - 1e-3)
     assert "unsure" not in cli("solve", run, APPLES)[1]

@@ -7,7 +7,7 @@ import torch
 from small_models import small_model
 
 from esib_fast import InputError, Solver
-from esib_fast.solving.calibration import Calibration, Curve
+from esib_fast.prediction.calibration import Calibration, Curve
 
 SAVED = Path(__file__).parents[1] / "saved"
 TEXT = "Ada has 31 pears and gives 4 away. How many are left?"

@@ -1,17 +1,15 @@
 """The file of predictions that `evaluate` writes."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
-from esib_fast.evaluation.predictions import records
 from esib_fast.saved.files import write_atomically, write_json_lines
 from esib_fast.saved.run import MANIFEST, PREDICTIONS
-from esib_fast.solving.export import CsvWriter, with_own_columns
-from esib_fast.solving.searches import Decoding, Searches
+from esib_fast.solving.export import CsvWriter
 
 _TELLING_FIELDS = (b'"split"', b'"gold_equations"', b'"gold_answers"', b'"right"', b'"strategy"', b'"template"')
 
@@ -40,21 +38,17 @@ def _holds_predictions(path: Path) -> bool:
     return not line or all(name in line for name in _TELLING_FIELDS)
 
 
-def write_predictions(path: Path, searches: Searches, decodings: Sequence[Decoding], split: str) -> None:
-    """As CSV if the name ends in `.csv`, and as JSON lines otherwise. Only those hold the problems' vectors."""
-    as_csv = path.suffix.lower() == ".csv"
+def is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
 
-    def lines() -> Iterator[dict[str, Any]]:
-        for decoding in decodings:
-            found = records(searches, decoding, split, with_vectors=not as_csv)
-            yield from map(with_own_columns, found, searches.problems)
 
+def write_predictions(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:
     def write_csv(target: Path) -> None:
         # Without the byte order mark, Excel does not read the file as UTF-8.
         with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-            CsvWriter(file).write(list(lines()))
+            CsvWriter(file).write(list(lines))
 
-    if as_csv:
+    if is_csv(path):
         write_atomically(path, write_csv)
     else:
-        write_json_lines(path, lines())
+        write_json_lines(path, lines)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from esib_fast.algebra import Equation, Expression
+from esib_fast.algebra import Equation, Expression, Result, label_length
+from esib_fast.algebra.limits import MAX_LABEL_LENGTH
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,22 @@ class Prediction:
     """Whose this is."""
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """One of a problem's distinct answers, with the prediction that shows it."""
+
+    prediction: Prediction
+    result: Result
+    probability: float
+    """Before calibration."""
+    signs: Mapping[str, float] = field(default_factory=dict)
+    """How strongly it shows each of `english.checks.DOUBTS` that it shows at all."""
+
+    @property
+    def label_length(self) -> int:
+        return min(label_length(self.prediction.equations), MAX_LABEL_LENGTH)
+
+
 @dataclass(frozen=True, slots=True)
 class Refusal:
     """Why a problem is no example. Many problems share a `cause`; `detail` is this one's."""
@@ -32,3 +50,7 @@ class Refusal:
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.detail}" if self.detail else self.cause
+
+
+Ranking = list[Candidate] | Refusal
+"""What a decoding makes of a problem: its candidates, best first. Only the first may lack a solution."""

@@ -1,0 +1,52 @@
+"""Holds each problem's best candidate against its gold answers, in exact arithmetic."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from esib_fast.algebra import gold_agrees, score_answers, solve_equations
+from esib_fast.data import Problem
+from esib_fast.prediction import Candidate, Ranking, Refusal
+from esib_fast.prediction.decoding import Decoding
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    problem: Problem
+    gold: tuple[Fraction, ...]
+    ranking: Ranking
+    right: bool
+
+    @property
+    def best(self) -> Candidate | None:
+        return None if isinstance(self.ranking, Refusal) else self.ranking[0]
+
+
+def gold_answers(problem: Problem) -> tuple[Fraction, ...]:
+    """The stated answers, else those of the gold equations: a lone unknown's roots, or a system's first solution."""
+    if problem.answers or not problem.equations:
+        return problem.answers
+    result = solve_equations(problem.equations, problem.values)
+    if len(result.unknowns) > 1 and result.solutions:
+        return result.solutions[0]
+    return result.answers
+
+
+def judge(problems: Sequence[Problem], rankings: Sequence[Ranking], decoding: Decoding) -> list[Outcome]:
+    """An expression's value must be within 0.0001 of the answer. A system gets the strict score of `score_answers`."""
+    outcomes = []
+    for problem, ranking in zip(problems, rankings, strict=True):
+        if not (gold := gold_answers(problem)) or isinstance(ranking, Refusal):
+            right = False
+        elif decoding.writes_systems:
+            right = score_answers(ranking[0].result, gold).strict
+        else:
+            right = gold_agrees(ranking[0].prediction.equations, problem.values, gold)
+        outcomes.append(Outcome(problem, gold, ranking, right))
+    return outcomes
+
+
+def answered(outcomes: Iterable[Outcome]) -> tuple[list[Candidate], list[bool]]:
+    """The answers that have a gold one to compare with, and whether each is right."""
+    pairs = [(one.best, one.right) for one in outcomes if one.gold and one.best and one.best.result.solutions]
+    return [best for best, _ in pairs], [right for _, right in pairs]

@@ -1,0 +1,74 @@
+"""Scores, as `evaluate` returns them and a run stores them. A field at its default is absent from their JSON."""
+
+from msgspec import UNSET, Struct, UnsetType
+
+
+class DecoderScores(Struct, frozen=True):
+    """Of one of a network's several decoders."""
+
+    answer_accuracy: float
+    lenient_accuracy: float
+    wins: float
+    """The share of problems whose answer is this decoder's."""
+
+
+class Scores(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Of one decoding. An accuracy is a share of all the problems."""
+
+    problems: int
+    answer_accuracy: float
+    equation_accuracy: float | None
+    """None if no problem has a gold equation, as is `diversity`."""
+    diversity: float | None
+    refused: int
+    without_answer: int
+    without_equation: int
+    gold_disagrees: int
+
+    # Of a model that writes systems of equations.
+    lenient_accuracy: float | None = None
+    no_solution: int | None = None
+    infinitely_many: int | None = None
+    timed_out: int | None = None
+    invalid: int | None = None
+    decoders: list[DecoderScores] | None = None
+
+    calibration_error: float | None
+    """None if no problem has both an answer and a gold one."""
+    calibrated: bool
+
+    # Of the answers that reach a threshold of confidence. If there are none, their accuracy is None.
+    coverage: float | None = None
+    covered_accuracy: float | UnsetType | None = UNSET
+
+    # Of pooling: how many problems only it answers rightly, and how many only the paper's strategy.
+    gained: int | None = None
+    lost: int | None = None
+
+
+NetworkScores = dict[str, Scores]
+"""The scores of each network, by the paper's strategy. The first network's are the model's."""
+
+
+class ValidationScores(Struct, frozen=True, omit_defaults=True):
+    """Of the weights at some point of training."""
+
+    valid: NetworkScores
+    sources: dict[str, NetworkScores] = {}
+    """Of each source's problems, by its name."""
+
+
+class FinalScores(Struct, frozen=True, omit_defaults=True):
+    """Of the weights that a run has kept. Whatever it had no problems for is empty."""
+
+    valid: NetworkScores = {}
+    test: NetworkScores = {}
+    strategy: str | None = None
+    """The one that `solve` uses by default."""
+    pooled: dict[str, Scores] = {}
+    """By split."""
+    unseen_valid: NetworkScores = {}
+    unseen: NetworkScores = {}
+    """Of the test problems whose text is not among the training problems; `unseen_valid` likewise."""
+    sources: dict[str, dict[str, NetworkScores]] = {}
+    """By the source's name, and then by split."""

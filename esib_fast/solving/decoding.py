@@ -1,0 +1,115 @@
+"""From problems to their ranked candidates: the part of solving that runs the model."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+
+from esib_fast.algebra import Equation, Result, solve_equations
+from esib_fast.algebra.solving import TIME_LIMIT
+from esib_fast.data import Problem
+from esib_fast.english.checks import checked
+from esib_fast.english.questions import asks_for_a_number
+from esib_fast.errors import InputError
+from esib_fast.method import Example, Model
+from esib_fast.prediction import Prediction, Ranking, Refusal
+from esib_fast.prediction.decoding import Decoding, require_strategy
+from esib_fast.runtime.deadline import seconds_left
+from esib_fast.solving.batching import in_batches, read_examples
+from esib_fast.solving.budget import require_beam
+from esib_fast.solving.strategies import Beams, Solve, paper, pooled
+
+_MOST_VECTORS = 2000
+
+
+def choose_decoding(model: Model, strategy: str, network: str | None = None, beam_size: int | None = None) -> Decoding:
+    """Unless `network` names one, the paper's strategy reads the first and pooling reads all."""
+    beam_size = require_beam(model, model.recipe.beam_size if beam_size is None else beam_size)
+    require_strategy(strategy)
+    networks = tuple(model.networks)
+    if network is not None:
+        if network not in networks:
+            raise InputError(f"the model has no network {network!r}; it has {', '.join(networks)}")
+        networks = (network,)
+    elif strategy == "paper":
+        networks = networks[:1]
+    return Decoding(strategy, networks, beam_size, model.recipe.checks, model.writes_systems)
+
+
+def read_questions(model: Model, problems: Sequence[Problem]) -> list[Example | Refusal]:
+    """The examples to decode. A model with checks also refuses a text that asks for no number."""
+    examples = read_examples(model, problems, labelled=False)
+    if model.recipe.checks:
+        for place, problem in enumerate(problems):
+            if isinstance(examples[place], Example) and not asks_for_a_number(problem.text):
+                examples[place] = Refusal("the text asks for no number")
+    return examples
+
+
+def decode(
+    model: Model,
+    problems: Sequence[Problem],
+    examples: Sequence[Example | Refusal],
+    decodings: Sequence[Decoding],
+    alternatives: bool = False,
+) -> dict[Decoding, list[Ranking]]:
+    """Each problem's ranking by each decoding. A network searches once, however many decodings read its beams.
+
+    The best hypothesis alone is found sooner, so a ranking may hold only that unless `alternatives` are asked for.
+    """
+    whole_beams = alternatives or model.recipe.prefers_solvable
+    whole_beams |= any(one.strategy == "pooled" or one.checks for one in decodings)
+    search = cache(partial(_search, model, examples, whole_beams))
+    solvers = [_remembering(problem) for problem in problems]
+
+    def rank(decoding: Decoding, place: int) -> Ranking:
+        beams: list[Sequence[Prediction]] = []
+        for network in decoding.networks:
+            if isinstance(found := search(network, decoding.beam_size)[place], Refusal):
+                return found
+            beams.extend(found)
+        strategy = pooled if decoding.strategy == "pooled" else paper
+        candidates = strategy(beams, solvers[place], model.recipe)
+        return checked(problems[place], candidates) if decoding.checks else candidates
+
+    return {
+        decoding: [rank(decoding, place) for place in range(len(problems))] for decoding in dict.fromkeys(decodings)
+    }
+
+
+def _search(
+    model: Model, examples: Sequence[Example | Refusal], whole_beams: bool, network: str, beam_size: int
+) -> list[Beams | Refusal]:
+    def search_batch(batch: Any) -> Iterator[Beams]:
+        by_decoder = model.hypotheses(batch, network, beam_size, beam_size if whole_beams else 1)
+        return zip(*by_decoder, strict=True)
+
+    return in_batches(model, examples, beam_size, search_batch)
+
+
+def _remembering(problem: Problem) -> Solve:
+    results: dict[int, tuple[object, Result]] = {}
+
+    def solve(equations: tuple[Equation, ...]) -> Result:
+        """By identity, since hashing a tree takes longer than evaluating it. An entry keeps its key alive."""
+        if id(equations) not in results:
+            limit = min(TIME_LIMIT, seconds_left())
+            results[id(equations)] = equations, solve_equations(equations, problem.values, limit)
+        return results[id(equations)][1]
+
+    return solve
+
+
+def vectors(model: Model, examples: Sequence[Example | Refusal], decoding: Decoding) -> list[list[float] | None]:
+    """Each problem's, in the decoding's first network. Of too many problems, evenly spaced ones get a vector."""
+    count = min(len(examples), _MOST_VECTORS)
+    places = [index * len(examples) // count for index in range(count)]
+
+    def encode(batch: Any) -> list[list[float]]:
+        return model.vectors(batch, decoding.networks[0]).tolist()
+
+    found = in_batches(model, [examples[place] for place in places], decoding.beam_size, encode)
+    rounded: list[list[float] | None] = [None] * len(examples)
+    for place, vector in zip(places, found, strict=True):
+        if not isinstance(vector, Refusal):
+            rounded[place] = [round(value, 3) for value in vector]
+    return rounded
