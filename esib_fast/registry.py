@@ -1,4 +1,4 @@
-"""The methods by name. This is the only place outside a method's folder that knows of it."""
+"""The methods by name. Beside the migrations, this is the only place outside a method's folder that knows of it."""
 
 from collections import UserDict
 from pkgutil import resolve_name

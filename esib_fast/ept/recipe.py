@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal
+from typing import Annotated, Literal
 
 from esib_fast.algebra import Equation, Operation, system_nodes, unknowns
 from esib_fast.algebra.limits import MAX_LABEL_LENGTH
-from esib_fast.recipes.base import Recipe, number
+from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Share, within
 
 
 @dataclass(frozen=True)
@@ -22,36 +22,36 @@ class EptRecipe(Recipe):
     method: str = "ept"
     number_words: bool = True
     encoder: str = "albert-base-v2"
-    encoder_dropout: float = number(0.0, below=1)
+    encoder_dropout: Share = 0.0
     freeze_embeddings: bool = True
 
-    epochs: int = number(500, least=1)
-    batch_tokens: int = number(2048, least=1)
+    epochs: Positive = 500
+    batch_tokens: Positive = 2048
     optimizer: Literal["adamw", "lamb"] = "lamb"
-    learning_rate: float = number(0.00176)
-    encoder_learning_rate: float = number(0.00176)
-    weight_decay: float = number(0.0)
-    accumulation: int = number(2, least=1)
-    warmup_epochs: float = number(12.5)
-    clip_norm: float = number(10.0)
+    learning_rate: Amount = 0.00176
+    encoder_learning_rate: Amount = 0.00176
+    weight_decay: Amount = 0.0
+    accumulation: Positive = 2
+    warmup_epochs: Amount = 12.5
+    clip_norm: Amount = 10.0
 
-    valid_every: int = number(25, least=1)
+    valid_every: Positive = 25
     keep: Literal["best", "last"] = "last"
-    beam_size: int = number(3, least=1, below=100_000)
+    beam_size: Annotated[int, within(1, below=100_000)] = 3
     selection: Literal["score", "solvable"] = "score"
-    max_length: int = number(32, least=3, below=1000)
+    max_length: Annotated[int, within(3, below=1000)] = field(default=32, metadata={"range": (3, 1000)})
 
-    rule: int = number(5, below=6)
-    decoders: int = number(2, least=1, below=3)
+    rule: Annotated[int, within(0, below=6)] = 5
+    decoders: Annotated[int, within(1, below=3)] = 2
     rule_4_single: Literal["solve", "keep"] = "solve"
     share_subtrees: bool = False
 
-    hidden_size: int = number(0)
-    heads: int = number(0)
-    inner_size: int = number(0)
-    depth: int = number(6, least=1)
-    dropout: float = number(0.0, below=1)
-    smoothing: float = number(0.1, below=1)
+    hidden_size: Count = 0
+    heads: Count = 0
+    inner_size: Count = 0
+    depth: Positive = 6
+    dropout: Share = 0.0
+    smoothing: Share = 0.1
 
     def rate_factor(self, update: int, updates_per_epoch: int | Fraction) -> float:
         total, done = int(self.epochs * updates_per_epoch), update - 1

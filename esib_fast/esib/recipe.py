@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Annotated, Literal
 
-from esib_fast.recipes.base import Recipe, number
+from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Share, within
 
 
 @dataclass(frozen=True)
@@ -15,39 +15,39 @@ class EsibRecipe(Recipe):
         *("bottleneck", "latent_size", "mutual_learning"),
     )
 
-    batch_size: int = number(16, least=1)
+    batch_size: Positive = 16
     batch_by_length: bool = False
-    warmup_steps: int = number(2000)
+    warmup_steps: Count = 2000
     schedule: Literal["drop", "linear"] = "drop"
 
-    quantity_tokens: int = number(15, least=1)
+    quantity_tokens: Positive = 15
     quantity_order: Literal["value", "position"] = "value"
     quantity_words: bool = False
-    constant_min_count: int = number(5, least=1)
-    max_constants: int = number(50)
-    max_length: int = number(45, least=1, below=100_000)
-    max_training_tokens: int = number(0)
-    max_training_symbols: int = number(0)
+    constant_min_count: Positive = 5
+    max_constants: Count = 50
+    max_length: Annotated[int, within(1, below=100_000)] = 45
+    max_training_tokens: Count = 0
+    max_training_symbols: Count = 0
 
-    hidden_size: int = number(1024, least=1)
-    operator_size: int = number(1024, least=1)
-    dropout: float = number(0.5, below=1)
+    hidden_size: Positive = 1024
+    operator_size: Positive = 1024
+    dropout: Share = 0.5
     state_norm: bool = False
-    decoder_gain: float = number(1.0, below=100)
+    decoder_gain: Annotated[float, within(0, below=100)] = 1.0
 
     bottleneck: bool = True
-    latent_size: int = number(50, least=1)
-    kl_weight: float = number(1.0)
+    latent_size: Positive = 50
+    kl_weight: Amount = 1.0
     sample_latent: bool = False
 
     mutual_learning: bool = True
-    mutual_weight: float = number(0.005)
+    mutual_weight: Amount = 0.005
     share_forward: bool = True
-    distillation_weight: float = number(0.0)
+    distillation_weight: Amount = 0.0
 
     prefer_slots: bool = False
     standard_order: bool = False
-    free_nats: float = number(0.0)
+    free_nats: Amount = 0.0
 
     def rate_factor(self, update: int, updates_per_epoch: int | Fraction) -> float:
         total = int(self.epochs * updates_per_epoch)

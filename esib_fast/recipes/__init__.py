@@ -10,25 +10,21 @@ from esib_fast.errors import InputError
 from esib_fast.recipes.base import SCRATCH, Recipe
 from esib_fast.registry import RECIPES
 
-__all__ = [
-    "RECIPE_NAMES",
-    "SCRATCH",
-    "Recipe",
-    "data_setting",
-    "load_recipe",
-    "make_recipe",
-    "parse_settings",
-]
+__all__ = ["RECIPE_NAMES", "SCRATCH", "Recipe", "load_recipe", "make_recipe", "parse_settings", "recipe_class"]
 
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 RECIPE_NAMES = tuple(_BUILT_IN)
 
 
-def make_recipe(settings: Mapping[str, Any]) -> Recipe:
+def recipe_class(settings: Mapping[str, Any]) -> type[Recipe]:
     method = settings.get("method", Recipe.method)
     if not isinstance(method, str) or method not in RECIPES:
         raise InputError(f"method must be one of {', '.join(RECIPES)}, not {method!r}")
-    return RECIPES[method].from_settings(settings)
+    return RECIPES[method]
+
+
+def make_recipe(settings: Mapping[str, Any]) -> Recipe:
+    return recipe_class(settings).from_settings(settings)
 
 
 def load_recipe(name: str | os.PathLike[str], changes: Mapping[str, Any] | None = None) -> Recipe:
@@ -55,7 +51,7 @@ def parse_settings(options: Sequence[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set {option}: write KEY=VALUE, such as epochs=10")
         try:
-            spelling = "0" * value.startswith(".") + value.lower()
+            spelling = f"0{value}" if value.startswith(".") else value.lower()
             settings[key] = value.strip("\"'") if key in texts else tomllib.loads(f"value = {spelling}")["value"]
         except tomllib.TOMLDecodeError:
             settings[key] = value  # The recipe refuses it, and says what the key takes.
@@ -74,10 +70,3 @@ def _read(name: str) -> dict[str, Any]:
     if base is not None and base not in RECIPE_NAMES:
         raise InputError(f"{name}: base must be one of {', '.join(RECIPE_NAMES)}, not {base!r}")
     return settings if base is None else _read(base) | settings
-
-
-def data_setting(data: str | None, train: object) -> dict[str, str]:
-    """What a data set, or training problems of one's own, change in a recipe."""
-    if data is not None and train is not None:
-        raise InputError("give either a data set or a training file, not both")
-    return {"data": ""} if train is not None else {} if data is None else {"data": os.fspath(data)}

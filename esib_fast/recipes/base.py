@@ -1,12 +1,14 @@
 """The settings that all methods share. Each method adds its own; `docs/recipes.md` explains every key."""
 
 import difflib
-import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import Any, ClassVar, Literal, Self, get_args, get_type_hints
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from esib_fast.algebra import Equation
 from esib_fast.data.augment import augmenter
@@ -16,9 +18,16 @@ SCRATCH = "scratch"
 """In place of an encoder's name: a small BERT with random weights and the training texts' vocabulary."""
 
 
-def number(default: float, least: float = 0, below: float = math.inf) -> Any:
-    """A numeric setting, with the range that a recipe must keep to."""
-    return field(default=default, metadata={"range": (least, below)})
+def within(least: int, below: int | None = None) -> msgspec.Meta:
+    """A numeric setting's range, with the words that refuse a value outside it."""
+    words = f"at least {least}" if below is None else f"at least {least} and below {below}"
+    return msgspec.Meta(ge=least, lt=below, description=words)
+
+
+Count = Annotated[int, within(0)]
+Positive = Annotated[int, within(1)]
+Share = Annotated[float, within(0, below=1)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max, description="at least 0 and finite")]
 
 
 @dataclass(frozen=True)
@@ -35,38 +44,38 @@ class Recipe(ABC):
 
     method: str = "esib"
     data: str = ""
-    seed: int = number(1, below=2**63)
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1, description=f"at least 0 and below {2**63}")] = 1
 
     number_words: bool = False
     join_chinese: bool = field(default=False, kw_only=True)
-    max_tokens: int = number(512, least=8)
-    max_numbers: int = number(40, least=1)
+    max_tokens: Annotated[int, within(8)] = 512
+    max_numbers: Positive = 40
 
     encoder: str = "roberta-base"
-    encoder_layers: int = number(0)
-    encoder_width: int = number(128, least=1)
-    encoder_dropout: float = number(0.1, below=1)
+    encoder_layers: Count = 0
+    encoder_width: Positive = 128
+    encoder_dropout: Share = 0.1
     freeze_encoder: bool = False
     gradient_checkpointing: bool = False
 
     augment: str = ""
-    epochs: int = number(80, least=1)
-    max_steps: int = number(0)
+    epochs: Positive = 80
+    max_steps: Count = 0
     optimizer: Literal["adamw", "lamb"] = "adamw"
-    learning_rate: float = number(5e-5)
-    encoder_learning_rate: float = number(5e-5)
-    weight_decay: float = number(1e-5)
-    accumulation: int = number(1, least=1)
+    learning_rate: Amount = 5e-5
+    encoder_learning_rate: Amount = 5e-5
+    weight_decay: Amount = 1e-5
+    accumulation: Positive = 1
     accumulate: Literal["sum", "last"] = "sum"
-    clip_norm: float = number(0.0)
+    clip_norm: Amount = 0.0
     precision: Literal["auto", "fast", "float32", "bfloat16", "float16"] = "auto"
     replay: Literal["auto", "on", "off"] = "auto"
 
-    valid_share: float = number(0.0, below=1)
-    valid_every: int = number(5, least=1)
-    patience: int = number(0)
+    valid_share: Share = 0.0
+    valid_every: Positive = 5
+    patience: Count = 0
     keep: Literal["best", "last"] = "best"
-    beam_size: int = number(5, least=1, below=100_000)
+    beam_size: Annotated[int, within(1, below=100_000)] = 5
     checks: bool = False
 
     @abstractmethod
@@ -85,28 +94,33 @@ class Recipe(ABC):
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         """Refuses an unknown key, a wrong type and a value out of range."""
-        known = {setting.name: setting for setting in fields(cls)}
-        kinds = get_type_hints(cls)
-        values: dict[str, Any] = {}
+        known, kinds = [setting.name for setting in fields(cls)], get_type_hints(cls, include_extras=True)
+        values = {}
         for key, value in settings.items():
             if key not in known:
                 nearest = difflib.get_close_matches(str(key), known, n=1, cutoff=0)[0]
                 raise InputError(f"there is no setting {key!r}; the nearest is {nearest!r}")
-            kind = kinds[key]
-            values[key] = value = float(value) if kind is float and type(value) is int else value
-            if choices := get_args(kind):
-                if value not in choices:
-                    raise InputError(f"{key} must be one of {', '.join(choices)}, not {value!r}")
-            elif type(value) is not kind:
-                raise InputError(f"{key} must be {_KINDS[kind]}, not {value!r}")
-            if bounds := known[key].metadata.get("range"):
-                least, below = bounds
-                if not least <= value < below:
-                    limit = f" and below {below}" if below < math.inf else ""
-                    raise InputError(f"{key} must be at least {least}{limit}, not {value!r}")
+            try:
+                values[key] = msgspec.convert(value, kinds[key])
+            except (msgspec.ValidationError, UnicodeError) as error:
+                wanted = _wanted(kinds[key], value) or f"valid ({error})"
+                raise InputError(f"{key} must be {wanted}, not {value!r}") from None
         if values.get("augment"):
             augmenter(values["augment"])
         return cls(**values)
 
 
-_KINDS: dict[Any, str] = {bool: "true or false", int: "a whole number", float: "a number", str: "a text"}
+def least_value(recipe: Recipe, key: str) -> int | None:
+    """None if that setting has no range."""
+    kind = get_type_hints(type(recipe), include_extras=True)[key]
+    return getattr(get_args(kind)[-1], "ge", None) if get_origin(kind) is Annotated else None
+
+
+def _wanted(kind: Any, refused: object) -> str | None:
+    """In the words of a recipe's author, where msgspec has those of a programmer."""
+    if get_origin(kind) is Literal:
+        return f"one of {', '.join(map(str, get_args(kind)))}"
+    if get_origin(kind) is Annotated:
+        plain, *_, limits = get_args(kind)
+        return getattr(limits, "description", None) if type(refused) in (int, plain) else _wanted(plain, refused)
+    return {bool: "true or false", int: "a whole number", float: "a number", str: "a text"}.get(kind)

@@ -4,17 +4,89 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import msgspec
+
+from esib_fast import __version__
 from esib_fast.errors import InputError
-from esib_fast.saved.files import current, json_writer, loading, settle, write_atomically, writing
+from esib_fast.recipes import Recipe
+from esib_fast.saved.files import current, json_writer, loading, partial, settle, write_json, writing
+from esib_fast.saved.migrations import migrate_entries, migrate_recipe
 from esib_fast.saved.run import CARD, DESCRIPTION, MODEL_FILES, TOKENIZER, WEIGHTS
 
 FORMAT_VERSION = 1
 CHECKSUMS = "sha256"
 
 _UNCHECKED = (CHECKSUMS, "calibration", "results")  # The last two are measured later, and decide no equation.
+_SHARED = ("format_version", "esib_fast_version", "recipe", *_UNCHECKED)
+
+
+class _Stored(msgspec.Struct):
+    recipe: dict[str, Any]
+    sha256: dict[str, str] | None = None
+
+
+class Description(msgspec.Struct, frozen=True):
+    recipe: Recipe
+    entries: Mapping[str, Any]
+    """The method's own: what `Model.describe` gives and `Model.restore` takes."""
+    calibration: Any = None
+    results: Any = None
+    """Both as JSON, since their readers differ in what damage costs: the model, or only the scores on its card."""
+    checksums: Mapping[str, str] | None = None
+    """By file. A model of the first release has none."""
+    own_checksum: str = ""
+    """Of the file as it was read, before any migration."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        content = _read_json(folder)
+        with loading(folder / DESCRIPTION):
+            return cls.from_json(content)
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> Self:
+        stored = msgspec.convert(content, _Stored)
+        recipe = migrate_recipe(stored.recipe)
+        entries = migrate_entries(recipe, {key: value for key, value in content.items() if key not in _SHARED})
+        return cls(recipe, entries, content.get("calibration"), content.get("results"), stored.sha256, _digest(content))
+
+    def to_json(self) -> dict[str, Any]:
+        """Without checksums."""
+        header = {"format_version": FORMAT_VERSION, "esib_fast_version": __version__, "recipe": asdict(self.recipe)}
+        measured = {"calibration": self.calibration, "results": self.results}
+        return {**header, **self.entries, **{key: value for key, value in measured.items() if value is not None}}
+
+    def write(self, path: Path) -> None:
+        """For `write_together`, when the model's other files lie beside `path`, whole but not yet renamed."""
+        content = self.to_json()
+        checksums = {name: file_checksum(partial(path.with_name(name))) for name in (WEIGHTS, TOKENIZER)}
+        json_writer(content | {CHECKSUMS: checksums | {DESCRIPTION: _digest(content)}})(path)
+
+    def require_unchanged(self, folder: Path, name: str) -> None:
+        """A model without checksums passes."""
+        if self.checksums is None:
+            return
+        with loading(folder / DESCRIPTION):
+            recorded = self.checksums[name]
+        with loading(folder / name):
+            found = self.own_checksum if name == DESCRIPTION else file_checksum(model_file(folder, name))
+            if found != recorded:
+                cause = "was edited" if name == DESCRIPTION else "belongs to another model"
+                raise ValueError(
+                    f"it is damaged or {cause}, as its checksum is not the one that was saved. "
+                    f'If you changed it on purpose, delete the entry "{CHECKSUMS}" from {DESCRIPTION}.'
+                )
+
+
+def annotate(folder: Path, *, calibration: Any) -> None:
+    """Adds what was measured of the saved weights. `save_model` drops it, so it cannot outlive them."""
+    Description.read(folder).require_unchanged(folder, DESCRIPTION)
+    settle_model(folder)
+    write_json(folder / DESCRIPTION, _read_json(folder) | {"calibration": calibration})
 
 
 def model_file(folder: Path, name: str) -> Path:
@@ -28,29 +100,18 @@ def settle_model(folder: Path) -> None:
         settle(folder / DESCRIPTION, (WEIGHTS, TOKENIZER, CARD))
 
 
-def read_description(folder: Path) -> dict[str, Any]:
+def _read_json(folder: Path) -> dict[str, Any]:
     for name in MODEL_FILES:
         if not os.path.isfile(model_file(folder, name)):
             cause = f"it has no {name}" if os.path.isdir(folder) else "there is no such folder"
             raise InputError(f"{folder} is not a saved model: {cause}")
     with loading(folder / DESCRIPTION) as path:
-        description = json.loads(path.read_text(encoding="utf-8"))
-        if not isinstance(description, dict):
+        content = json.loads(path.read_text(encoding="utf-8"))
+        if not isinstance(content, dict):
             raise ValueError("it is no JSON object")
-        if (version := description["format_version"]) != FORMAT_VERSION:
+        if (version := content["format_version"]) != FORMAT_VERSION:
             raise ValueError(f"its format is {version!r} and this release reads {FORMAT_VERSION}; upgrade esib_fast")
-    return description
-
-
-def annotate(folder: Path, **entries: Any) -> None:
-    """Adds what was measured of the saved weights. `save_model` drops it, so it cannot outlive them."""
-    description = read_description(folder)
-    require_unchanged(folder, description, DESCRIPTION)
-    description |= entries
-    if CHECKSUMS in description:
-        description = with_checksums(description, description[CHECKSUMS])
-    settle_model(folder)
-    write_atomically(folder / DESCRIPTION, json_writer(description))
+    return content
 
 
 def file_checksum(path: Path) -> str:
@@ -58,27 +119,21 @@ def file_checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _own_checksum(description: Mapping[str, Any]) -> str:
+def _digest(content: Mapping[str, Any]) -> str:
     """Of the content as it is read back, so that spacing, line ends and the order of keys do not count."""
-    content = json.loads(json.dumps({key: value for key, value in description.items() if key not in _UNCHECKED}))
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    checked = json.loads(json.dumps({key: value for key, value in content.items() if key not in _UNCHECKED}))
+    return hashlib.sha256(json.dumps(checked, sort_keys=True).encode()).hexdigest()
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    content = _read_json(folder)
+    with loading(folder / DESCRIPTION):
+        return content | {"recipe": asdict(Description.from_json(content).recipe) | content["recipe"]}
 
 
 def with_checksums(description: Mapping[str, Any], of_files: Mapping[str, str]) -> dict[str, Any]:
-    return {**description, CHECKSUMS: {**of_files, DESCRIPTION: _own_checksum(description)}}
+    return {**description, CHECKSUMS: {**of_files, DESCRIPTION: _digest(description)}}
 
 
 def require_unchanged(folder: Path, description: Mapping[str, Any], name: str) -> None:
-    """A model of the first release has no checksums, and passes."""
-    if CHECKSUMS not in description:
-        return
-    with loading(folder / DESCRIPTION):
-        recorded = description[CHECKSUMS][name]
-    with loading(folder / name):
-        found = _own_checksum(description) if name == DESCRIPTION else file_checksum(model_file(folder, name))
-        if found != recorded:
-            cause = "was edited" if name == DESCRIPTION else "belongs to another model"
-            raise ValueError(
-                f"it is damaged or {cause}, as its checksum is not the one that was saved. "
-                f'If you changed it on purpose, delete the entry "{CHECKSUMS}" from {DESCRIPTION}.'
-            )
+    Description.from_json(description).require_unchanged(folder, name)

@@ -1,7 +1,10 @@
 import math
+from dataclasses import dataclass
+from typing import Annotated
 
 import pytest
 import torch
+from msgspec import Meta
 
 from esib_fast import InputError
 from esib_fast.data import DATASET_NAMES
@@ -42,6 +45,9 @@ def test_a_file_builds_on_a_base_and_options_win(tmp_path):
         ("epochs=0", "epochs must be at least 1"),
         ("dropout=1", "dropout must be at least 0 and below 1"),
         ("learning_rate=nan", "learning_rate must be at least 0"),
+        ("learning_rate=inf", "learning_rate must be at least 0 and finite"),
+        ("bottleneck=1", "bottleneck must be true or false, not 1"),
+        (f"seed={2**63}", f"seed must be at least 0 and below {2**63}"),
         ("schedule=cosine", "schedule must be one of drop, linear"),
         ("method=other", "method must be one of esib"),
         ("epochs", "write KEY=VALUE"),
@@ -59,6 +65,19 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (path := tmp_path / "mine.toml").write_text(text)
     with pytest.raises(InputError, match=rf"mine\.toml.*{message}"):
         load_recipe(path)
+
+
+def test_a_users_own_settings_are_checked_by_their_annotations():
+    @dataclass(frozen=True)
+    class Mine(EsibRecipe):
+        gain: float = 1.0
+        heads: Annotated[int, Meta(multiple_of=2)] = 2
+
+    assert repr(Mine.from_settings({"gain": -3}).gain) == "-3.0"
+    with pytest.raises(InputError, match="gain must be a number, not 'high'"):
+        Mine.from_settings({"gain": "high"})
+    with pytest.raises(InputError, match=r"heads must be .*multiple of 2"):
+        Mine.from_settings({"heads": 3})
 
 
 def test_the_papers_schedule_warms_up_and_drops_tenfold_after_a_third():
