@@ -71,5 +71,5 @@ def session(model: Any, int8: bool) -> tuple[str, Any]:
         if int8:
             assumed = {"DefaultTensorType": onnx.TensorProto.FLOAT}  # It cannot infer the fused operators' types.
             quantize_dynamic(path, path, ["MatMul", "Attention"], per_channel=True, extra_options=assumed)
-        name = f"ONNX Runtime {onnxruntime.__version__}" + ", dynamic quantisation" * int8
+        name = f"ONNX Runtime {onnxruntime.__version__}" + (", dynamic quantisation" if int8 else "")
         return name, onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])

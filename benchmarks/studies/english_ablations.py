@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import esib_fast
-from esib_fast.data.public.datasets import load_mixture
+from esib_fast.english.mixtures import MIXTURES
 
 SHORT = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "encoder_learning_rate": 2e-4}
 SHORT |= {"epochs": 1, "batch_size": 16, "warmup_steps": 50}
@@ -29,7 +29,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "albert": {"encoder": "albert-base-v2", "encoder_learning_rate": 4e-5},
     "modernbert": {"encoder": "answerdotai/ModernBERT-base", "encoder_learning_rate": 8e-5},
 }
-MIXED = load_mixture("english", words=True)
+MIXED = MIXTURES["english"].load(words=True)
 VARIANTS = [*SETTINGS, *(f"no-{source}" for source in MIXED.mixture.weights)]
 _problems = cache(MIXED.train)
 

@@ -17,7 +17,7 @@
     score_answers(result, answers, gold_equations) -> Score(lenient, strict)
     gold_agrees(equations, values, answers) -> bool     whether a label gives its stated answers within 1e-4
 
-    bind_slots(equations, values, percents) -> equations    literals become the slots of equal value
+    bind_slots(equations, values) -> equations              literals become the slots of equal value
     fill_slots(equations, values) -> equations              slots become literals
     apply_rule(rule, equations, values, max_steps) -> equations
         rule 1 to 5 of RULES; the equations themselves where it does not apply. Number the unknowns of the result
@@ -47,7 +47,7 @@ from esib_fast.algebra.parser import parse_equations, parse_number
 from esib_fast.algebra.printing import exact_form, format_number, json_number, short_number, to_infix
 from esib_fast.algebra.result import Result, Status
 from esib_fast.algebra.rules import RULES, apply_rule, label_length
-from esib_fast.algebra.scoring import Score, gold_agrees, score_answers
+from esib_fast.algebra.scoring import gold_agrees, score_answers
 from esib_fast.algebra.solving import solve_equations
 from esib_fast.algebra.steps import working
 
@@ -61,7 +61,6 @@ __all__ = [
     "Operation",
     "ParseError",
     "Result",
-    "Score",
     "Slot",
     "Status",
     "Unknown",

@@ -1,19 +1,16 @@
 """Tying the literals of a label to the quantities of its text."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, leaves, replace_leaves
 
-_ZERO, _HUNDREDTH = Number(Fraction(0)), Number(Fraction(1, 100))
+_ZERO = Number(Fraction(0))
 
 
-def bind_slots(
-    equations: Sequence[Equation], values: Sequence[Fraction], percents: Collection[int] = ()
-) -> tuple[Equation, ...]:
+def bind_slots(equations: Sequence[Equation], values: Sequence[Fraction]) -> tuple[Equation, ...]:
     """Replace each literal by the first slot of equal value; literals that match none stay, as constants.
 
-    `percents` lists the slots that hold a percentage as written (25 for 25%): its ratio becomes `0.01 * slot`.
     A quotient such as 2/5 becomes the slot that holds its value, unless both of its parts are slots themselves.
     So does the 20/100 of `e*20/100` if 20 is no slot, and a product such as 3*12 (three dozen) if neither part is.
     The 0 of `0 - e` spells a minus sign and stays a constant. A label that already has slots is left as it is:
@@ -25,8 +22,6 @@ def bind_slots(
     bound: dict[Fraction, Expression] = {}
     for index, value in enumerate(values):
         bound.setdefault(value, Slot(index))
-    for index in sorted(percents):
-        bound.setdefault(values[index] / 100, Operation("*", _HUNDREDTH, Slot(index)))
 
     def visit(node: Expression) -> Expression:
         if isinstance(node, Number):

@@ -32,7 +32,8 @@ class _StandardError(logging.Handler):
     """Looks the stream up for each line: a progress bar replaces it, to keep the lines above itself."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
 
 
 _HANDLER = _StandardError()

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from esib_fast.algebra import RULES, apply_rule, bind_slots, to_infix
-from esib_fast.cli.data import FieldOption, parse_fields
-from esib_fast.cli.options import Encoding
+from esib_fast.cli.options import Encoding, FieldOption, parse_fields
 from esib_fast.cli.output import print_json
 from esib_fast.data import canonical_record, iter_problems
 from esib_fast.data.formats.files import no_problems

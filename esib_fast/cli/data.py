@@ -4,20 +4,19 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
+import msgspec
 import typer
 
-from esib_fast.cli.options import Encoding
+from esib_fast.cli.options import Encoding, FieldOption, parse_fields
 from esib_fast.cli.output import print_json
 from esib_fast.data import canonical_record, data_folder, fetch_dataset, iter_problems
-from esib_fast.data.check import check_problems
-from esib_fast.data.formats.fields import check_fields
+from esib_fast.data.check import Matches, Report, check_problems
 from esib_fast.data.formats.files import no_problems
 from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import licences
 from esib_fast.english.mixtures import MIXTURES
-from esib_fast.errors import InputError
 
 _SHOWN_ISSUES = 50
 
@@ -31,26 +30,6 @@ FileArgument = Annotated[
     ),
 ]
 WordsOption = Annotated[bool, typer.Option("--words/--no-words", help="Read number words, not only digits.")]
-FieldOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--field",
-        metavar="FIELD=NAME",
-        help="Your file's name for text, equation, answer or id, such as text=Aufgabe. May be repeated.",
-    ),
-]
-
-
-def parse_fields(options: list[str] | None) -> dict[str, str]:
-    """The values of `FieldOption` as the `fields` argument of the readers."""
-    fields = {}
-    for option in options or ():
-        role, _, name = option.partition("=")
-        if not name.strip():
-            raise InputError(f"--field {option}: write FIELD=NAME, such as text=Aufgabe")
-        fields[role.strip().lower()] = name.strip()
-    check_fields(fields)
-    return fields
 
 
 @app.command()
@@ -68,9 +47,9 @@ def check(
     fields = parse_fields(field)
     others = None if against is None else iter_problems(against, words=words, fields=fields, encoding=encoding)
     report = check_problems(iter_problems(file, words=words, fields=fields, encoding=encoding), others)
-    if not report["records"]:
+    if not report.records:
         raise no_problems(file)
-    print(json.dumps(report) if as_json else _encodable("\n".join(_describe(report, against))))
+    print(json.dumps(msgspec.to_builtins(report)) if as_json else _encodable("\n".join(_describe(report, against))))
 
 
 @app.command()
@@ -126,29 +105,29 @@ def _encodable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _describe(report: dict[str, Any], against: str | None) -> Iterator[str]:
-    compared = report["gold_agree"] + report["gold_disagree"]
-    yield f"records      {report['records']:,}"
+def _describe(report: Report, against: str | None) -> Iterator[str]:
+    compared = report.gold_agree + report.gold_disagree
+    yield f"records      {report.records:,}"
     unlabelled = " for solving; none has an equation (--field equation=NAME names its column)"
-    yield f"usable       {report['usable']:,}" + (unlabelled if report["usable"] > report["labelled"] else "")
+    yield f"usable       {report.usable:,}" + (unlabelled if report.usable > report.labelled else "")
     if compared:
-        yield f"gold agrees  {report['gold_agree']:,} of the {compared:,} with an equation and an answer"
-    if report["constants"]:
-        yield "constants    " + ", ".join(f"{value} ({count:,})" for value, count in report["constants"].items())
-    for name, spread in report["lengths"].items():
+        yield f"gold agrees  {report.gold_agree:,} of the {compared:,} with an equation and an answer"
+    if report.constants:
+        yield "constants    " + ", ".join(f"{value} ({count:,})" for value, count in report.constants.items())
+    for name, spread in report.lengths.items():
         yield f"length       {name.replace('_', ' ')}: " + ", ".join(f"{key} {size:,}" for key, size in spread.items())
-    yield f"duplicates   {_describe_matches(report['duplicates'])}"
-    if against is not None:
-        yield f"overlap      with {against}: {_describe_matches(report['overlap'])}"
-    issues = report["issues"]
+    yield f"duplicates   {_describe_matches(report.duplicates)}"
+    if report.overlap is not None:
+        yield f"overlap      with {against}: {_describe_matches(report.overlap)}"
+    issues = report.issues
     yield f"issues       {len(issues):,}"
     for issue in issues[:_SHOWN_ISSUES]:
-        yield f"  {issue['file']}, line {issue['line']} (id {issue['id']}): {issue['reason']}"
+        yield f"  {issue.file}, line {issue.line} (id {issue.id}): {issue.reason}"
     if len(issues) > _SHOWN_ISSUES:
         yield f"  and {len(issues) - _SHOWN_ISSUES:,} more; --json lists them all"
 
 
-def _describe_matches(matches: dict[str, Any]) -> str:
-    examples = ", ".join(f"{pair['id']} = {pair['same_as']}" for pair in matches["records"][:3])
-    same_text = f"{matches['same_text']:,} with the same text" + (f" (such as ids {examples})" if examples else "")
-    return f"{same_text}, {matches['same_wording']:,} with the same wording"
+def _describe_matches(matches: Matches) -> str:
+    examples = ", ".join(f"{pair.id} = {pair.same_as}" for pair in matches.records[:3])
+    same_text = f"{matches.same_text:,} with the same text" + (f" (such as ids {examples})" if examples else "")
+    return f"{same_text}, {matches.same_wording:,} with the same wording"

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from esib_fast.data.formats.fields import check_fields
 from esib_fast.errors import InputError
 
 ModelArgument = Annotated[
@@ -23,12 +24,30 @@ WorkersOption = Annotated[
     int, typer.Option(min=1, metavar="N", help="Processes for a large file, each with a copy of the model.")
 ]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a run that the folder already holds.")]
-DataOption = Annotated[str | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's.")]
-TrainOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own training problems.")]
 ValidOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")]
 Encoding = Annotated[
     str | None, typer.Option("--encoding", metavar="NAME", help="That of the text files, such as utf-8 or gb18030.")
 ]
+FieldOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field",
+        metavar="FIELD=NAME",
+        help="Your file's name for text, equation, answer or id, such as text=Aufgabe. May be repeated.",
+    ),
+]
+
+
+def parse_fields(options: list[str] | None) -> dict[str, str]:
+    """The values of `FieldOption` as the `fields` argument of the readers."""
+    fields = {}
+    for option in options or ():
+        role, _, name = option.partition("=")
+        if not name.strip():
+            raise InputError(f"--field {option}: write FIELD=NAME, such as text=Aufgabe")
+        fields[role.strip().lower()] = name.strip()
+    check_fields(fields)
+    return fields
 
 
 def parse_weights(options: Iterable[str]) -> dict[str, float]:

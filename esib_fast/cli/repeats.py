@@ -7,19 +7,13 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from esib_fast.cli.options import parse_weights
+from esib_fast.cli.options import parse_fields, parse_weights
 from esib_fast.errors import InputError
 from esib_fast.recipes import parse_settings
 
-
-def _field(option: str) -> dict[str, str]:
-    role, _, name = option.partition("=")
-    return {role.strip().lower(): name.strip()}
-
-
 # Options that repeat with a key each time, and how one use reads as {key: value}.
 _KEYED: dict[str, Callable[[str], dict[str, Any]]] = {
-    "--field": _field,
+    "--field": lambda option: parse_fields([option]),
     "--set": lambda option: parse_settings([option]),
     "--weight": lambda option: parse_weights([option]),
 }

@@ -19,7 +19,7 @@ from esib_fast.data.formats.files import iter_problems, read_problems
 from esib_fast.data.formats.records import canonical_record, make_problem, reread
 from esib_fast.data.formats.rows import read_rows
 from esib_fast.data.numbers.quantities import find_quantities
-from esib_fast.data.problem import Problem, Quantity
+from esib_fast.data.problem import Problem
 from esib_fast.data.public.catalogue import DATASET_NAMES
 from esib_fast.data.public.datasets import Splits, fetch_dataset, load_dataset
 from esib_fast.data.public.sources import data_folder
@@ -27,7 +27,6 @@ from esib_fast.data.public.sources import data_folder
 __all__ = [
     "DATASET_NAMES",
     "Problem",
-    "Quantity",
     "Splits",
     "canonical_record",
     "data_folder",

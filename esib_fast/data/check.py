@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+
+from msgspec import Struct, field
 
 from esib_fast.algebra import (
     Equation,
@@ -24,65 +24,81 @@ _COMMONEST_CONSTANTS = 20
 _NOT_LETTERS = re.compile(r"[^\w#]+")
 
 
-@dataclass(frozen=True, slots=True)
-class _Place:
+class Issue(Struct):
     id: str
     line: int
-    source: str
+    reason: str
+    file: str
 
 
-@dataclass(slots=True)
-class _Texts:
-    """The first record with each text, and with each wording: the text without its numbers and punctuation."""
-
-    exact: dict[int, _Place] = field(default_factory=dict)
-    wordings: set[int] = field(default_factory=set)
-
-    def add(self, keys: tuple[int, int], place: _Place) -> None:
-        self.exact.setdefault(keys[0], place)
-        self.wordings.add(keys[1])
+class Repeat(Struct):
+    id: str
+    line: int
+    same_as: str
 
 
-@dataclass(slots=True)
-class _Matches:
-    """The records that repeat something in `texts`."""
+class Matches(Struct):
+    """The records that repeat a text, or its wording: the text without its numbers and punctuation."""
 
-    texts: _Texts = field(default_factory=_Texts)
-    pairs: list[tuple[_Place, _Place]] = field(default_factory=list)
+    same_text: int = 0
     same_wording: int = 0
-
-    def look_up(self, keys: tuple[int, int], place: _Place) -> None:
-        if earlier := self.texts.exact.get(keys[0]):
-            self.pairs.append((place, earlier))
-        self.same_wording += keys[1] in self.texts.wordings
-
-    def summary(self) -> dict[str, Any]:
-        pairs = [{"id": own.id, "line": own.line, "same_as": other.id} for own, other in self.pairs]
-        return {"same_text": len(pairs), "same_wording": self.same_wording, "records": pairs}
+    records: list[Repeat] = field(default_factory=list)
 
 
-def check_problems(problems: Iterable[Problem], against: Iterable[Problem] | None = None) -> dict[str, Any]:
-    """The report on `problems`, ready for JSON; docs/data.md describes its fields."""
-    duplicates, overlap = _Matches(), _Matches()
+class Report(Struct, omit_defaults=True):
+    """docs/data.md describes the fields."""
+
+    records: int
+    usable: int
+    labelled: int
+    gold_agree: int
+    gold_disagree: int
+    issues: list[Issue]
+    constants: dict[str, int]
+    lengths: dict[str, dict[str, int]]
+    duplicates: Matches
+    overlap: Matches | None = None
+
+
+class _Index:
+    """The first id with each text, each wording, and the `matches` of the problems that were looked up."""
+
+    def __init__(self) -> None:
+        self.matches = Matches()
+        self._ids: dict[int, str] = {}
+        self._wordings: set[int] = set()
+
+    def add(self, problem: Problem, text: int, wording: int) -> None:
+        self._ids.setdefault(text, problem.id)
+        self._wordings.add(wording)
+
+    def look_up(self, problem: Problem, text: int, wording: int) -> None:
+        if text in self._ids:
+            self.matches.records.append(Repeat(problem.id, problem.line, self._ids[text]))
+            self.matches.same_text += 1
+        self.matches.same_wording += wording in self._wordings
+
+
+def check_problems(problems: Iterable[Problem], against: Iterable[Problem] | None = None) -> Report:
+    earlier, others = _Index(), _Index()
     for other in against or ():
         if not other.text_error:
-            overlap.texts.add(_keys(other), _Place(other.id, other.line, other.source))
+            others.add(other, *_keys(other))
     counts: Counter[str] = Counter()
     constants: Counter[Fraction] = Counter()
     lengths: dict[str, Counter[int]] = {"characters": Counter(), "numbers": Counter(), "equation_symbols": Counter()}
-    issues: list[tuple[_Place, str | None]] = []
+    issues: list[tuple[str, Issue]] = []
     for problem in problems:
-        place = _Place(problem.id, problem.line, problem.source)
         verdict, reason = _judge(problem)
         counts[verdict] += 1
-        if reason or verdict == "unlabelled":
-            issues.append((place, reason))
+        if reason:
+            issues.append((verdict, Issue(problem.id, problem.line, reason, problem.source)))
         if problem.text_error:
             continue
         keys = _keys(problem)
-        duplicates.look_up(keys, place)
-        duplicates.texts.add(keys, place)
-        overlap.look_up(keys, place)
+        earlier.look_up(problem, *keys)
+        earlier.add(problem, *keys)
+        others.look_up(problem, *keys)
         lengths["characters"][len(problem.text)] += 1
         lengths["numbers"][len(problem.quantities)] += 1
         if problem.equations:
@@ -90,27 +106,26 @@ def check_problems(problems: Iterable[Problem], against: Iterable[Problem] | Non
             constants.update(literals)
             lengths["equation_symbols"][symbols] += 1
     labelled = counts["agrees"] + counts["disagrees"] + counts["unanswered"]
-    # A file of bare texts is fine for solving; among labelled records, one without an equation is an oversight.
-    listed = [(place, reason or "no equation") for place, reason in issues if reason or labelled]
-    report = {
-        "records": counts.total(),
-        "usable": labelled or counts["unlabelled"],
-        "labelled": labelled,
-        "gold_agree": counts["agrees"],
-        "gold_disagree": counts["disagrees"],
-        "issues": [{"id": at.id, "line": at.line, "reason": reason, "file": at.source} for at, reason in listed],
-        "constants": {format_number(value): count for value, count in constants.most_common(_COMMONEST_CONSTANTS)},
-        "lengths": {name: dict(_percentiles(counter)) for name, counter in lengths.items() if counter},
-        "duplicates": duplicates.summary(),
-    }
-    return report if against is None else report | {"overlap": overlap.summary()}
+    return Report(
+        records=counts.total(),
+        usable=labelled or counts["unlabelled"],
+        labelled=labelled,
+        gold_agree=counts["agrees"],
+        gold_disagree=counts["disagrees"],
+        # A file of bare texts is fine for solving; among labelled records, one without an equation is an oversight.
+        issues=[issue for verdict, issue in issues if labelled or verdict != "unlabelled"],
+        constants={format_number(value): count for value, count in constants.most_common(_COMMONEST_CONSTANTS)},
+        lengths={name: dict(_percentiles(counter)) for name, counter in lengths.items() if counter},
+        duplicates=earlier.matches,
+        overlap=None if against is None else others.matches,
+    )
 
 
 def _judge(problem: Problem) -> tuple[str, str | None]:
     if problem.error:
         return "faulty", problem.error
     if not problem.equations:
-        return "unlabelled", None
+        return "unlabelled", "no equation"
     values = problem.values
     if problem.answers and gold_agrees(problem.equations, values, problem.answers):
         return "agrees", None

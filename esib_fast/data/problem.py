@@ -1,7 +1,7 @@
 """A word problem, as every reader yields it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
@@ -36,12 +36,6 @@ class Problem:
     text_error: str | None = None
     columns: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The record's fields other than its text, under their own names and as they were written."""
-
-    def __setstate__(self, state: list[Any]) -> None:
-        """A problem that release 0.1.0 pickled has no columns."""
-        values: list[Any] = [*state, {}]
-        for one, value in zip(fields(self), values, strict=False):
-            object.__setattr__(self, one.name, value)
 
     @property
     def values(self) -> tuple[Fraction, ...]:

@@ -89,9 +89,9 @@ def _problem(rng: random.Random, number: int) -> Problem:
     return make_problem(text.format(A=first, B=second, t=things, **values), equation.format(**values), id=str(number))
 
 
-def synthetic_problems(count: int, seed: int = 0) -> list[Problem]:
+def synthetic_problems(count: int) -> list[Problem]:
     """Problems in English and Chinese, all with different texts."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     problems: dict[str, Problem] = {}
     while len(problems) < count:
         problem = _problem(rng, len(problems) + 1)

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from esib_fast.data.formats.files import read_problems
-from esib_fast.data.formats.records import reread
-from esib_fast.data.problem import Problem
-from esib_fast.data.public.overlap import HeldOut
+from esib_fast.data import Problem, load_dataset, read_problems, reread
 from esib_fast.english import generated
+from esib_fast.english.overlap import HeldOut
 
 BySource = dict[str, list[Problem]]
 
@@ -44,6 +42,9 @@ class Mixture:
     def data_sets(self) -> list[str]:
         """The public ones among its sources."""
         return [name for name in dict.fromkeys([*self.weights, *self.valid, *self.test]) if name not in OWN_SOURCES]
+
+    def load(self, words: bool) -> Mixed:
+        return Mixed(self, lambda name, split: getattr(load_dataset(name, words=words), split), words)
 
     def without(self, summary: str, *names: str) -> Mixture:
         weights = {name: weight for name, weight in self.weights.items() if name not in names}
@@ -82,6 +83,10 @@ class Mixed:
     def train(self, name: str) -> list[Problem]:
         """Without any rewording of a validation or test problem, be it from the same source or another."""
         return [problem for problem in self._split(name)[0] if not problem.error and problem not in self._held_out]
+
+    def all_sources(self, split: str) -> list[Problem]:
+        parts = map(self.train, self.mixture.weights) if split == "train" else getattr(self, split).values()
+        return [problem for part in parts for problem in part]
 
     @cached_property
     def _held_out(self) -> HeldOut:

@@ -84,18 +84,17 @@ def test_an_unknown_rule():
 
 
 @pytest.mark.parametrize(
-    ("label", "values", "percents", "expected"),
+    ("label", "values", "expected"),
     [
-        ("x=7*7+2", "3 7 7", (), "x = N1 * N1 + 2"),
-        ("x=9*(2/5)", "9 2/5", (), "x = N0 * N1"),
-        ("x=2/5", "2 5 2/5", (), "x = N0 / N1"),
-        ("x=6/3", "2 6", (), "x = N1 / 3"),
-        ("x=0.25*80+0.8", "80 25", (1,), "x = 0.01 * N1 * N0 + 0.8"),
-        ("-x=0", "0", (), "0 - x = N0"),
+        ("x=7*7+2", "3 7 7", "x = N1 * N1 + 2"),
+        ("x=9*(2/5)", "9 2/5", "x = N0 * N1"),
+        ("x=2/5", "2 5 2/5", "x = N0 / N1"),
+        ("x=6/3", "2 6", "x = N1 / 3"),
+        ("-x=0", "0", "0 - x = N0"),
     ],
 )
-def test_binding(label, values, percents, expected):
-    assert printed(bind_slots(parse_equations(label), [F(value) for value in values.split()], percents)) == expected
+def test_binding(label, values, expected):
+    assert printed(bind_slots(parse_equations(label), [F(value) for value in values.split()])) == expected
 
 
 def test_a_bound_label_keeps_its_constants():

@@ -114,6 +114,6 @@ def test_damaged_files(write):
         except InputError:
             continue
         read += 1
-        assert check_problems(problems)["records"] == len(problems)
+        assert check_problems(problems).records == len(problems)
         assert json.dumps([canonical_record(problem) for problem in problems], ensure_ascii=False).encode()
     assert read > 300

@@ -96,7 +96,8 @@ def _apply(name: str, arguments: list[str], text: str, position: int) -> str:
             raise ParseError.at(text, position, f"the function {name[:30]!r} cannot be written with + - * / and ^")
         return f"{name}({','.join(arguments)})"
     if len(arguments) != (count := arity(name)):
-        raise ParseError.at(text, position, f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
+        noun = "arguments" if count > 1 else "argument"
+        raise ParseError.at(text, position, f"{name} takes {count} {noun}, not {len(arguments)}")
     operands = [part if _ATOM.fullmatch(part) else f"({part})" for part in map(str.strip, arguments)]
     return f"({formula.format_map(dict(zip('abc', operands, strict=False)))})"
 

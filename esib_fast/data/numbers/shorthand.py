@@ -24,7 +24,7 @@ _SPACED = re.compile(r"(?<!\d )[1-9]\d{0,2}(?: \d{3}){1,6}+(?!\d|,\d{3}| \d)(?:[
 # After one of these a number is a label, and the next one is a number of its own: `in lane 10 200 cars wait`.
 _LABEL = re.compile(
     r"\b(?:lane|room|page|grade|class|day|week|month|year|chapter|route|row|level|floor|gate|platform|stage|table"
-    r"|in round|box|shelf|step|question|problem|exercise|game|group|world|section|lot|bus|no\.|january|february|march"
+    r"|in round|box|shelf|step|question|problem|exercise|game|group|team|section|lot|bus|no\.|january|february|march"
     r"|april|may|june|july|august|september|october|november|december) \Z|[#:/]\Z",
     re.IGNORECASE,
 )

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from esib_fast.data.formats.folders import SPLITS
 from esib_fast.data.problem import Problem
-from esib_fast.english.mixtures import MIXTURES
 from esib_fast.errors import InputError
 
 HMWP_SEED = 0
@@ -175,4 +174,6 @@ DATASETS = {
         _math23k_in_english,
     ),
 }
-DATASET_NAMES = (*DATASETS, *MIXTURES)
+MIXTURE_NAMES = ("english", "english-open")
+"""Data sets that `english.mixtures` makes of the others."""
+DATASET_NAMES = (*DATASETS, *MIXTURE_NAMES)

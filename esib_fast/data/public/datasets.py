@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from esib_fast.data.formats.files import read_problems
 from esib_fast.data.formats.folders import parallel_lists, split_files
 from esib_fast.data.problem import Problem
-from esib_fast.data.public.catalogue import DATASET_NAMES, DATASETS, Dataset
+from esib_fast.data.public.catalogue import DATASET_NAMES, DATASETS, MIXTURE_NAMES, Dataset
 from esib_fast.data.public.sources import Source, data_folder, download, is_intact, sole_fetcher, sources
-from esib_fast.english.mixtures import MIXTURES, OWN_SOURCES, Mixed
 from esib_fast.errors import InputError
 
 
@@ -46,8 +47,8 @@ def load_dataset(
     `encoding` is that of a folder's files. The named data sets are UTF-8.
     """
     read = partial(read_problems, words=words, fields=fields)
-    if isinstance(name, str) and name in MIXTURES:
-        return Splits(partial(_all_sources, load_mixture(name, words)))
+    if isinstance(name, str) and name in MIXTURE_NAMES:
+        return Splits(_mixture(name).load(words).all_sources)
     if isinstance(name, str) and name in DATASETS:
         dataset, folder = DATASETS[name], data_folder()
         _fetch_files(name, lambda source: (folder / source.file).is_file())
@@ -59,20 +60,20 @@ def load_dataset(
     raise InputError(f"{os.fspath(name)!r} is neither a folder nor a data set; those are {', '.join(DATASET_NAMES)}")
 
 
-def load_mixture(name: str, words: bool) -> Mixed:
-    """One of `MIXTURES`, with its sources apart."""
-    return Mixed(MIXTURES[name], lambda source, split: getattr(load_dataset(source, words=words), split), words)
+def _mixture(name: str) -> Any:
+    """Mixtures are built on this module, so theirs is imported on first use."""
+    return resolve_name("esib_fast.english.mixtures:MIXTURES")[name]
 
 
-def _all_sources(mixed: Mixed, split: str) -> list[Problem]:
-    parts = map(mixed.train, mixed.mixture.weights) if split == "train" else getattr(mixed, split).values()
-    return [problem for part in parts for problem in part]
+def load_mixture(name: str, words: bool) -> Any:
+    """One of `MIXTURE_NAMES`, with its sources apart."""
+    return _mixture(name).load(words)
 
 
 def fetch_dataset(name: str) -> list[Path]:
     """Make sure that the data folder has the pinned files of a data set, replacing any that differ from them."""
-    if name in MIXTURES:
-        return [path for source in MIXTURES[name].data_sets for path in fetch_dataset(source)]
+    if name in MIXTURE_NAMES:
+        return [path for source in _mixture(name).data_sets for path in fetch_dataset(source)]
     if name not in DATASETS:
         raise InputError(f"unknown data set {name!r}; the data sets are {', '.join(DATASET_NAMES)}")
     if not _fetch_files(name, is_intact):
@@ -92,7 +93,7 @@ def licences(dataset: Dataset) -> dict[str, str]:
 
 def source_licence(name: str) -> str | None:
     """Of the copy that a data set's or a mixture's source of this name is read from. None for a user's own."""
-    if name in OWN_SOURCES:
+    if name in resolve_name("esib_fast.english.mixtures:OWN_SOURCES"):
         return "MIT"
     if name not in DATASETS:
         return None

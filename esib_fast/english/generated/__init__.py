@@ -42,9 +42,9 @@ class _Plot:
     expression: Expression
 
 
-def generated_problems(count: int, seed: int = 0) -> list[Problem]:
+def generated_problems(count: int) -> list[Problem]:
     """All with different texts. An id starts with the problem's topic, and a smaller count gives the first of them."""
-    rng, problems = random.Random(seed), dict[str, Problem]()
+    rng, problems = random.Random(0), dict[str, Problem]()
     weights = [story.weight for story in stories()]
     while len(problems) < count:
         (story,) = rng.choices(stories(), weights)

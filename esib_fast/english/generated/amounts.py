@@ -1,13 +1,14 @@
-"""The kinds of quantity in a story: how each is drawn, which values suit it, and how it is written."""
+"""The kinds of quantity in a story: how each is drawn, which values suit it, and how it is written.
+
+The kinds are `n` (a whole number), `times` (a multiple), `measure` (up to two decimals), `money`, `percent` and
+`fraction`.
+"""
 
 import math
 import random
 from fractions import Fraction
 
 from esib_fast.algebra import format_number
-
-KINDS = ("n", "times", "measure", "money", "percent", "fraction")
-"""A whole number, a multiple, an amount with up to two decimals, and what the other three say."""
 
 _FRACTIONS = [Fraction(top, bottom) for bottom in (2, 2, 2, 3, 3, 4, 4, 5, 6, 8, 10) for top in range(1, bottom)]
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
@@ -61,7 +62,7 @@ class Style:
         if number > in_words:
             return f"{number:,}" if self._rng.random() < 0.6 else str(number)
         tens, ones = divmod(number, 10)
-        return _SMALL[number] if number < 20 else _TENS[tens - 2] + f"-{_SMALL[ones]}" * bool(ones)
+        return _SMALL[number] if number < 20 else _TENS[tens - 2] + (f"-{_SMALL[ones]}" if ones else "")
 
     def _fraction(self, value: Fraction) -> str:
         top, bottom = value.as_integer_ratio()
@@ -71,4 +72,4 @@ class Style:
             return "half"
         if top == 1 and bottom != 8 and self._rng.random() < 0.5:
             return f"a {_PARTS[bottom]}"
-        return _SMALL[top] + self._rng.choice(" -") + _PARTS[bottom] + "s" * (top > 1)
+        return _SMALL[top] + self._rng.choice(" -") + _PARTS[bottom] + ("s" if top > 1 else "")

@@ -2,7 +2,7 @@
 
 In `stories/*.toml`, a quantity is `name = [definition, statement, question]`. Either text may be empty.
 
-- A definition is a kind of `amounts.KINDS`, then a range such as `20..400/20` (in steps of 20) or a formula.
+- A definition is a kind of `amounts.py`, then a range such as `20..400/20` (in steps of 20) or a formula.
 - In a text, `#` is the quantity's own value and `{name}` is another's. `wording.py` explains `(a|b)` and `<word>`.
 - A fourth entry is said where the quantity matters but its value is not given. `~` is the statement with "some".
 - `weight` is how often the story is told, `shuffle` lets its statements come in any order, and `words` adds word lists.

@@ -72,7 +72,7 @@ class Cast:
             named.add(person)
             if is_clear and form in _PRONOUNS and rng.random() < (0.75 if len(named) == 1 else 0.15):
                 return _PRONOUNS[form][genders[person]]
-            return names[person] + "'s" * (form == "'s")
+            return names[person] + form if form == "'s" else names[person]
 
         return _PERSON.sub(refer, text)
 

@@ -87,7 +87,7 @@ def test_public_splits(data_folder, name, file, sizes):
 def test_public_labels_give_their_answers(data_folder, file, records, agreeing):
     """The counts come from an independent evaluation of the same files."""
     report = check_problems(iter_problems(present(data_folder, file)))
-    assert (report["records"], report["gold_agree"]) == (records, agreeing)
+    assert (report.records, report.gold_agree) == (records, agreeing)
 
 
 def test_math23k_in_english_takes_the_split_and_the_answers_of_math23k(write, tmp_path, monkeypatch):

@@ -52,7 +52,7 @@ def test_problems_are_distinct_repeatable_and_labelled_as_generated():
     assert len({problem.text for problem in problems}) == 300
     assert {problem.source for problem in problems} == {"generated"}
     assert {"percentages", "rates", "measures", "money"} <= {problem.id.split("-")[0] for problem in problems}
-    assert generated_problems(40) == problems[:40] != generated_problems(40, seed=1)
+    assert generated_problems(40) == problems[:40]
 
 
 def test_an_equation_needs_only_its_texts_numbers_and_common_knowledge():

@@ -8,10 +8,8 @@ from small_models import TINY
 
 from esib_fast import InputError, Solver, train
 from esib_fast.data import Splits, make_problem
-from esib_fast.data.public import datasets
-from esib_fast.data.public.datasets import load_mixture
-from esib_fast.data.public.overlap import HeldOut
 from esib_fast.english import mixtures
+from esib_fast.english.overlap import HeldOut
 from esib_fast.recipes import load_recipe
 from esib_fast.training.data.inputs import load_run_data
 
@@ -47,7 +45,7 @@ def test_a_test_problem_of_one_source_is_removed_from_every_other():
 
 
 def test_the_real_splits_are_apart(data_folder):
-    mixed = load_mixture("english", words=True)
+    mixed = mixtures.MIXTURES["english"].load(words=True)
     sizes = {name: len(problems) for name, problems in mixed.test.items()}
     assert sizes == {"svamp": 1000, "mawps-fold0": 384, "asdiv": 444, "gsm8k": 1319}
     scored = {one.identity for split in (mixed.valid, mixed.test) for own in split.values() for one in own}
@@ -70,7 +68,7 @@ def small(monkeypatch):
         return [replace(one, id=one.text, answers=(7,), columns={"Source": next(sites)}) for one in found]
 
     read = mixtures.Mixed._read
-    monkeypatch.setattr(datasets, "load_dataset", lambda name, words: Splits(partial(problems, name)))
+    monkeypatch.setattr(mixtures, "load_dataset", lambda name, words: Splits(partial(problems, name)))
     monkeypatch.setattr(mixtures.Mixed, "_read", lambda self, path: read(self, path)[:20])
     monkeypatch.setattr(mixtures, "_GENERATED", 40)
     monkeypatch.setattr(mixtures, "_GSM8K_VALIDATION", 5)
