@@ -4,6 +4,8 @@ from html.parser import HTMLParser
 
 MARKUP = '<script>alert(1)</script><img src="x" onerror="alert(2)"> & {{ 7 * 7 }} $\\frac{'
 SCORES = {"cn": {"problems": 4, "answer_accuracy": 0.75, "equation_accuracy": None}}
+_SPLITS = {split: {"sources": [], "problems": 4, "sha256": ""} for split in ("train", "valid", "test")}
+MANIFEST = {"seed": 1, "data": _SPLITS, "weights": [], "start_sha256": None, "machines": []}
 METRICS = [
     {"epoch": 1, "step": 9, "seconds": 1.0, "cn/loss": 2.0},
     {"epoch": 1, "step": 9, "seconds": 2.0, "valid": SCORES},

@@ -45,10 +45,10 @@ def run_without_noise(case, folder):
         return run(method, folder, settings, **options), gradients
 
 
-class _LeaderLogs(Callback):
+class _RankZeroLogs(Callback):
     def on_epoch_end(self, run):
         if run.is_leader:
-            run.log("only_the_leader", run.step)
+            run.log("only_on_rank_zero", run.step)
 
 
 def member(rank, port, folder):
@@ -67,12 +67,12 @@ def member(rank, port, folder):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trainer, "seed_step", seed_and_peek)
-        run("esib", folder / "whole", {"keep": "last"}, callbacks=[_LeaderLogs()])
+        run("esib", folder / "whole", {"keep": "last"}, callbacks=[_RankZeroLogs()])
     with pytest.MonkeyPatch.context() as patch:
         before_step(patch, 7, lambda _: rank and signal.raise_signal(signal.SIGTERM))
         with pytest.raises(SystemExit) as stop:
-            run("esib", folder / "cut", {"keep": "last"}, callbacks=[_LeaderLogs()])
+            run("esib", folder / "cut", {"keep": "last"}, callbacks=[_RankZeroLogs()])
     with pytest.raises(InputError) as refusal:
-        run("esib", folder / "cut", {"keep": "last"}, callbacks=[_LeaderLogs()])
-    run("esib", folder / "cut", {"keep": "last"}, resume=True, callbacks=[_LeaderLogs()])
+        run("esib", folder / "cut", {"keep": "last"}, callbacks=[_RankZeroLogs()])
+    run("esib", folder / "cut", {"keep": "last"}, resume=True, callbacks=[_RankZeroLogs()])
     (folder / f"{rank}.json").write_text(json.dumps(seen | {"exit": stop.value.code, "refusal": str(refusal.value)}))

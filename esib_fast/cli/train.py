@@ -64,7 +64,7 @@ def train(
         checkpoint_seconds=checkpoint_seconds,
         tensorboard=tensorboard,
     )
-    if os.environ.get("RANK", "0") != "0":  # Of several processes, one reports.
+    if os.environ.get("RANK", "0") != "0":  # Of several processes, rank 0 reports.
         return
     print(f"Saved the model of epoch {results['epoch']} in {out}")
     for split in "valid", "test":

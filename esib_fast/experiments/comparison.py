@@ -15,7 +15,8 @@ from esib_fast.errors import InputError
 from esib_fast.experiments.grids import BASE, Row
 from esib_fast.experiments.paired import Verdicts, paired_test
 from esib_fast.experiments.table import Outcome, columns, interval_notes, summarise
-from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, read_manifest, read_predictions, read_results
+from esib_fast.saved.manifest import read_manifest
+from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, read_predictions, read_results
 
 _RUN_NAME = re.compile(r"(?P<fold>.+)-seed(?P<seed>\d+)")
 _DEFAULT = "each run's own"
@@ -111,7 +112,7 @@ def _tests(
 
 def _differing_settings(groups: Sequence[Sequence[_Run]]) -> dict[str, list[list[Any]]]:
     """[key][group]: its values among that group's runs."""
-    recipes = [[read_manifest(run.folder).get("recipe", {}) for run in runs] for runs in groups]
+    recipes = [[one.recipe for run in runs if (one := read_manifest(run.folder))] for runs in groups]
     keys = dict.fromkeys(key for own in recipes for recipe in own for key in recipe)
     settings = {key: [list(dict.fromkeys(one[key] for one in own if key in one)) for own in recipes] for key in keys}
     return {key: values for key, values in settings.items() if any(own != values[0] for own in values)}

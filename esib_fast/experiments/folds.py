@@ -9,8 +9,8 @@ from typing import Any
 from esib_fast.data import DATASET_NAMES, Problem
 from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
-from esib_fast.training.data.inputs import RunData, load_run_data
-from esib_fast.training.data.sources import data_set_names
+from esib_fast.training.data import sources
+from esib_fast.training.data.inputs import RunData, load_data
 
 Inputs = Mapping[str, Any]
 """Some of these arguments of `train`: data, train, valid, test, weights, fields and encoding."""
@@ -25,12 +25,12 @@ class Fold:
 
     def load(self, recipe: Recipe) -> RunData:
         """What a run of that recipe would read."""
-        return load_run_data(recipe, **{**dict.fromkeys(["train", "valid", "test", "fields"]), **self.inputs})
+        return load_data(recipe, sources.Inputs(**self.inputs))
 
 
 def plan_folds(recipe: Recipe, inputs: Inputs, count: int | None) -> list[Fold]:
     """A data set's first `count` published folds if it has any; else the training problems, cut into so many."""
-    data_sets = data_set_names(inputs.get("data") or (None if inputs.get("train") else recipe.data))
+    data_sets = sources.Inputs(**inputs).data_sets(recipe)
     whole = _with_data_sets(inputs, data_sets)
     if count is None:
         return [whole]

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from esib_fast.errors import InputError
+
+T = TypeVar("T")
 
 MODEL_FILES = DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "model.safetensors"
 MANIFEST, METRICS, PREDICTIONS, RESULTS = "run.json", "metrics.jsonl", "predictions.jsonl", "results.json"
@@ -40,17 +42,13 @@ _PREDICTION = {
 def read_results(folder: Path) -> dict[str, Any]:
     """Empty until the run has ended."""
     path = folder / RESULTS
-    return _check_scores(_read_object(path), str(path))
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    return _read_object(folder / MANIFEST)
+    return _check_scores(read_object(path) or {}, str(path))
 
 
 def read_recipe(folder: Path) -> dict[str, Any]:
     """That of the saved model."""
     path = folder / DESCRIPTION
-    description = _read_object(path)
+    description = read_object(path)
     return _check(description, {"recipe": dict}, str(path))["recipe"] if description else {}
 
 
@@ -81,9 +79,16 @@ def _parse(content: bytes, at: str) -> dict[str, Any]:
     return record
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def read_object(path: Path) -> dict[str, Any] | None:
     content = _content(path)
-    return {} if content is None else _parse(content, str(path))
+    return None if content is None else _parse(content, str(path))
+
+
+def convert(content: Mapping[str, Any], kind: type[T], at: Path | str) -> T:
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{at} is damaged or from a newer release: {error}") from None
 
 
 def _read_lines(path: Path) -> Iterator[tuple[dict[str, Any], str]]:

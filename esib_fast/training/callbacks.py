@@ -24,7 +24,7 @@ class Run:
     folder: Path
     total_steps: int
     is_leader: bool
-    """False in all but one of several processes. Every process calls its callbacks, and only this one should write."""
+    """Whether this process has rank 0. Every process calls its callbacks, and only that one should write."""
     epoch: int = 0
     """From 1; 0 before the first."""
     step: int = 0

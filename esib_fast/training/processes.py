@@ -18,12 +18,12 @@ from esib_fast.runtime.devices import as_current, resolve_device
 
 T = TypeVar("T")
 
-_PATIENCE = timedelta(days=1)  # The others wait while the leader validates. A process that dies is noticed at once.
+_TIMEOUT = timedelta(days=1)  # The others wait while rank 0 validates. A process that dies is noticed at once.
 
 
 @dataclass(frozen=True)
 class World:
-    """Rank 0 leads: it alone validates, logs and writes. Every process must call the methods in the same order."""
+    """Rank 0 alone validates, logs and writes. Every process must call the methods in the same order."""
 
     rank: int = 0
     size: int = 1
@@ -31,7 +31,7 @@ class World:
     """A gloo group, so that agreeing on something never waits for a GPU."""
 
     def on_rank_zero(self, work: Callable[[], T]) -> T:
-        """The leader does the work. All get its result, or its `InputError`."""
+        """Rank 0 does the work. All get its result, or its `InputError`."""
         if self.size == 1:
             return work()
         outcome: list[Any] = [None]
@@ -82,7 +82,7 @@ def joined(device: str | torch.device) -> Iterator[tuple[World, torch.device]]:
     if not is_set_up:
         dist.init_process_group("nccl" if target.type == "cuda" else "gloo")
         atexit.register(_leave)  # The group stays for the next run: a launcher's store serves one set-up only.
-    world = World(dist.get_rank(), size, dist.new_group(backend="gloo", timeout=_PATIENCE))
+    world = World(dist.get_rank(), size, dist.new_group(backend="gloo", timeout=_TIMEOUT))
     logger = logging.getLogger("esib_fast")
     level = logger.level
     logger.setLevel(logging.ERROR if world.rank else level)

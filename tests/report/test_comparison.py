@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from report_pages import MARKUP, METRICS, Page, prediction
+from report_pages import MANIFEST, MARKUP, METRICS, Page, prediction
 
 
 def write_run(folder, right=None, problems=range(20), curves=False, settings=None, **changes):
@@ -12,7 +12,9 @@ def write_run(folder, right=None, problems=range(20), curves=False, settings=Non
     folder = Path(folder)
     folder.mkdir(parents=True)
     (folder / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in METRICS if curves))
-    (folder / "run.json").write_text(json.dumps({"recipe": {"epochs": 3, "dropout": 0.1} | (settings or {})}))
+    (folder / "run.json").write_text(
+        json.dumps(MANIFEST | {"recipe": {"epochs": 3, "dropout": 0.1} | (settings or {})})
+    )
     if right is not None:
         scores, pooled = (
             {"problems": len(problems), "answer_accuracy": (len(right) + more) / len(problems)} for more in (0, 1)

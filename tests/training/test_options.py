@@ -16,7 +16,8 @@ from esib_fast import Callback, InputError
 from esib_fast.data import make_problem
 from esib_fast.encoder import Encoder, PackedTokens
 from esib_fast.training.data.epochs import Epochs
-from esib_fast.training.data.inputs import RunData
+from esib_fast.training.data.inputs import load_data
+from esib_fast.training.data.sources import Inputs
 
 
 def metrics(folder):
@@ -27,9 +28,8 @@ def wordier(problem, rng):
     return replace(problem, text="Well, " * rng.randrange(12) + problem.text)
 
 
-def epochs_of(model, problems, augment=None, **data):
-    usable = dict(enumerate(model.examples(problems, labelled=True)))
-    return Epochs(model, RunData(problems, [], [], **data), usable, augment)
+def epochs_of(model, problems, augment=None, **inputs):
+    return Epochs(model, load_data(model.recipe, Inputs(train=problems, **inputs)), augment)
 
 
 def test_augmentation_is_fresh_each_epoch_and_only_for_training_problems(tmp_path):
@@ -88,7 +88,7 @@ def test_epochs_of_other_texts_have_equally_many_batches_and_every_problem():
 
 def test_a_source_of_half_weight_gives_its_other_half_in_the_next_epoch():
     model, problems = small_model(), PROBLEMS[:10]
-    epochs = epochs_of(model, problems, sources={"train": {"a": range(10)}}, weights={"a": 0.5})
+    epochs = epochs_of(model, problems, weights={"train": 0.5})
     halves = [{one.values for batch in epochs.batches(epoch) for one in batch} for epoch in (1, 2)]
     assert (len(halves[0]), halves[0] | halves[1]) == (5, {one.values for one in problems})
 

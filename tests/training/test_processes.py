@@ -79,7 +79,7 @@ def test_a_signal_to_one_process_stops_both_and_they_resume_bit_for_bit(folder, 
     assert outcome(folder / "cut") == outcome(folder / "whole")
 
 
-def test_the_leaders_refusal_reaches_every_process(seen):
+def test_a_refusal_on_rank_zero_reaches_every_process(seen):
     assert all("already holds a run" in own["refusal"] for own in seen)
 
 

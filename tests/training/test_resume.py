@@ -166,7 +166,7 @@ def test_a_loss_or_a_weight_that_is_not_finite_leaves_the_last_good_checkpoint(
 def test_resuming_a_finished_run_returns_its_results_and_touches_nothing(finished, monkeypatch):
     folder = finished["esib"]
     before = contents(folder)
-    monkeypatch.setattr("esib_fast.training.run.usable_examples", crash)
+    monkeypatch.setattr("esib_fast.training.run.Epochs", crash)
     assert run("esib", folder, resume=True) == json.loads(before["results.json"])
     assert contents(folder) == before
 

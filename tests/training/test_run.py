@@ -14,7 +14,8 @@ from esib_fast import InputError, Solver, train
 from esib_fast.data import make_problem
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.training.data.batches import epoch_batches
-from esib_fast.training.data.inputs import load_run_data
+from esib_fast.training.data.inputs import load_data
+from esib_fast.training.data.sources import Inputs
 
 
 def run(folder, problems=PROBLEMS, valid=None, test=None, overwrite=False, device="cpu", **settings):
@@ -123,7 +124,7 @@ def test_a_diverging_run_stops_with_its_cause(tmp_path):
 
 
 def test_a_validation_share_keeps_copies_of_a_text_together():
-    data = load_run_data(EsibRecipe(valid_share=0.25), PROBLEMS * 2, None, None, None)
+    data = load_data(EsibRecipe(valid_share=0.25), Inputs(train=PROBLEMS * 2))
     assert (len(data.train), len(data.valid)) == (72, 24)
     assert not {problem.text for problem in data.train} & {problem.text for problem in data.valid}
 

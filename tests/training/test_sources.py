@@ -12,7 +12,9 @@ from esib_fast import InputError, Solver
 from esib_fast.data import make_problem
 from esib_fast.esib.model import Esib
 from esib_fast.esib.recipe import EsibRecipe
-from esib_fast.training.data.inputs import epoch_indices, load_run_data, source_indices
+from esib_fast.training.data.epochs import epoch_indices
+from esib_fast.training.data.inputs import load_data
+from esib_fast.training.data.sources import Inputs
 
 
 def rows(verb, sign, numbers):
@@ -29,7 +31,7 @@ def write(name, records, encoding="utf-8"):
 
 
 def load(train, valid=None, share=0.0, **options):
-    return load_run_data(EsibRecipe(valid_share=share), train, valid, None, None, **options)
+    return load_data(EsibRecipe(valid_share=share), Inputs(train=train, valid=valid, **options))
 
 
 def texts(problems):
@@ -75,16 +77,16 @@ def test_the_command_trains_on_every_source_by_its_weight_and_scores_each(cli, m
 def test_a_list_of_rows_is_one_source_and_a_list_of_sources_several():
     assert load(SUMS).sources["train"] == {"train": range(20)}
     assert load([make_problem("Add 1 and 2.", "1+2"), *SUMS]).sources["train"] == {"train": range(21)}
-    assert source_indices(load(SUMS, SUMS)) == {}
+    assert load(SUMS, SUMS).by_source("valid") == {}
     data = load([iter(PRODUCTS), Path("a.csv"), "./a.csv"], [SUMS[:2], "more/b.csv"])
     assert data.sources["train"] == {"train[0]": range(10), "a.csv": range(10, 30)}
     assert texts(data.train) == texts(PRODUCTS + SUMS)
-    assert source_indices(data) == {"valid[0]": range(2), "more/b.csv": range(2, 12)}
+    assert data.by_source("valid") == {"valid[0]": range(2), "more/b.csv": range(2, 12)}
 
 
 def test_a_source_holds_out_the_same_problems_as_alone():
     both = load([SUMS, PRODUCTS], share=0.2)
-    for own, indices in zip((SUMS, PRODUCTS), source_indices(both).values(), strict=True):
+    for own, indices in zip((SUMS, PRODUCTS), both.by_source("valid").values(), strict=True):
         assert texts(both.valid[index] for index in indices) == texts(load(own, share=0.2).valid) != []
 
 

@@ -3,8 +3,9 @@
 import logging
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from itertools import chain, cycle
+from typing import Any
 
 from esib_fast.data import Problem, reread
 from esib_fast.data.augment import Augmentation, augmenter
@@ -13,7 +14,8 @@ from esib_fast.method import Example, Model
 from esib_fast.prediction import Refusal
 from esib_fast.solving.batching import read_examples
 from esib_fast.training.data.batches import epoch_batches
-from esib_fast.training.data.inputs import RunData, epoch_indices
+from esib_fast.training.data.examples import usable_examples
+from esib_fast.training.data.inputs import RunData
 
 _log = logging.getLogger(__name__)
 
@@ -25,31 +27,30 @@ Batches = list[list[Example]]
 class Epochs:
     """An epoch depends only on the seed and its number, so a resumed run meets the same batches.
 
-    `usable` holds the examples of `data.train`, by their problems' indices. The recipe's augmentations come before
-    the caller's own.
+    The recipe's augmentations come before the caller's own.
     """
 
-    def __init__(
-        self, model: Model, data: RunData, usable: Mapping[int, Example], augment: Augmentation | None = None
-    ) -> None:
-        self._model, self._data, self._usable = model, data, usable
+    def __init__(self, model: Model, data: RunData, augment: Augmentation | None) -> None:
+        self._model, self.data = model, data
+        self.examples, self.left_out = usable_examples(model, data.train)
+        self.sources = _describe_sources(data, self.examples)
         built_in = augmenter(model.recipe.augment) if model.recipe.augment else None
         self._augmentations = [one for one in (built_in, augment) if one is not None]
         self.has_own_augmentation, self._has_warned = augment is not None, False
-        self._first = epoch_batches(model, self._examples(1), 1)
+        self._first = epoch_batches(model, self._drawn(1), 1)
         self.steps = len(self._first)
         """Of every epoch."""
 
     @property
     def tokens(self) -> set[int]:
         """The ids that training will meet. Empty if they are not known, as augmented texts bring new ones."""
-        examples = () if self._augmentations else self._usable.values()
+        examples = () if self._augmentations else self.examples.values()
         return {token for example in examples for token in example.tokens.ids}
 
     def batches(self, epoch: int) -> Batches:
         if epoch == 1:
             return self._first
-        return _with_count(epoch_batches(self._model, self._examples(epoch), epoch), self.steps)
+        return _with_count(epoch_batches(self._model, self._drawn(epoch), epoch), self.steps)
 
     def sample(self) -> Iterator[list[Example]]:
         """The run's batches from its start, as far as they are cheap to make."""
@@ -58,12 +59,12 @@ class Epochs:
             epochs = min(epochs, math.ceil(_AUGMENTED_BATCHES_IN_A_SAMPLE / self.steps))
         return chain.from_iterable(map(self.batches, range(1, epochs + 1)))
 
-    def _examples(self, epoch: int) -> list[Example]:
-        indices = epoch_indices(self._data, self._usable, self._model.recipe.seed, epoch)
-        examples = [self._usable[index] for index in indices]
+    def _drawn(self, epoch: int) -> list[Example]:
+        indices = epoch_indices(self.data, self.examples, self._model.recipe.seed, epoch)
+        examples = [self.examples[index] for index in indices]
         changed: dict[int, Problem] = {}
         for place, index in enumerate(indices if self._augmentations else ()):
-            problem = self._data.train[index]
+            problem = self.data.train[index]
             if (new := self._augmented(problem, f"{epoch}/{place}")) is not problem:
                 changed[place] = new
 
@@ -88,6 +89,33 @@ class Epochs:
             if new is not before:
                 new = reread(new, self._model.recipe.number_words)
         return new
+
+
+def epoch_indices(data: RunData, usable: Collection[int], seed: int, epoch: int) -> list[int]:
+    """An epoch's problems, as indices of `data.train` that are `usable`: equally many in every epoch, from 1 on.
+
+    A source of n problems and weight w gives round(w · n). Each problem comes ⌊w⌋ times, and they take turns at the
+    rest. With weights of 1, the result is `usable` in rising order.
+    """
+    indices: list[int] = []
+    for place, (name, span) in enumerate(data.sources["train"].items()):
+        if own := [index for index in span if index in usable]:
+            repeats, rest = divmod(max(1, round(data.weights[name] * len(own))), len(own))
+            turns = random.Random(f"{seed}/source {place}").sample(own, len(own)) if rest else []
+            indices += own * repeats + [turns[turn % len(own)] for turn in range((epoch - 1) * rest, epoch * rest)]
+    return indices
+
+
+def _describe_sources(data: RunData, usable: Collection[int]) -> dict[str, dict[str, Any]]:
+    """An entry of the results for each source, to which its scores are added. None for a single source."""
+    entries: dict[str, dict[str, Any]] = {name: {} for split in data.sources for name in data.by_source(split)}
+    if not entries:
+        return {}
+    for name, span in data.sources["train"].items():
+        count, weight = sum(index in usable for index in span), data.weights[name]
+        entries[name] = {"training_problems": count, "weight": weight}
+        _log.log(logging.INFO if count else logging.WARNING, "%s gives %d problems, of weight %g", name, count, weight)
+    return entries
 
 
 def _with_count(batches: Batches, count: int) -> Batches:

@@ -1,10 +1,10 @@
-"""The problems of a run: which source each comes from, which are held out, and which make up an epoch."""
+"""The problems of a run: which source each comes from, and which are held out."""
 
 import logging
 import os
 import random
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from esib_fast.data import Problem, load_dataset, read_problems, read_rows
@@ -15,7 +15,7 @@ from esib_fast.evaluation.scores import require_gold
 from esib_fast.method import Example, Model
 from esib_fast.recipes import Recipe
 from esib_fast.training.data.examples import LeftOut, left_out_record, usable_examples
-from esib_fast.training.data.sources import DataSets, Source, Sources, data_set_names, named_sources, source_weights
+from esib_fast.training.data.sources import Inputs, Source, Sources, named_sources, source_weights
 
 _log = logging.getLogger(__name__)
 
@@ -29,34 +29,39 @@ class RunData:
     train: list[Problem]
     valid: list[Problem]
     test: list[Problem]
-    sources: Mapping[str, Mapping[str, range]] = field(default_factory=dict)
+    sources: Mapping[str, Mapping[str, range]]
     """[split][a source's name]: the indices of that source's problems."""
-    weights: Mapping[str, float] = field(default_factory=dict)
+    weights: Mapping[str, float]
     """How many times an epoch each source of `train` counts."""
-    left_out: LeftOut = field(default_factory=list)
+    left_out: LeftOut
     """The training problems that were dropped because another source validates or tests on their text."""
+    data_sets: list[str]
+    own_splits: list[str]
+    """Those that were given as files or rows."""
+
+    def by_source(self, split: str) -> dict[str, range]:
+        """The indices of each source's problems in that split. Empty if the run has a single source."""
+        if all(len(parts) <= 1 for parts in self.sources.values()):
+            return {}
+        return {name: span for name, span in self.sources[split].items() if span}
 
 
 def load_run_data(
-    recipe: Recipe,
-    train: Sources | None,
-    valid: Sources | None,
-    test: Sources | None,
-    fields: Mapping[str, str] | None,
-    *,
-    data: DataSets | None = None,
-    weights: Mapping[Any, float] | None = None,
-    encoding: str | None = None,
+    recipe: Recipe, train: Sources | None, valid: Sources | None, test: Sources | None, fields: Any, **others: Any
 ) -> RunData:
+    return load_data(recipe, Inputs(train=train, valid=valid, test=test, fields=fields, **others))
+
+
+def load_data(recipe: Recipe, inputs: Inputs) -> RunData:
     """Trains on `data` and `train`, or else on the recipe's data set. `valid` and `test` replace the sources' own."""
-    options: dict[str, Any] = {"words": recipe.number_words, "fields": fields}
+    options: dict[str, Any] = {"words": recipe.number_words, "fields": inputs.fields}
 
     def read(name: str, source: Source) -> list[Problem]:
         if isinstance(source, str | os.PathLike):
-            return read_problems(source, encoding=encoding, **options)
+            return read_problems(source, encoding=inputs.encoding, **options)
         return read_rows(source, f"the {name} argument", **options)
 
-    names, own = data_set_names(data or (recipe.data if train is None else None)), named_sources(train, "train")
+    names, own = inputs.data_sets(recipe), named_sources(inputs.train, "train")
     if not names and not own:
         raise InputError("there is nothing to train on: give a training file or the name of a data set")
     if twice := next((name for name in names if name in own), None):
@@ -65,13 +70,13 @@ def load_run_data(
     names = [name for name in names if name not in MIXTURES]
     _require_apart(mixtures, [*names, *own])
     defaults = {name: weight for one in mixtures for name, weight in one.mixture.weights.items()}
-    chosen_weights = source_weights([*defaults, *names, *own], weights, defaults)
-    data_sets = {name: load_dataset(name, encoding=encoding, **options) for name in names}
+    chosen_weights = source_weights([*defaults, *names, *own], inputs.weights, defaults)
+    data_sets = {name: load_dataset(name, encoding=inputs.encoding, **options) for name in names}
     training = {name: one.train(name) for one in mixtures for name in one.mixture.weights if name in chosen_weights}
     training |= {name: one.train for name, one in data_sets.items()} | {name: read(name, own[name]) for name in own}
 
     scored: dict[str, _BySource] = {}
-    for split, given in {"valid": valid, "test": test}.items():
+    for split, given in {"valid": inputs.valid, "test": inputs.test}.items():
         found = {name: read(name, source) for name, source in named_sources(given, split).items()}
         if given is None:
             found = {name: problems for one in mixtures for name, problems in getattr(one, split).items()}
@@ -80,24 +85,28 @@ def load_run_data(
         for problems in scored[split].values():
             require_gold(problems)
 
-    own_valid = valid is not None and bool(scored["valid"])
+    own_valid = inputs.valid is not None and bool(scored["valid"])
     if recipe.valid_share and not own_valid:
         for name in [name for name in training if name not in scored["valid"]]:
             training[name], scored["valid"][name] = _hold_out(training[name], recipe.valid_share)
 
     left_out: LeftOut = []
     if len(training) > 1:
-        for split, is_given in ("valid", own_valid), ("test", test is not None):
-            verb = {"valid": "validated", "test": "tested"}[split]
+        for split, verb, is_given in ("valid", "validated", own_valid), ("test", "tested", inputs.test is not None):
             if is_given:
                 _report_shared_texts(training, scored[split], verb)
             else:
                 left_out += _drop_shared_texts(training, scored[split], verb)
 
     splits = {"train": training, **scored}
-    flat = {split: [problem for part in parts.values() for problem in part] for split, parts in splits.items()}
-    sources = {split: _ranges(parts) for split, parts in splits.items()}
-    return RunData(flat["train"], flat["valid"], flat["test"], sources, chosen_weights, left_out)
+    return RunData(
+        **{split: [problem for part in parts.values() for problem in part] for split, parts in splits.items()},
+        sources={split: _ranges(parts) for split, parts in splits.items()},
+        weights=chosen_weights,
+        left_out=left_out,
+        data_sets=inputs.data_sets(recipe),
+        own_splits=[split for split in splits if getattr(inputs, split) is not None],
+    )
 
 
 def _require_apart(mixtures: Sequence[Mixed], others: Sequence[str]) -> None:
@@ -148,40 +157,6 @@ def _ranges(parts: _BySource) -> dict[str, range]:
         ranges[name] = range(start, start + len(problems))
         start += len(problems)
     return ranges
-
-
-def epoch_indices(data: RunData, usable: Collection[int], seed: int, epoch: int) -> list[int]:
-    """An epoch's problems, as indices of `data.train` that are `usable`: equally many in every epoch, from 1 on.
-
-    A source of n problems and weight w gives round(w · n). Each problem comes ⌊w⌋ times, and they take turns at the
-    rest. With weights of 1, the result is `usable` in rising order.
-    """
-    indices: list[int] = []
-    for place, (name, span) in enumerate(data.sources.get("train", {"": range(len(data.train))}).items()):
-        if own := [index for index in span if index in usable]:
-            repeats, rest = divmod(max(1, round(data.weights.get(name, 1) * len(own))), len(own))
-            turns = random.Random(f"{seed}/source {place}").sample(own, len(own)) if rest else []
-            indices += own * repeats + [turns[turn % len(own)] for turn in range((epoch - 1) * rest, epoch * rest)]
-    return indices
-
-
-def source_indices(data: RunData, split: str = "valid") -> dict[str, range]:
-    """Each source's name, with the indices of its problems in that split. Empty if the run has a single source."""
-    if all(len(parts) <= 1 for parts in data.sources.values()):
-        return {}
-    return {name: span for name, span in data.sources[split].items() if span}
-
-
-def describe_sources(data: RunData, usable: Collection[int]) -> dict[str, dict[str, Any]]:
-    """An entry of the results for each source, to which its scores are added. None for a single source."""
-    entries: dict[str, dict[str, Any]] = {name: {} for split in data.sources for name in source_indices(data, split)}
-    if not entries:
-        return {}
-    for name, span in data.sources["train"].items():
-        count, weight = sum(index in usable for index in span), data.weights[name]
-        entries[name] = {"training_problems": count, "weight": weight}
-        _log.log(logging.INFO if count else logging.WARNING, "%s gives %d problems, of weight %g", name, count, weight)
-    return entries
 
 
 def training_examples(model: Model, problems: Sequence[Problem]) -> tuple[list[Example], LeftOut]:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
+from esib_fast.recipes import Recipe
 
 Source = str | os.PathLike[str] | Iterable[Problem | Mapping[str, Any]]
 """A file, problems that are already read, or rows such as those of a `datasets.Dataset`."""
@@ -16,6 +18,29 @@ Sources = Source | Sequence[Source]
 DataSets = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 MAX_WEIGHT = 1000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments of `train` that say which problems a run has, and how to read them."""
+
+    data: DataSets | None = None
+    train: Sources | None = None
+    valid: Sources | None = None
+    test: Sources | None = None
+    weights: Mapping[Any, float] | None = None
+    fields: Mapping[str, str] | None = None
+    encoding: str | None = None
+
+    def settings(self) -> dict[str, str]:
+        """What they change in a recipe."""
+        if self.data is None and self.train is None:
+            return {}
+        return {"data": next(iter(_data_set_names(self.data)), "")}
+
+    def data_sets(self, recipe: Recipe) -> list[str]:
+        """The recipe's is read only if neither `data` nor `train` is given."""
+        return _data_set_names(self.data or (recipe.data if self.train is None else None))
 
 
 def named_sources(given: Sources | None, argument: str) -> dict[str, Source]:
@@ -40,7 +65,7 @@ def _is_source(item: object) -> bool:
     return isinstance(item, os.PathLike | Iterable) and not isinstance(item, Mapping)
 
 
-def data_set_names(given: DataSets | None) -> list[str]:
+def _data_set_names(given: DataSets | None) -> list[str]:
     if given is None:
         return []
     listed = [given] if isinstance(given, str | os.PathLike) else given

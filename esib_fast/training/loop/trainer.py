@@ -8,24 +8,26 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+import msgspec
 from torch import Tensor
 
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.saved.checkpoint import Checkpoint
+from esib_fast.saved.files import loading
+from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.model import save_model
 from esib_fast.saved.run import CHECKPOINT
 from esib_fast.training.callbacks import Callbacks, Run
 from esib_fast.training.data.batches import own_part, prefetched, seed_step
 from esib_fast.training.data.epochs import Epochs
-from esib_fast.training.data.inputs import RunData, source_indices
 from esib_fast.training.loop.interrupts import Interrupts
 from esib_fast.training.loop.validation import Validations
 from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.outputs.checkpoints import CheckpointWriter
+from esib_fast.training.outputs.folder import Output
 from esib_fast.training.outputs.journal import Journal
 from esib_fast.training.processes import World
 from esib_fast.training.replay.replayer import Replayer, make_replayer
@@ -45,31 +47,27 @@ class Loop:
     """
 
     def __init__(
-        self,
-        model: Model,
-        data: RunData,
-        epochs: Epochs,
-        callbacks: Callbacks,
-        folder: Path,
-        manifest: dict[str, Any],
-        world: World,
-        checkpoint_seconds: float,
-        tensorboard: bool,
+        self, model: Model, epochs: Epochs, callbacks: Callbacks, manifest: Manifest, output: Output, world: World
     ) -> None:
-        self._model, self._data, self._epochs, self._callbacks = model, data, epochs, callbacks
-        self._folder, self._manifest, self._world = folder, manifest, world
-        self._validations = Validations(model.recipe, bool(data.valid))
+        self._model, self._epochs, self._callbacks = model, epochs, callbacks
+        self._manifest, self._output, self._world = manifest, output, world
+        self._validations = Validations(model.recipe, bool(epochs.data.valid))
         if model.recipe.gradient_checkpointing and model.device.type == "mps":
             raise InputError("gradient_checkpointing cannot be used on mps, where torch would not repeat its dropout")
         model.prepare_training(callbacks.losses)
         self._learner = Optimizers(model, epochs.steps, world.size, epochs.tokens)
-        self._run = Run(model, folder, self._learner.total_steps, is_leader=world.rank == 0)
+        self._run = Run(model, output.folder, self._learner.total_steps, is_leader=world.rank == 0)
         last_epoch = math.ceil(self._run.total_steps / epochs.steps)
-        self._journal = Journal(folder, last_epoch, self._run.total_steps, world, tensorboard, model.device)
+        self._journal = Journal(output, last_epoch, self._run.total_steps, world, model.device)
         self._interrupts, self._stats = Interrupts(), ReplayStats()
         self._replayer: Replayer | None = None
-        self._writer = CheckpointWriter(folder / CHECKPOINT, model.device)
-        self._interval, self._checkpoint_time = checkpoint_seconds, time.monotonic()
+        self._writer = CheckpointWriter(output.folder / CHECKPOINT, model.device)
+        self._checkpoint_time = time.monotonic()
+
+    @property
+    def step(self) -> int:
+        """How many are done."""
+        return self._run.step
 
     def _state(self) -> dict[str, Any]:
         return self._validations.state() | {
@@ -82,8 +80,13 @@ class Loop:
             "should_stop": self._run.should_stop,
         }
 
-    def load_state(self, state: Mapping[str, Any]) -> int:
-        """Returns the steps that are done. The first release saved only the entries that are required here."""
+    def resume(self, state: Mapping[str, Any]) -> None:
+        with loading(self._output.folder / CHECKPOINT):
+            self._load_state(state)
+        _log.info("Resuming after step %d", self.step)
+
+    def _load_state(self, state: Mapping[str, Any]) -> None:
+        """The first release saved only the entries that are required here."""
         if (was_augmented := state.get("own_augmentation", False)) != self._epochs.has_own_augmentation:
             raise ValueError(f"the run had {'an' if was_augmented else 'no'} augment function; resume it likewise")
         if (steps := state["steps_per_epoch"]) != self._epochs.steps:
@@ -95,13 +98,14 @@ class Loop:
         self._stats, self._run.should_stop = ReplayStats(**state.get("replay", {})), state.get("should_stop", False)
         self._writer.step = self._run.step = self._journal.steps
         self._run.epoch = math.ceil(self._run.step / self._epochs.steps)
-        return self._run.step
 
     def fit(self) -> dict[str, Any]:
         """Returns entries for the run's results."""
         model, learner, processes = self._model, self._learner, self._world.size
-        precision = str(learner.dtype).removeprefix("torch.") + f" with {learner.rounding} products" * learner.rounds
-        _log.info("Training on %s in %s%s", model.device, precision, f", with {processes} processes" * (processes > 1))
+        precision = str(learner.dtype).removeprefix("torch.")
+        rounding = f" with {learner.rounding} products" if learner.rounding else ""
+        several = f", with {processes} processes" if processes > 1 else ""
+        _log.info("Training on %s in %s%s%s", model.device, precision, rounding, several)
         self._replayer = make_replayer(model, learner, self._epochs.sample(), self._stats, processes, self._callbacks)
         try:
             with self._interrupts, self._journal, self._writer:
@@ -202,17 +206,16 @@ class Loop:
 
     def _notify(self, hook: str, *arguments: Any) -> None:
         logged = self._call(hook, *arguments)
-        if self._callbacks and self._world.on_rank_zero(
-            lambda: bool(logged)
-        ):  # The leader may be the only one that logs.
+        # Rank 0 may be the only one that logs.
+        if self._callbacks and self._world.on_rank_zero(lambda: bool(logged)):
             self._journal.record(self._run.epoch, logged)
 
     def _checkpoint_if_due(self, anyway: bool) -> None:
-        late = time.monotonic() - self._checkpoint_time >= self._interval
-        reason = self._world.maximum(self._interrupts.pending or _TIME_IS_UP * late)
+        late = time.monotonic() - self._checkpoint_time >= self._output.checkpoint_seconds
+        reason = self._world.maximum(self._interrupts.pending or (_TIME_IS_UP if late else 0))
         if not (reason or anyway):
             return
-        checkpoint = Checkpoint(self._model, self._manifest, self._state())
+        checkpoint = Checkpoint(self._model, msgspec.to_builtins(self._manifest), self._state())
         self._world.on_rank_zero(lambda: self._save(checkpoint))
         self._checkpoint_time = time.monotonic()
         if reason > _TIME_IS_UP:
@@ -236,16 +239,16 @@ class Loop:
     def _validate(self) -> None:
         result: dict[str, Any] = {"epoch": self._run.epoch}
         with self._interrupts.allowed():
-            if self._data.valid:
+            if self._epochs.data.valid:
                 self._notify("on_validation_start")
                 record = self._world.on_rank_zero(self._scores)
                 self._journal.record(self._run.epoch, record)
                 result["valid"] = record["valid"]
             if self._validations.add(result):
                 self._world.on_rank_zero(self._writer.wait)
-                self._world.on_rank_zero(lambda: save_model(self._model, self._folder))
-            if self._data.valid:
+                self._world.on_rank_zero(lambda: save_model(self._model, self._output.folder))
+            if self._epochs.data.valid:
                 self._notify("on_validation_end", deepcopy(result["valid"]))
 
     def _scores(self) -> dict[str, Any]:
-        return validate(self._model, self._data.valid, source_indices(self._data))
+        return validate(self._model, self._epochs.data.valid, self._epochs.data.by_source("valid"))

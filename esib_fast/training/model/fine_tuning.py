@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,6 +11,13 @@ from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.recipes import Recipe
+from esib_fast.saved.model import load_model
+
+
+def load_start(folder: Path, out: Path) -> Model:
+    if folder.resolve() == out.resolve():
+        raise InputError(f"{out} holds the model to start from; give the new run a folder of its own")
+    return load_model(folder)
 
 
 def inherited_recipe(recipe: Recipe, start: Recipe, settings: Mapping[str, Any]) -> Recipe:

@@ -1,18 +1,11 @@
 """A copy of a run's metrics for TensorBoard."""
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from esib_fast.errors import InputError
 from esib_fast.saved.run import BOARD
 from esib_fast.training.outputs.folder import clear_board
-
-
-def require_tensorboard() -> None:
-    if find_spec("tensorboard") is None:
-        raise InputError("--tensorboard needs the tensorboard package: pip install tensorboard")
 
 
 class Board:

@@ -4,16 +4,37 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from enum import Enum, auto
+from importlib.util import find_spec
 from pathlib import Path
 
 from esib_fast.errors import InputError
 from esib_fast.saved.description import settle_model
 from esib_fast.saved.files import partial
-from esib_fast.saved.run import BOARD, CHECKPOINT, MANIFEST, METRICS, MODEL_FILES, PREDICTIONS, RESULTS, read_manifest
+from esib_fast.saved.run import BOARD, CHECKPOINT, MANIFEST, METRICS, MODEL_FILES, PREDICTIONS, RESULTS, read_object
 
 # Removed in this order, what remains at any moment passes neither for a run to resume nor for a model.
 _RUN_FILES = (CHECKPOINT, MANIFEST, RESULTS, *MODEL_FILES, METRICS, PREDICTIONS)
+
+
+@dataclass(frozen=True)
+class Output:
+    """The arguments of `train` that say where a run writes, and how."""
+
+    folder: Path
+    overwrite: bool
+    resume: bool
+    checkpoint_seconds: float
+    tensorboard: bool
+
+    def __post_init__(self) -> None:
+        if self.resume and self.overwrite:
+            raise InputError("give either --resume or --overwrite, not both")
+        if not self.checkpoint_seconds >= 0:
+            raise InputError(f"checkpoint_seconds must be at least 0, not {self.checkpoint_seconds}")
+        if self.tensorboard and find_spec("tensorboard") is None:
+            raise InputError("--tensorboard needs the tensorboard package: pip install tensorboard")
 
 
 class Stage(Enum):
@@ -23,8 +44,9 @@ class Stage(Enum):
 
 
 @contextmanager
-def claimed(folder: Path, resume: bool, overwrite: bool) -> Iterator[Stage]:
+def claimed(output: Output) -> Iterator[Stage]:
     """Keeps other runs out. Folders that are made here are removed again if they stay empty."""
+    folder = output.folder
     with _usable(folder):
         made = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
@@ -37,7 +59,7 @@ def claimed(folder: Path, resume: bool, overwrite: bool) -> Iterator[Stage]:
             raise InputError(f"{folder} is in use by a run that is still training") from None
         except OSError:  # Some network file systems cannot lock a folder.
             pass
-        stage = Stage.NEW if overwrite else _stage(folder, resume)
+        stage = Stage.NEW if output.overwrite else _stage(folder, output.resume)
         with _usable(folder):
             _remove_unfinished_files(folder)
         yield stage
@@ -57,10 +79,10 @@ def _stage(folder: Path, resume: bool) -> Stage:
     if resume and CHECKPOINT in found:
         return Stage.STARTED
     # Other programs write files of these names too.
-    if resume and set(found) <= {MANIFEST, METRICS} and "start_sha256" in read_manifest(folder):
+    if resume and set(found) <= {MANIFEST, METRICS} and "start_sha256" in (read_object(folder / MANIFEST) or {}):
         return Stage.NEW
-    lack = f" but no {CHECKPOINT} to resume from" * resume
-    offer = "pass --resume to continue it, " * (CHECKPOINT in found)
+    lack = f" but no {CHECKPOINT} to resume from" if resume else ""
+    offer = "pass --resume to continue it, " if CHECKPOINT in found else ""
     raise InputError(
         f"{folder} already holds a run ({found[0]}){lack}; {offer}choose another folder, or pass --overwrite"
     )

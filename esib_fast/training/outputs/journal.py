@@ -9,7 +9,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
@@ -22,6 +21,7 @@ from esib_fast.errors import InputError
 from esib_fast.saved.run import METRICS
 from esib_fast.training.optimization.learner import GRADIENT_NORM
 from esib_fast.training.outputs.board import Board
+from esib_fast.training.outputs.folder import Output
 from esib_fast.training.processes import World
 
 _log = logging.getLogger(__name__)
@@ -39,11 +39,9 @@ def _peak_bytes(device: torch.device) -> int:
 class Journal:
     """Raises `FloatingPointError` when it reads a loss that is not finite."""
 
-    def __init__(
-        self, folder: Path, epochs: int, total_steps: int, world: World, tensorboard: bool, device: torch.device
-    ) -> None:
-        self._folder, self._epochs, self._total_steps = folder, epochs, total_steps
-        self._world, self._tensorboard, self._device = world, tensorboard, device
+    def __init__(self, output: Output, epochs: int, total_steps: int, world: World, device: torch.device) -> None:
+        self._folder, self._tensorboard = output.folder, output.tensorboard
+        self._epochs, self._total_steps, self._world, self._device = epochs, total_steps, world, device
         self._board: Board | None = None
         self._unread: list[dict[str, Tensor]] = []
         self._unrecorded: list[dict[str, float]] = []
