@@ -8,15 +8,16 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any, Protocol
 
+import msgspec
+
 from esib_fast import __version__
 from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import source_licence
 from esib_fast.english.mixtures import OWN_SOURCES
+from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
-from esib_fast.saved.description import read_description
-from esib_fast.saved.run import CARD, SCORED_SPLITS, read_results
-
-__all__ = ["CARD", "load_results", "model_card"]
+from esib_fast.saved.description import Description
+from esib_fast.saved.run import SCORED_SPLITS, read_results
 
 _log = logging.getLogger(__name__)
 
@@ -34,21 +35,44 @@ class Calibrated(Protocol):
     def curves(self) -> Mapping[str, Any]: ...
 
 
+class _Scores(msgspec.Struct):
+    problems: int
+    answer_accuracy: float
+    equation_accuracy: float | None = None
+    calibration_error: float | None = None
+
+
+class _Source(msgspec.Struct):
+    training_problems: int | None = None
+    valid: dict[str, _Scores] = {}
+    test: dict[str, _Scores] = {}
+
+
+class _Results(_Source):
+    """What the card reads of a run's results. The scores of a split are by network, and `pooled` by split."""
+
+    pooled: dict[str, _Scores] = {}
+    own_splits: list[str] = []
+    fine_tuned: bool = False
+    data_sets: list[str] | None = None
+    sources: dict[str, _Source] = {}
+
+
 def load_results(folder: Path) -> dict[str, Any]:
-    """What the card reports of a model's run. A model solves as well without it."""
-    results = read_description(folder).get("results")
+    """What a published model keeps of its run, as JSON. A model solves as well without it."""
+    results = Description.read(folder).results
     try:
         if results is None:
             results = read_results(folder)
-        kept = {key: results[key] for key in _KEPT if key in results}
-        if "data_sets" in results:
-            kept["data_sets"] = [_public(name) for name in results["data_sets"]]
-        if sources := {name: own for name, own in results.get("sources", {}).items() if source_licence(name)}:
-            kept["sources"] = sources
-        _ = *_score_rows(kept), *_source_rows(kept)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        read = msgspec.convert(results, _Results)
+    except (InputError, msgspec.ValidationError) as error:
         _log.warning("The scores in %s cannot be read, so a model card will lack them: %r", folder, error)
         return {}
+    kept = {key: results[key] for key in _KEPT if key in results}
+    if read.data_sets is not None:
+        kept["data_sets"] = [_public(name) for name in read.data_sets]
+    if sources := {name: results["sources"][name] for name in read.sources if source_licence(name)}:
+        kept["sources"] = sources
     return kept
 
 
@@ -59,45 +83,51 @@ def _public(value: Any) -> Any:
     return value
 
 
-def _score_rows(results: Mapping[str, Any]) -> Iterator[str]:
+def _score_rows(results: _Results) -> Iterator[str]:
     for split, title in SCORED_SPLITS.items():
-        found = {f"paper, {network}": scores for network, scores in results.get(split, {}).items()}
-        if split in results.get("pooled", {}):
-            found["pooled"] = results["pooled"][split]
-        if split in results.get("own_splits", ()):
+        found = {f"paper, {network}": scores for network, scores in getattr(results, split).items()}
+        if split in results.pooled:
+            found["pooled"] = results.pooled[split]
+        if split in results.own_splits:
             title += ", the author's own"
         for way, scores in found.items():
-            error = scores.get("calibration_error") if split == "test" else None  # It was fitted on the others.
-            shares = scores.get("answer_accuracy"), scores.get("equation_accuracy"), error
+            error = scores.calibration_error if split == "test" else None  # It was fitted on the others.
+            shares = scores.answer_accuracy, scores.equation_accuracy, error
             cells = " | ".join("" if share is None else f"{share:.1%}" for share in shares)
-            yield f"| {title} | {scores['problems']} | {way} | {cells} |"
+            yield f"| {title} | {scores.problems} | {way} | {cells} |"
 
 
-def _source_rows(results: Mapping[str, Any]) -> Iterator[str]:
-    for name, own in results.get("sources", {}).items():
-        uses = [f"training ({own['training_problems']})"] if "training_problems" in own else []
+def _source_rows(results: _Results) -> Iterator[str]:
+    for name, source in results.sources.items():
+        uses = [] if source.training_problems is None else [f"training ({source.training_problems})"]
         for split, title in SCORED_SPLITS.items():
-            for scores in islice(own.get(split, {}).values(), 1):
-                uses.append(f"{title.lower()} ({scores['problems']}: {scores['answer_accuracy']:.1%} right)")
+            for scores in islice(getattr(source, split).values(), 1):
+                uses.append(f"{title} ({scores.problems}: {scores.answer_accuracy:.1%} right)")
         credit = OWN_SOURCES.get(name) or DATASETS[name].credit
         yield f"| `{name}` | {', '.join(uses)} | {source_licence(name)} | {credit} |"
 
 
-def model_card(recipe: Recipe, calibration: Calibrated, results: Mapping[str, Any]) -> str:
-    """Markdown, with the Hub's metadata."""
-    settings = {key: _public(value) for key, value in asdict(recipe).items()}
-    data_sets = results.get("data_sets", [settings["data"]] if recipe.data else [])
+def _origin(recipe: Recipe, results: _Results) -> str:
+    data_sets = results.data_sets
+    if data_sets is None:
+        data_sets = [_public(recipe.data)] if recipe.data else []
     sources = [f"`{name}`" for name in data_sets]
-    if not sources or "train" in results.get("own_splits", ()):
+    if not sources or "train" in results.own_splits:
         sources.append("its author's own problems")
     data = " and ".join(sources)
-    if "training_problems" in results:
-        data += f" ({results['training_problems']} training problems)"
-    origin = f"Trained on {data}, from the encoder `{settings['encoder']}`."
-    if results.get("fine_tuned"):
+    if results.training_problems is not None:
+        data += f" ({results.training_problems} training problems)"
+    origin = f"Trained on {data}, from the encoder `{_public(recipe.encoder)}`."
+    if results.fine_tuned:
         origin = f"Fine-tuned on {data}, from an earlier model whose training problems are not recorded here."
     if rows := "\n".join(_source_rows(results)):
         origin += f"\n\n| Source | Use (problems) | Licence of the copy | Credit |\n|---|---|---|---|\n{rows}"
+    return origin
+
+
+def model_card(recipe: Recipe, calibration: Calibrated, kept: Mapping[str, Any]) -> str:
+    """Markdown, with the Hub's metadata. `kept` is what `load_results` gave."""
+    results = msgspec.convert(kept, _Results)
     scores = "None were recorded."
     if rows := "\n".join(_score_rows(results)):
         scores = (
@@ -107,7 +137,8 @@ def model_card(recipe: Recipe, calibration: Calibrated, results: Mapping[str, An
     confidence = "Its confidence is not calibrated."
     if calibration.curves:
         confidence = "Its confidence is calibrated on the validation problems, and holds for problems like those."
-    toml = "\n".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
+    settings = asdict(recipe).items()
+    toml = "\n".join(f"{key} = {json.dumps(_public(value), ensure_ascii=False)}" for key, value in settings)
     return f"""\
 ---
 library_name: esib_fast
@@ -129,7 +160,7 @@ print(solver.solve("Ada has 12 pears and gives 5 to Ben. How many pears are left
 
 ## Data
 
-{origin}
+{_origin(recipe, results)}
 
 ## Scores
 
