@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path, PureWindowsPath
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 
@@ -15,6 +15,7 @@ from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import source_licence
 from esib_fast.english.mixtures import OWN_SOURCES
 from esib_fast.errors import InputError
+from esib_fast.prediction.calibration import Calibration
 from esib_fast.recipes import Recipe
 from esib_fast.saved.description import Description
 from esib_fast.saved.run import SCORED_SPLITS, read_results
@@ -23,16 +24,6 @@ _log = logging.getLogger(__name__)
 
 # The rest of a run's results names local files.
 _KEPT = ("training_problems", "own_splits", "fine_tuned", "epoch", "valid", "test", "pooled")
-
-
-class Calibrated(Protocol):
-    """What the card tells of a model's calibration."""
-
-    @property
-    def strategy(self) -> str: ...
-
-    @property
-    def curves(self) -> Mapping[str, Any]: ...
 
 
 class _Scores(msgspec.Struct):
@@ -125,7 +116,7 @@ def _origin(recipe: Recipe, results: _Results) -> str:
     return origin
 
 
-def model_card(recipe: Recipe, calibration: Calibrated, kept: Mapping[str, Any]) -> str:
+def model_card(recipe: Recipe, calibration: Calibration, kept: Mapping[str, Any]) -> str:
     """Markdown, with the Hub's metadata. `kept` is what `load_results` gave."""
     results = msgspec.convert(kept, _Results)
     scores = "None were recorded."
