@@ -1,5 +1,6 @@
 """The encoder alone against ONNX Runtime, from token ids to states."""
 
+import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,13 +8,14 @@ import numpy as np
 import torch
 from options import Options
 
+from esib_fast import Solver
 from esib_fast.bench.contest import Contest, Figures, Side, measure
 from esib_fast.bench.judges import same_numbers
+from esib_fast.bench.networks import first_network
 from esib_fast.data import load_dataset
 from esib_fast.data.synthetic import synthetic_problems
-from esib_fast.encoder import Encoder, PackedTokens, load_encoder
-from esib_fast.encoder.bare import bare_encoders
-from esib_fast.ops.int8 import quantize
+from esib_fast.encoder import Encoder, PackedTokens
+from esib_fast.esib.model import Esib
 from esib_fast.recipes import load_recipe
 from peers import onnx_peer
 
@@ -45,7 +47,7 @@ def _theirs(session: Any, encoder: Encoder) -> Callable[[Texts], Sequence[torch.
     return encode
 
 
-def _side(name: str, encode: Callable[[Texts], Sequence[torch.Tensor]], size: int) -> Side:
+def _batched(name: str, encode: Callable[[Texts], Sequence[torch.Tensor]], size: int) -> Side:
     def run(texts: Texts) -> list[torch.Tensor]:
         return [states for start in range(0, len(texts), size) for states in encode(texts[start : start + size])]
 
@@ -66,23 +68,23 @@ def compare_encoders(options: Options, int8: bool) -> Figures:
     """In batches of 32 texts of like length, and under "single_" one text at a time. Always on the CPU."""
     is_small = options.synthetic or options.tiny
     problems = synthetic_problems(_TEXTS) if is_small else load_dataset("mawps-fold0").test[:_TEXTS]
-    recipe = load_recipe("esib-mawps", {"encoder": "scratch"} if is_small else {})
-    exact, tokenizer = load_encoder(recipe, problems, with_numbers=True)
-    texts = sorted((text.ids for text in tokenizer.encode(problems[: 8 if options.tiny else None])), key=len)
+    small = {"encoder": "scratch", "quantity_words": True} if is_small else {}
+    recipe = load_recipe("esib-mawps", {"mutual_learning": False, **small})
+    model = Esib.build(recipe, problems).eval()
+    with tempfile.TemporaryDirectory() as folder:  # Ours is the encoder as a solver loads it.
+        Solver(model).save_pretrained(folder)
+        loaded = Solver.from_pretrained(folder, _CPU, int8=int8).model
+    exact, own = (first_network(one).encoder for one in (model, loaded))
+    texts = sorted((text.ids for text in model.tokenizer.encode(problems[: 8 if options.tiny else None])), key=len)
     name, session = onnx_peer.session(exact.model, int8)
-    with bare_encoders():  # As a solver loads it.
-        own = torch.nn.ModuleDict({"encoder": Encoder.from_config(exact.config)})
-    own.encoder.load_state_dict(exact.state_dict())
-    if int8:
-        quantize(own)
-    ours, theirs = _ours(own.encoder), _theirs(session, exact)
+    ours, theirs = _ours(own), _theirs(session, exact)
 
-    def race(cases: Texts, size: int) -> Figures:
-        sides = _side("esib_fast", ours, size), {"baseline": _side(name, theirs, size)}
-        return measure(Contest(cases, len(cases), *sides, _close_states if int8 else same_numbers), _CPU)
+    def in_batches(cases: Texts, size: int) -> Figures:
+        both = _batched("esib_fast", ours, size), {"baseline": _batched(name, theirs, size)}
+        return measure(Contest(cases, len(cases), *both, _close_states if int8 else same_numbers), _CPU)
 
     sample = texts[:: max(1, len(texts) // _SINGLE_TEXTS)]
-    figures, single = race(texts, _BATCH), race(sample, 1)
+    figures, single = in_batches(texts, _BATCH), in_batches(sample, 1)
     figures |= {f"single_{key}": single[key] for key in ("problems", "ours_s", "baseline_s", "ratio")}
     if int8:
         expected = _ours(exact)(sample)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import torch
 import transformers
@@ -88,8 +88,10 @@ class StockEncoder(nn.Module):
 
 def stock_copy(module: Module) -> Module:
     """With torch's own linear layers."""
-    module = copy.deepcopy(module)
-    for part in module.modules():
-        if isinstance(part, nn.Linear):
-            part.__class__ = nn.Linear
-    return module
+    holder = nn.ModuleDict({"copy": copy.deepcopy(module)})  # The module may itself be a linear layer.
+    for name, layer in list(holder.named_modules(remove_duplicate=False)):
+        if isinstance(layer, nn.Linear):
+            stock = nn.Linear(layer.in_features, layer.out_features, device="meta")
+            stock.weight, stock.bias = layer.weight, layer.bias
+            holder.set_submodule(name, stock.train(layer.training))
+    return cast(Module, holder["copy"])
