@@ -12,7 +12,7 @@ import msgspec
 
 from esib_fast import __version__
 from esib_fast.data.public.catalogue import DATASETS
-from esib_fast.data.public.datasets import source_licence
+from esib_fast.data.public.datasets import licences
 from esib_fast.english.mixtures import OWN_SOURCES
 from esib_fast.errors import InputError
 from esib_fast.prediction.calibration import Calibration
@@ -62,7 +62,7 @@ def load_results(folder: Path) -> dict[str, Any]:
     kept = {key: results[key] for key in _KEPT if key in results}
     if read.data_sets is not None:
         kept["data_sets"] = [_public(name) for name in read.data_sets]
-    if sources := {name: results["sources"][name] for name in read.sources if source_licence(name)}:
+    if sources := {name: results["sources"][name] for name in read.sources if name in OWN_SOURCES or name in DATASETS}:
         kept["sources"] = sources
     return kept
 
@@ -95,7 +95,15 @@ def _source_rows(results: _Results) -> Iterator[str]:
             for scores in islice(getattr(source, split).values(), 1):
                 uses.append(f"{title} ({scores.problems}: {scores.answer_accuracy:.1%} right)")
         credit = OWN_SOURCES.get(name) or DATASETS[name].credit
-        yield f"| `{name}` | {', '.join(uses)} | {source_licence(name)} | {credit} |"
+        yield f"| `{name}` | {', '.join(uses)} | {_licence(name)} | {credit} |"
+
+
+def _licence(source: str) -> str:
+    """Of the copy that it is read from."""
+    if source in OWN_SOURCES:
+        return "MIT"
+    found = dict.fromkeys(licences(DATASETS[source]).values())
+    return "; ".join(f"{one} for some files" if len(found) > 1 else one for one in found)
 
 
 def _origin(recipe: Recipe, results: _Results) -> str:

@@ -91,16 +91,6 @@ def licences(dataset: Dataset) -> dict[str, str]:
     return {f"github.com/{sources()[file].repository}": sources()[file].licence for file in dataset.files}
 
 
-def source_licence(name: str) -> str | None:
-    """Of the copy that a data set's or a mixture's source of this name is read from. None for a user's own."""
-    if name in resolve_name("esib_fast.english.mixtures:OWN_SOURCES"):
-        return "MIT"
-    if name not in DATASETS:
-        return None
-    found = dict.fromkeys(licences(DATASETS[name]).values())
-    return "; ".join(f"{one} for some files" if len(found) > 1 else one for one in found)
-
-
 def _fetch_files(name: str, is_there: Callable[[Source], bool]) -> bool:
     """Fetch the files that are not there; return whether there were any."""
     files = [sources()[file] for file in DATASETS[name].files]
