@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, leaves, replace_leaves
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, replace_leaves, system_leaves
 
 _ZERO = Number(Fraction(0))
 
@@ -16,8 +16,7 @@ def bind_slots(equations: Sequence[Equation], values: Sequence[Fraction]) -> tup
     The 0 of `0 - e` spells a minus sign and stays a constant. A label that already has slots is left as it is:
     its source has said which numbers are constants.
     """
-    sides = (side for equation in equations for side in (equation.left, equation.right))
-    if any(isinstance(leaf, Slot) for side in sides for leaf in leaves(side)):
+    if any(isinstance(leaf, Slot) for leaf in system_leaves(equations)):
         return tuple(equations)
     bound: dict[Fraction, Expression] = {}
     for index, value in enumerate(values):

@@ -72,6 +72,11 @@ def leaves(expression: Expression) -> Iterator[Leaf]:
             yield node
 
 
+def system_leaves(equations: Iterable[Equation]) -> list[Leaf]:
+    """The `leaves` of both sides of each equation."""
+    return [leaf for equation in equations for side in (equation.left, equation.right) for leaf in leaves(side)]
+
+
 def depth(expression: Expression) -> int:
     """The number of operations on the longest path from the root to a leaf."""
     level, count = [expression], 0
@@ -86,8 +91,7 @@ def has_unknown(expression: Expression) -> bool:
 
 def unknowns(equations: Iterable[Equation]) -> tuple[str, ...]:
     """The names of the unknowns, in order of first appearance."""
-    sides = (side for equation in equations for side in (equation.left, equation.right))
-    return tuple(dict.fromkeys(leaf.name for side in sides for leaf in leaves(side) if isinstance(leaf, Unknown)))
+    return tuple(dict.fromkeys(leaf.name for leaf in system_leaves(equations) if isinstance(leaf, Unknown)))
 
 
 def replace_leaves(equation: Equation, replacement: Callable[[Leaf], Expression]) -> Equation:

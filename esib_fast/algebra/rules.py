@@ -11,7 +11,7 @@ from itertools import permutations
 from esib_fast.algebra.arithmetic import evaluate
 from esib_fast.algebra.cramer import NonLinear, Row, determinant, quotient, write
 from esib_fast.algebra.errors import EvaluationError
-from esib_fast.algebra.expression import Equation, Expression, Operation, Unknown, leaves, substitute, unknowns
+from esib_fast.algebra.expression import Equation, Expression, Operation, Unknown, substitute, system_leaves, unknowns
 from esib_fast.algebra.limits import MAX_CRAMER_UNKNOWNS, MAX_LABEL_LENGTH
 from esib_fast.algebra.solving import solve_equations
 from esib_fast.errors import InputError
@@ -47,7 +47,7 @@ def apply_rule(
 
 def label_length(equations: Sequence[Equation]) -> int:
     """The steps that writing a label takes: one for each unknown, each operation and each equals sign."""
-    found = [leaf for equation in equations for side in (equation.left, equation.right) for leaf in leaves(side)]
+    found = system_leaves(equations)
     return len({leaf.name for leaf in found if isinstance(leaf, Unknown)}) + len(found) - len(equations)
 
 

@@ -7,17 +7,8 @@ from fractions import Fraction
 
 from msgspec import Struct, field
 
-from esib_fast.algebra import (
-    Equation,
-    Expression,
-    Number,
-    Status,
-    bind_slots,
-    format_number,
-    gold_agrees,
-    leaves,
-    solve_equations,
-)
+from esib_fast.algebra import Number, Status, bind_slots, format_number, gold_agrees, solve_equations
+from esib_fast.algebra.expression import system_leaves
 from esib_fast.data.problem import Problem
 
 _COMMONEST_CONSTANTS = 20
@@ -141,18 +132,14 @@ def _judge(problem: Problem) -> tuple[str, str | None]:
 
 def _measure_label(problem: Problem) -> tuple[int, set[Fraction]]:
     """The number of symbols in a label, and its constants: the literals that are not in the text."""
-
-    def operands(equations: Iterable[Equation]) -> list[Expression]:
-        return [leaf for equation in equations for side in (equation.left, equation.right) for leaf in leaves(side)]
-
     # Pairs of integers hash far faster than fractions, and binding matters only where 2/5 or 3*12 is one quantity.
     in_text = {quantity.value.as_integer_ratio() for quantity in problem.quantities}
-    found = operands(problem.equations)
+    found = system_leaves(problem.equations)
     literals = {
         leaf.value for leaf in found if isinstance(leaf, Number) and leaf.value.as_integer_ratio() not in in_text
     }
     if len(literals) > 1 or (literals - {1} and any(denominator > 1 for _, denominator in in_text)):
-        found = operands(bind_slots(problem.equations, problem.values))
+        found = system_leaves(bind_slots(problem.equations, problem.values))
         literals = {leaf.value for leaf in found if isinstance(leaf, Number)}
     return 2 * len(found) - len(problem.equations), literals
 
