@@ -1,7 +1,6 @@
 """From problems to their ranked candidates: the part of solving that runs the model."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
 from typing import Any
 
 from esib_fast.algebra import Equation, Result, solve_equations
@@ -16,7 +15,7 @@ from esib_fast.prediction.decoding import Decoding, require_strategy
 from esib_fast.runtime.deadline import seconds_left
 from esib_fast.solving.batching import in_batches, read_examples
 from esib_fast.solving.budget import require_beam
-from esib_fast.solving.strategies import Beams, Solve, paper, pooled
+from esib_fast.solving.strategies import Solve, paper, pooled
 
 _MOST_VECTORS = 2000
 
@@ -58,32 +57,33 @@ def decode(
     """
     whole_beams = alternatives or model.recipe.prefers_solvable
     whole_beams |= any(one.strategy == "pooled" or one.checks for one in decodings)
-    search = cache(partial(_search, model, examples, whole_beams))
+    searches = dict.fromkeys((network, one.beam_size) for one in decodings for network in one.networks)
+    beams = {(network, size): _search(model, examples, network, size, whole_beams) for network, size in searches}
     solvers = [_remembering(problem) for problem in problems]
 
-    def rank(decoding: Decoding, place: int) -> Ranking:
-        beams: list[Sequence[Prediction]] = []
-        for network in decoding.networks:
-            if isinstance(found := search(network, decoding.beam_size)[place], Refusal):
-                return found
-            beams.extend(found)
-        strategy = pooled if decoding.strategy == "pooled" else paper
-        candidates = strategy(beams, solvers[place], model.recipe)
-        return checked(problems[place], candidates) if decoding.checks else candidates
+    def rankings(decoding: Decoding) -> Iterator[Ranking]:
+        rank = pooled if decoding.strategy == "pooled" else paper
+        by_network = zip(*(beams[network, decoding.beam_size] for network in decoding.networks), strict=True)
+        for problem, example, solve, own in zip(problems, examples, solvers, by_network, strict=True):
+            if isinstance(example, Refusal):
+                yield example
+            else:
+                candidates = rank(sum(own, ()), solve, model.recipe)
+                yield checked(problem, candidates) if decoding.checks else candidates
 
-    return {
-        decoding: [rank(decoding, place) for place in range(len(problems))] for decoding in dict.fromkeys(decodings)
-    }
+    return {decoding: list(rankings(decoding)) for decoding in dict.fromkeys(decodings)}
 
 
 def _search(
-    model: Model, examples: Sequence[Example | Refusal], whole_beams: bool, network: str, beam_size: int
-) -> list[Beams | Refusal]:
-    def search_batch(batch: Any) -> Iterator[Beams]:
+    model: Model, examples: Sequence[Example | Refusal], network: str, beam_size: int, whole_beams: bool
+) -> list[tuple[list[Prediction], ...]]:
+    """For each problem, the beam of each of the network's decoders. A refused problem has none."""
+
+    def search_batch(batch: Any) -> Iterator[tuple[list[Prediction], ...]]:
         by_decoder = model.hypotheses(batch, network, beam_size, beam_size if whole_beams else 1)
         return zip(*by_decoder, strict=True)
 
-    return in_batches(model, examples, beam_size, search_batch)
+    return [() if isinstance(own, Refusal) else own for own in in_batches(model, examples, beam_size, search_batch)]
 
 
 def _remembering(problem: Problem) -> Solve:
