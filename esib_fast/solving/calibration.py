@@ -8,7 +8,7 @@ import msgspec
 
 from esib_fast.prediction.calibration import UNCALIBRATED, Calibration
 from esib_fast.prediction.decoding import STRATEGIES
-from esib_fast.saved.description import annotate, read_description
+from esib_fast.saved.description import Description, annotate
 from esib_fast.saved.files import loading
 from esib_fast.saved.run import DESCRIPTION
 
@@ -21,7 +21,7 @@ def save_calibration(calibration: Calibration, folder: Path) -> None:
 
 def load_calibration(folder: Path, networks: Collection[str]) -> Calibration:
     """Refuses a curve that no decoding with these networks would read, since confidences would silently go raw."""
-    if (stored := read_description(folder).get("calibration")) is None:
+    if (stored := Description.read(folder).calibration) is None:
         return UNCALIBRATED
     with loading(folder / DESCRIPTION):
         try:

@@ -41,11 +41,10 @@ class _Split:
     outcomes: Mapping[Decoding, Sequence[Outcome]]
     calibration: Calibration = UNCALIBRATED
 
-    def by_network(self, places: Sequence[int] | None = None) -> NetworkScores:
+    def by_network(self, places: Sequence[int] = ()) -> NetworkScores:
+        """Of the problems at these places, or else of all."""
         return {
-            decoding.networks[0]: score(
-                own if places is None else [own[at] for at in places], decoding, self.calibration
-            )
+            decoding.networks[0]: score([own[place] for place in places] or own, decoding, self.calibration)
             for decoding, own in self.outcomes.items()
             if decoding.strategy == "paper"
         }
@@ -100,7 +99,9 @@ def final_scores(
         unseen |= split.by_subset({name: [at for at, one in enumerate(split.problems) if one.identity not in seen]})
         for source, own in split.by_subset(sources.get(name, {})).items():
             by_source.setdefault(source, {})[name] = own
-    scores = FinalScores(
+    lines = (_lines(model, split, name, seen) for name, split in splits.items())
+    write_json_lines(folder / PREDICTIONS, chain.from_iterable(lines))
+    return FinalScores(
         valid=splits["valid"].by_network() if valid else {},
         test=score_networks(model, splits["test"], "test") if test else {},
         strategy=calibration.strategy,
@@ -109,9 +110,6 @@ def final_scores(
         unseen=unseen.get("test", {}),
         sources=by_source,
     )
-    lines = (_lines(model, split, name, seen) for name, split in splits.items())
-    write_json_lines(folder / PREDICTIONS, chain.from_iterable(lines))
-    return scores
 
 
 def assess(model: Model, folder: Path, *problems: Any) -> dict[str, Any]:
