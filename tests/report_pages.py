@@ -2,8 +2,16 @@
 
 from html.parser import HTMLParser
 
+
+def scores(problems, accuracy):
+    counts = dict.fromkeys(["refused", "without_answer", "without_equation", "gold_disagrees"], 0)
+    absent = dict.fromkeys(["equation_accuracy", "diversity", "calibration_error"])
+    return {"problems": problems, "answer_accuracy": accuracy, "calibrated": False, **counts, **absent}
+
+
 MARKUP = '<script>alert(1)</script><img src="x" onerror="alert(2)"> & {{ 7 * 7 }} $\\frac{'
-SCORES = {"cn": {"problems": 4, "answer_accuracy": 0.75, "equation_accuracy": None}}
+SCORES = {"cn": scores(4, 0.75)}
+RESULTS = {"training_problems": 4, "own_splits": [], "fine_tuned": False, "seconds": 60, "epoch": 1, "left_out": []}
 _SPLITS = {split: {"sources": [], "problems": 4, "sha256": ""} for split in ("train", "valid", "test")}
 MANIFEST = {"seed": 1, "data": _SPLITS, "weights": [], "start_sha256": None, "machines": []}
 METRICS = [

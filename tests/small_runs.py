@@ -14,9 +14,11 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from report_pages import scores
 from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT
 
 from esib_fast import InputError, Solver, train
+from esib_fast.evaluation.records import Scores
 from esib_fast.saved.model import load_model
 from esib_fast.training.loop import trainer
 from esib_fast.training.outputs import checkpoints
@@ -33,6 +35,10 @@ def run(method, folder, settings=None, **options):
     recipe, problems, usual = RUNS[method]
     options = {"train": problems, "valid": problems[:6], "test": problems[6:9], "device": "cpu"} | options
     return train(recipe, folder, settings=usual | (settings or {}), **options)
+
+
+def network_scores(accuracy):
+    return {"cn": Scores(**scores(1, accuracy))}
 
 
 def outcome(folder):

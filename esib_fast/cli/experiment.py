@@ -1,5 +1,6 @@
 """`esib-fast experiment`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,9 +70,9 @@ def experiment(
     where = device if devices is None else [name.strip() for name in devices.split(",")]
     summary = plan.run(where, split, unseen, training=not no_train)
     if as_json:
-        print_json(summary)
+        print_json(asdict(summary))
     else:
         print(describe(summary))
-    if failures := summary["failures"]:
-        causes = "".join(f"\n  {failure['folder']}: {failure['error']}" for failure in failures)
+    if failures := summary.failures:
+        causes = "".join(f"\n  {failure.folder}: {failure.error}" for failure in failures)
         raise InputError(f"{len(failures)} of the runs failed; the same command tries them again{causes}")

@@ -4,23 +4,47 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, TypedDict
 
 from esib_fast.errors import InputError
 from esib_fast.experiments.grids import BASE, Row
-from esib_fast.experiments.paired import Verdicts, paired_test
+from esib_fast.experiments.paired import PairedTest, Verdicts, paired_test
 from esib_fast.experiments.table import Outcome, columns, interval_notes, summarise
 from esib_fast.saved.manifest import read_manifest
-from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, read_predictions, read_results
+from esib_fast.saved.results import Results, read_results
+from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, read_predictions, require_split
 
 _RUN_NAME = re.compile(r"(?P<fold>.+)-seed(?P<seed>\d+)")
 _DEFAULT = "each run's own"
 """In place of a strategy's name: the one by which a run answers unless it is told otherwise."""
+
+
+@dataclass(frozen=True)
+class StrategyTest:
+    strategy: str
+    pairs: int
+    """Of runs."""
+    result: PairedTest
+
+
+class Comparison(TypedDict):
+    """All that a page needs but the curves."""
+
+    name: str
+    split: str
+    groups: dict[str, list[Path]]
+    problems: list[int]
+    columns: dict[str, list[str]]
+    notes: list[str]
+    tests: dict[str, list[StrategyTest] | str]
+    """Of each later group against the first, or why there is none."""
+    mixes_strategies: bool
+    settings: dict[str, list[list[Any]]]
 
 
 @dataclass(frozen=True)
@@ -32,8 +56,13 @@ class _Run:
     seed: int = 0
 
     @cached_property
-    def results(self) -> dict[str, Any]:
+    def results(self) -> Results | None:
         return read_results(self.folder)
+
+    def outcome(self, split: str) -> Outcome | None:
+        if self.results is None or not self.results.scores(split):
+            return None
+        return Outcome.of(self.folder, self.fold, self.seed, self.results, split, with_unseen=True)
 
     def pairs_with(self, other: "_Run") -> bool:
         return not self.fold or not other.fold or (self.fold, self.seed) == (other.fold, other.seed)
@@ -42,13 +71,9 @@ class _Run:
         """By decoding strategy. A problem is its text, without spaces, and its gold answers: ids differ by file."""
         found: dict[str, dict[Hashable, list[bool]]] = defaultdict(lambda: defaultdict(list))
         for one in read_predictions(self.folder):
-            if one["split"] == split:
-                problem = "".join(one["text"].split()), tuple(one["gold_answers"])
-                by_strategy = {
-                    **one.get("right_by_strategy", {}),
-                    one["strategy"]: one["right"],
-                    _DEFAULT: one["right"],
-                }
+            if one.split == split:
+                problem = "".join(one.text.split()), tuple(one.gold_answers)
+                by_strategy = one.right_by_strategy | {one.strategy: one.right, _DEFAULT: one.right}
                 for strategy, right in by_strategy.items():
                     found[strategy][problem].append(right)
         return {strategy: {key: fmean(own) for key, own in problems.items()} for strategy, problems in found.items()}
@@ -83,9 +108,8 @@ def _find_groups(folders: Sequence[Path]) -> dict[Path, list[_Run]]:
 
 def _choose_split(runs: Sequence[_Run], split: str | None) -> str:
     """By default the one that most runs have."""
-    if split not in (None, *SCORED_SPLITS):
-        raise InputError(f"--split must be valid or test, not {split!r}")
-    counts = {name: sum(name in run.results for run in runs) for name in SCORED_SPLITS}
+    require_split(split)
+    counts = {name: sum(run.outcome(name) is not None for run in runs) for name in SCORED_SPLITS}
     if split and not counts[split]:
         raise InputError(f"none of the runs has scores for {SCORED_SPLITS[split]} problems")
     return split or max(counts, key=counts.__getitem__)
@@ -93,20 +117,20 @@ def _choose_split(runs: Sequence[_Run], split: str | None) -> str:
 
 def _tests(
     first: Sequence[_Run], second: Sequence[_Run], verdicts: Mapping[_Run, dict[str, Verdicts]]
-) -> list[dict[str, Any]]:
-    """One for each strategy that all paired runs have recorded. Where there can be none, the `reason`."""
+) -> list[StrategyTest] | str:
+    """One for each strategy that all paired runs have recorded. Where there can be none, the reason."""
     finished = [pair for pair in product(first, second) if all(verdicts[run] for run in pair)]
     pairs = [(verdicts[one], verdicts[other]) for one, other in finished if one.pairs_with(other)]
     if not pairs:
         lack = "finished runs of the same fold and seed" if finished else "finished runs with predictions on both sides"
-        return [{"reason": f"there are no {lack}"}]
+        return f"there are no {lack}"
     strategies = set.intersection(*(set(one) for pair in pairs for one in pair)) - {_DEFAULT}
     tests = []
     for strategy in sorted(strategies) or [_DEFAULT]:
         test = paired_test((one[strategy], other[strategy]) for one, other in pairs)
         if test is None:
-            return [{"reason": "the runs share no problems"}]
-        tests.append({"strategy": strategy, "is_mixed": not strategies, "pairs": len(pairs), **asdict(test)})
+            return "the runs share no problems"
+        tests.append(StrategyTest(strategy, len(pairs), test))
     return tests
 
 
@@ -118,31 +142,28 @@ def _differing_settings(groups: Sequence[Sequence[_Run]]) -> dict[str, list[list
     return {key: values for key, values in settings.items() if any(own != values[0] for own in values)}
 
 
-def compare(folders: Sequence[Path], split: str | None = None) -> dict[str, Any]:
-    """All that a page needs but the curves. Each folder is a run, an experiment or one of its rows."""
+def compare(folders: Sequence[Path], split: str | None) -> Comparison:
+    """Each folder is a run, an experiment or one of its rows."""
     found = _find_groups(folders)
     root = Path(os.path.commonpath([path.parent for path in found]))
     names, groups = [str(path.relative_to(root)) for path in found], list(found.values())
     runs = [run for own in groups for run in own]
     split = _choose_split(runs, split)
-
-    def outcomes(own: Sequence[_Run]) -> list[Outcome]:
-        scored = (run for run in own if run.results.get(split))
-        return [Outcome.of(run.folder, run.fold, run.seed, run.results, split, with_unseen=True) for run in scored]
-
-    rows = summarise([(Row(name, {}, name), outcomes(own)) for name, own in zip(names, groups, strict=True)])
+    outcomes = [[outcome for run in own if (outcome := run.outcome(split))] for own in groups]
+    rows = summarise([(Row(name, {}, name), own) for name, own in zip(names, outcomes, strict=True)])
     verdicts = {run: run.verdicts(split) if run.results else {} for run in runs}
     tests = {name: _tests(groups[0], own, verdicts) for name, own in zip(names[1:], groups[1:], strict=True)}
     for row in rows[1:]:  # The paired tests give the difference. This one adds only its spread over folds or seeds.
-        is_paired = "reason" not in tests[row["name"]][0]
-        row["differences"] = {key: own for key, own in row["differences"].items() if is_paired and own["over"]}
+        is_paired = not isinstance(tests[row.name], str)
+        row.differences = {key: own for key, own in row.differences.items() if is_paired and own.over}
     return {
         "name": root.name,
         "split": SCORED_SPLITS[split],
         "groups": {name: [run.folder for run in own] for name, own in zip(names, groups, strict=True)},
-        "problems": sorted({run["problems"] for row in rows for run in row["runs"]}),
+        "problems": sorted({run.problems for row in rows for run in row.runs}),
         "columns": columns(rows, [len(own) for own in groups]),
         "notes": interval_notes(rows),
         "tests": tests,
+        "mixes_strategies": any(not isinstance(own, str) and own[0].strategy == _DEFAULT for own in tests.values()),
         "settings": _differing_settings(groups),
     }

@@ -7,16 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 
 from esib_fast.errors import InputError
 from esib_fast.experiments.folds import Fold, unseen
 from esib_fast.experiments.grids import Row
-from esib_fast.experiments.table import ANSWER, UNSEEN, Outcome, summarise
+from esib_fast.experiments.table import ANSWER, UNSEEN, FailedRun, Outcome, Summary, summarise
 from esib_fast.experiments.workers import Failure, Job, attempt, run_on_devices
 from esib_fast.recipes import Recipe, load_recipe
 from esib_fast.runtime.devices import resolve_device
-from esib_fast.saved.run import SCORED_SPLITS, read_results
+from esib_fast.saved.results import Results, read_results
+from esib_fast.saved.run import SCORED_SPLITS, require_split
 from esib_fast.solver import Solver
 from esib_fast.training.run import train
 
@@ -40,7 +42,7 @@ class Run:
         if announcement:
             _log.info("%s: %s", announcement, self.folder)
         options = {"settings": asdict(self.recipe), **self.fold.inputs}
-        results = train(self.recipe_name, self.folder, device=device, resume=True, **options)
+        results = msgspec.convert(train(self.recipe_name, self.folder, device=device, resume=True, **options), Results)
         outcome = Outcome.of(self.folder, self.fold.name, self.recipe.seed, results, split, with_unseen)
         return self._score_unseen(outcome, device, split) if with_unseen and UNSEEN not in outcome.scores else outcome
 
@@ -61,9 +63,7 @@ class Experiment:
     folds: Sequence[Fold]
     seeds: Sequence[int]
 
-    def run(
-        self, devices: str | Sequence[str], split: str | None = None, with_unseen: bool = False, training: bool = True
-    ) -> dict[str, Any]:
+    def run(self, devices: str | Sequence[str], split: str | None, with_unseen: bool, training: bool) -> Summary:
         """The summary of the finished runs. A run that fails, say by diverging, is listed and does not stop the rest.
 
         Args:
@@ -89,22 +89,16 @@ class Experiment:
         results |= _do(jobs, devices)
 
         outcomes: dict[str, list[Outcome]] = {row.folder: [] for row in self.rows}
-        failures: list[dict[str, str]] = []
+        failures: list[FailedRun] = []
         for name, run in runs.items():
             result = results.get(name)
             if isinstance(result, Failure):
-                failures.append({"folder": str(run.folder), "error": result.cause})
+                failures.append(FailedRun(str(run.folder), result.cause))
             elif result is not None:
                 outcomes[run.row.folder].append(result)
-        return {
-            "recipe": self.recipe,
-            "settings": dict(self.settings),
-            "split": split,
-            "folds": [fold.name for fold in self.folds],
-            "seeds": list(self.seeds),
-            "rows": summarise([(row, outcomes[row.folder]) for row in self.rows]),
-            "failures": failures,
-        }
+        rows = summarise([(row, outcomes[row.folder]) for row in self.rows])
+        folds = [fold.name for fold in self.folds]
+        return Summary(self.recipe, dict(self.settings), split, folds, list(self.seeds), rows, failures)
 
     def _plan(self, row: Row, fold: Fold, seed: int) -> Run:
         recipe = load_recipe(self.recipe, {**self.settings, **row.settings, "seed": seed})
@@ -141,17 +135,14 @@ def _require_devices(devices: str | Sequence[str]) -> None:
 
 def _choose_split(runs: Sequence[Run], split: str | None) -> str:
     """Reads the data, so that its faults show before any training."""
-    if split not in (None, *SCORED_SPLITS):
-        raise InputError(f"--split must be valid or test, not {split!r}")
+    require_split(split)
     wanted = [split] if split else list(SCORED_SPLITS)
     offered = wanted
     for run in {(run.fold.name, run.recipe.valid_share): run for run in runs}.values():
         data = run.fold.load(run.recipe)
         offered = [name for name in offered if getattr(data, name)]
     if not offered:
-        kinds, ways = (
-            " or ".join(SCORED_SPLITS[name] for name in wanted),
-            ", or ".join(_HOW_TO_GIVE[name] for name in wanted),
-        )
+        kinds = " or ".join(SCORED_SPLITS[name] for name in wanted)
+        ways = ", or ".join(_HOW_TO_GIVE[name] for name in wanted)
         raise InputError(f"there are no {kinds} problems to score; give {ways}")
     return offered[0]

@@ -1,13 +1,16 @@
 """An experiment's summary, for JSON and as a Markdown table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import msgspec
+
 from esib_fast.experiments.grids import Row
-from esib_fast.experiments.intervals import Values, difference, estimate
+from esib_fast.experiments.intervals import Estimate, Values, difference, estimate
+from esib_fast.saved.results import Results
 from esib_fast.saved.run import SCORED_SPLITS
 
 ANSWER, UNSEEN = "answer_accuracy", "unseen_answer_accuracy"
@@ -20,7 +23,6 @@ TITLES = {
     "equation_accuracy": "Equation",
     "diversity": "Diversity",
 }
-_UNSEEN_ENTRIES = {"test": "unseen", "valid": "unseen_valid"}  # Of a run's results.
 _INTERVALS = {
     "folds": "With several folds, ± is a 95% t interval over them, each the mean of its seeds.",
     "seeds": "With several seeds of one fold, ± is a 95% t interval over seeds. It leaves out the choice of problems.",
@@ -42,20 +44,47 @@ class Outcome:
     scores: dict[str, float]
 
     @staticmethod
-    def of(folder: Path, fold: str, seed: int, results: Mapping[str, Any], split: str, with_unseen: bool) -> "Outcome":
-        """From a run's results. A score without a prefix is its first network's."""
-        (network, first), *others = results[split].items()
-        if split in results.get("pooled", {}):
-            others.append(("pooled", results["pooled"][split]))
-        found = first | {f"{name}_{ANSWER}": own[ANSWER] for name, own in others}
+    def of(folder: Path, fold: str, seed: int, results: Results, split: str, with_unseen: bool) -> "Outcome":
+        """A score without a prefix is the first network's."""
+        (network, first), *others = results.scores(split).items()
+        if split in results.pooled:
+            others.append(("pooled", results.pooled[split]))
+        found = msgspec.structs.asdict(first) | {f"{name}_{ANSWER}": own.answer_accuracy for name, own in others}
         unseen_problems = None
-        if with_unseen and (unseen := results.get(_UNSEEN_ENTRIES[split])):
-            found[UNSEEN], unseen_problems = unseen[network][ANSWER], unseen[network]["problems"]
+        if with_unseen and (unseen := results.unseen_scores(split).get(network)):
+            found[UNSEEN], unseen_problems = unseen.answer_accuracy, unseen.problems
         scores = {key: found[key] for key in TITLES if found.get(key) is not None}
-        return Outcome(str(folder), fold, seed, results.get("seconds", 0.0), first["problems"], unseen_problems, scores)
+        return Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores)
 
 
-def summarise(outcomes: Sequence[tuple[Row, Sequence[Outcome]]]) -> list[dict[str, Any]]:
+@dataclass
+class RowSummary:
+    name: str
+    settings: dict[str, Any]
+    scores: dict[str, Estimate]
+    differences: dict[str, Estimate]
+    """From the first row."""
+    runs: list[Outcome]
+
+
+@dataclass(frozen=True)
+class FailedRun:
+    folder: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    recipe: str
+    settings: dict[str, Any]
+    split: str
+    folds: list[str]
+    seeds: list[int]
+    rows: list[RowSummary]
+    failures: list[FailedRun]
+
+
+def summarise(outcomes: Sequence[tuple[Row, list[Outcome]]]) -> list[RowSummary]:
     def values(runs: Sequence[Outcome], key: str) -> Values:
         return {(run.fold, run.seed): run.scores[key] for run in runs if key in run.scores}
 
@@ -65,52 +94,50 @@ def summarise(outcomes: Sequence[tuple[Row, Sequence[Outcome]]]) -> list[dict[st
         for key in TITLES:
             if own := values(runs, key):
                 one = next(run for run in runs if key in run.scores)
-                scores[key] = asdict(estimate(own, one.unseen_problems if key == UNSEEN else one.problems))
+                scores[key] = estimate(own, one.unseen_problems if key == UNSEEN else one.problems)
                 if index and (paired := difference(own, values(outcomes[0][1], key))):
-                    differences[key] = asdict(paired)
-        summary = {"name": row.name, "settings": row.settings, "scores": scores, "differences": differences}
-        summaries.append(summary | {"runs": list(map(asdict, runs))})
+                    differences[key] = paired
+        summaries.append(RowSummary(row.name, row.settings, scores, differences, runs))
     return summaries
 
 
-def _cell(found: Mapping[str, Any] | None, sign: str = "", wilson: bool = False) -> str:
+def _cell(found: Estimate | None, sign: str = "", wilson: bool = False) -> str:
     if found is None:
         return ""
-    mean = f"{100 * found['mean']:{sign}z.1f}"
-    if found["over"] in ("folds", "seeds"):
-        return f"{mean} ± {100 * (found['high'] - found['mean']):.1f}"
-    return f"{mean} [{100 * found['low']:.1f}, {100 * found['high']:.1f}]" if wilson and found["over"] else mean
+    mean = f"{100 * found.mean:{sign}z.1f}"
+    if found.low is None or found.high is None:
+        return mean
+    if found.over != "problems":
+        return f"{mean} ± {100 * (found.high - found.mean):.1f}"
+    return f"{mean} [{100 * found.low:.1f}, {100 * found.high:.1f}]" if wilson else mean
 
 
-def _cells(row: Mapping[str, Any], planned: int) -> dict[str, str]:
-    done = len(row["runs"])
+def _cells(row: RowSummary, planned: int) -> dict[str, str]:
+    done = len(row.runs)
     return {
-        "Settings": row["name"],
+        "Settings": row.name,
         "Runs": str(done) if done == planned else f"{done} of {planned}",
-        "Answer": _cell(row["scores"].get(ANSWER), wilson=True),
-        "Difference": _cell(row["differences"].get(ANSWER), "+"),
-        **{title: _cell(row["scores"].get(key)) for key, title in TITLES.items() if key != ANSWER},
-        "Minutes": f"{fmean(run['seconds'] for run in row['runs']) / 60:.1f}" if done else "",
+        "Answer": _cell(row.scores.get(ANSWER), wilson=True),
+        "Difference": _cell(row.differences.get(ANSWER), "+"),
+        **{title: _cell(row.scores.get(key)) for key, title in TITLES.items() if key != ANSWER},
+        "Minutes": f"{fmean(run.seconds for run in row.runs) / 60:.1f}" if done else "",
     }
 
 
-def _span(runs: Sequence[Mapping[str, Any]], key: str) -> str:
+def _span(counts: set[int]) -> str:
     """Such as "384", or "383 to 384"."""
-    counts = {run[key] for run in runs} - {None}
-    if len(counts) < 2:
-        return "".join(map(str, counts))
-    return f"{min(counts)} to {max(counts)}"
+    return f"{min(counts)} to {max(counts)}" if len(counts) > 1 else str(min(counts))
 
 
-def columns(rows: Sequence[Mapping[str, Any]], planned: Sequence[int]) -> dict[str, list[str]]:
+def columns(rows: Sequence[RowSummary], planned: Sequence[int]) -> dict[str, list[str]]:
     """The cells under each title, without the empty columns. `planned` are the runs that each row is to have."""
     cells = [_cells(row, count) for row, count in zip(rows, planned, strict=True)]
     return {title: [row[title] for row in cells] for title in cells[0] if any(row[title] for row in cells)}
 
 
-def interval_notes(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+def interval_notes(rows: Sequence[RowSummary]) -> list[str]:
     """What the intervals in the rows allow for."""
-    kinds = {row[part][ANSWER]["over"] for row in rows for part in ("scores", "differences") if row[part]}
+    kinds = {part[ANSWER].over for row in rows for part in (row.scores, row.differences) if part}
     return [note for kind, note in _INTERVALS.items() if kind in kinds]
 
 
@@ -124,17 +151,17 @@ def _markdown(table: Mapping[str, Sequence[str]]) -> list[str]:
     return [f"|{'|'.join(line)}|" for line in zip(*padded, strict=True)]
 
 
-def describe(summary: Mapping[str, Any]) -> str:
+def describe(summary: Summary) -> str:
     """The table, and what its figures mean."""
-    rows, planned = summary["rows"], len(summary["folds"]) * len(summary["seeds"])
+    rows, planned = summary.rows, len(summary.folds) * len(summary.seeds)
     lines = _markdown(columns(rows, [planned] * len(rows)))
-    if not (runs := [run for row in rows for run in row["runs"]]):
+    if not (runs := [run for row in rows for run in row.runs]):
         return "\n".join(lines)
 
-    split = SCORED_SPLITS[summary["split"]]
-    lines += ["", f"Percentages of {_span(runs, 'problems')} {split} problems a run; minutes of training a run."]
-    if unseen := _span(runs, "unseen_problems"):
-        lines.append(f"Unseen is the answer accuracy on the {unseen} whose text does not occur in training.")
-    if any(row["differences"] for row in rows):
+    split, problems = SCORED_SPLITS[summary.split], {run.problems for run in runs}
+    lines += ["", f"Percentages of {_span(problems)} {split} problems a run; minutes of training a run."]
+    if unseen := {run.unseen_problems for run in runs if run.unseen_problems is not None}:
+        lines.append(f"Unseen is the answer accuracy on the {_span(unseen)} whose text does not occur in training.")
+    if any(row.differences for row in rows):
         lines.append("Difference is in answer accuracy from the first row, between runs of the same fold and seed.")
     return "\n".join(lines + interval_notes(rows))

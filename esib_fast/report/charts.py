@@ -61,10 +61,14 @@ def _chart(width: float, height: float) -> Callable[[Callable[..., None]], Calla
     return decorate
 
 
+def _marker(points: Points) -> str:
+    return "o" if len(points) < _FEW_POINTS else ""
+
+
 def _lines(axes: Any, lines: Mapping[str, Points], suffix: str = "", **style: Any) -> None:
     axes.set_prop_cycle(None)
     for name, points in lines.items():
-        axes.plot(*zip(*points, strict=True), "o" * (len(points) < _FEW_POINTS) + "-", label=name + suffix, **style)
+        axes.plot(*zip(*points, strict=True), _marker(points) + "-", label=name + suffix, **style)
 
 
 def _counted(axes: Any, label: str) -> None:
@@ -77,7 +81,7 @@ def _group_lines(axes: Any, lines: GroupLines) -> None:
     is_crowded = len(lines) > len({group for group, _ in lines})
     style = {"linewidth": 1.1, "markersize": 3, "alpha": 0.7} if is_crowded else {}
     for group, points in lines:
-        form = "o" * (len(points) < _FEW_POINTS) + ("-" if group < len(COLOURS) else "--")
+        form = _marker(points) + ("-" if group < len(COLOURS) else "--")
         axes.plot(*zip(*points, strict=True), form, color=COLOURS[group % len(COLOURS)], **style)
 
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import jinja2
 
+from esib_fast.data.characters import HAN
 from esib_fast.errors import InputError
 from esib_fast.report.charts import COLOURS
 from esib_fast.saved.files import write_text, writing
 
 _GENERATOR = b'<meta name="generator" content="esib-fast report">'
-_HAN = re.compile("[\u4e00-\u9fff]")
+_HAN = re.compile(f"[{HAN}]")
 
 
 def _numbers(values: list[Any]) -> str:
@@ -25,7 +26,7 @@ def fill(template: str, /, **values: Any) -> str:
         loader=jinja2.PackageLoader("esib_fast", "report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {
-        "percent": lambda share: f"{share:.1%}" if isinstance(share, int | float) else "–",
+        "percent": lambda share: "–" if share is None else f"{share:.1%}",
         "points": lambda share: f"{100 * share:+z.1f}",
         "count": "{:,}".format,
         "duration": lambda seconds: timedelta(seconds=round(seconds)),

@@ -2,42 +2,40 @@
 
 import random
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.manifold import TSNE
 
-from esib_fast.report.series import Records
+from esib_fast.report.series import Predictions
+from esib_fast.saved.run import PredictionLine
 
-MOST_POINTS, FEWEST_POINTS = 2000, 5
+_MOST_POINTS, FEWEST_POINTS = 2000, 5
 
 
 @dataclass(frozen=True)
 class Group:
     template: str | None
     """None for all the rarer ones."""
-    points: list[tuple[float, float, Mapping[str, Any]]]
+    points: list[tuple[float, float, PredictionLine]]
     """x and y in 0..1, and the prediction."""
 
 
-def scatter(predictions: Records, templates: int) -> list[Group]:
+def scatter(predictions: Predictions, templates: int) -> list[Group]:
     """The commonest `templates`, then the rest. Empty if there are too few different vectors to place."""
-    widths = Counter(len(one["vector"]) for one in predictions if one["vector"])
+    widths = Counter(len(one.vector) for one in predictions if one.vector)
     width = max(widths, key=widths.__getitem__, default=0)
-    placed = [one for one in predictions if one["vector"] and len(one["vector"]) == width]
-    placed = [one for one in placed if np.isfinite(one["vector"]).all()]
-    if len(placed) > MOST_POINTS:
-        placed = random.Random(0).sample(placed, MOST_POINTS)
-    vectors, rows = np.unique([one["vector"] for one in placed], axis=0, return_inverse=True)
+    placed = [one for one in predictions if one.vector and len(one.vector) == width and np.isfinite(one.vector).all()]
+    if len(placed) > _MOST_POINTS:
+        placed = random.Random(0).sample(placed, _MOST_POINTS)
+    vectors, rows = np.unique(np.array([one.vector for one in placed]), axis=0, return_inverse=True)
     if len(vectors) < FEWEST_POINTS or width < 2:
         return []
     plane = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), random_state=0).fit_transform(vectors.astype(float))
     plane = (plane - plane.min(0)) / np.maximum(np.ptp(plane, axis=0), 1e-12)
 
-    counts = Counter(one["template"] for one in placed if one["template"] is not None)
+    counts = Counter(one.template for one in placed if one.template is not None)
     groups = {name: Group(name, []) for name in [*dict(counts.most_common(templates)), None]}
     for one, (x, y) in zip(placed, plane[rows.ravel()].tolist(), strict=True):
-        groups.get(one["template"], groups[None]).points.append((x, y, one))
+        groups.get(one.template, groups[None]).points.append((x, y, one))
     return [group for group in groups.values() if group.points]

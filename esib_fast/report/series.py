@@ -8,7 +8,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from esib_fast.saved.run import PredictionLine
+
 Records = Sequence[Mapping[str, Any]]
+Predictions = Sequence[PredictionLine]
 Points = list[tuple[float, float]]
 Curves = dict[str, dict[str, Points]]
 """[what is measured][its network or decoder, or ""]: the value at each step."""
@@ -74,23 +77,23 @@ def accuracies(metrics: Records, score: str) -> dict[str, Points]:
     return networks
 
 
-def by_size(predictions: Records) -> list[Bar]:
+def by_size(predictions: Predictions) -> list[Bar]:
     """A bar for each size of gold label. The largest sizes share one if there are too many."""
-    sizes = sorted({one["size"] for one in predictions} - {None})
+    judged = sorted((one.size, one.right) for one in predictions if one.size is not None)
+    sizes = sorted({size for size, _ in judged})
     verdicts: dict[str, list[bool]] = defaultdict(list)
-    for one in sorted((one for one in predictions if one["size"] is not None), key=itemgetter("size")):
-        pooled = len(sizes) > _MOST_BARS and one["size"] >= sizes[_MOST_BARS - 1]
-        verdicts[f"{sizes[_MOST_BARS - 1]}+" if pooled else str(one["size"])].append(one["right"])
+    for size, right in judged:
+        is_shared = len(sizes) > _MOST_BARS and size >= sizes[_MOST_BARS - 1]
+        verdicts[f"{sizes[_MOST_BARS - 1]}+" if is_shared else str(size)].append(right)
     return [Bar(label, sum(own), len(own)) for label, own in verdicts.items()]
 
 
-def by_coverage(predictions: Records) -> Points:
+def by_coverage(predictions: Predictions) -> Points:
     """For each least confidence: the share of all problems that reach it, and the accuracy on those."""
-    confidence = itemgetter("confidence")
-    ranked = sorted((one for one in predictions if confidence(one) is not None), key=confidence, reverse=True)
+    ranked = sorted(((one.confidence, one.right) for one in predictions if one.confidence is not None), reverse=True)
     points, answered, right = [], 0, 0
-    for _, tied in groupby(ranked, confidence):
-        for one in tied:
-            answered, right = answered + 1, right + one["right"]
+    for _, tied in groupby(ranked, itemgetter(0)):
+        for _, is_right in tied:
+            answered, right = answered + 1, right + is_right
         points.append((answered / len(predictions), right / answered))
     return points

@@ -7,18 +7,48 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import safetensors.torch
 import torch
+from msgspec import Struct
 from torch import Tensor
 
 from esib_fast.encoder import ProblemTokenizer
 from esib_fast.method import Model
-from esib_fast.recipes import make_recipe
 from esib_fast.saved.files import loading, write_atomically
+from esib_fast.saved.migrations import migrate_entries, migrate_manifest, migrate_recipe
 from esib_fast.saved.restoring import restore_model, shapes_of
+from esib_fast.saved.results import Validation
 from esib_fast.saved.settings import float32_default
 
 FORMAT_VERSION = 1
+
+
+class JournalState(Struct):
+    steps: int
+    seconds: float
+    records: list[dict[str, Any]]
+    """The lines of `metrics.jsonl`."""
+    losses: list[dict[str, float]]
+    """Of each step since the last line."""
+
+
+class LoopState(Struct):
+    """Of the training loop, just after an update. Only `learner` and `callbacks` hold tensors."""
+
+    saved: Validation
+    best: Validation
+    without_gain: int
+    """The validations since the last gain in accuracy."""
+    steps_per_epoch: int
+    journal: JournalState
+    learner: dict[str, Any]
+    """The optimiser's state, by network."""
+    replay: dict[str, int | list[int]]
+    """The fields of `ReplayStats`."""
+    callbacks: dict[str, Any]
+    own_augmentation: bool
+    should_stop: bool
 
 
 @dataclass(frozen=True)
@@ -68,7 +98,8 @@ class Contents:
             "weights": without_tensors(model.state_dict(), "weights"),
             "state": without_tensors(checkpoint.state, "state"),
         }
-        header = {"format_version": str(FORMAT_VERSION), "run": json.dumps(run), "tokenizer": model.tokenizer.to_json()}
+        text = json.dumps(run, default=msgspec.to_builtins)
+        header = {"format_version": str(FORMAT_VERSION), "run": text, "tokenizer": model.tokenizer.to_json()}
         return Contents(header, tensors)
 
     def write(self, path: Path) -> None:
@@ -89,7 +120,9 @@ def load_checkpoint(path: Path) -> Checkpoint:
         if "sha256" in header and header["sha256"] != _checksum(header, tensors):  # The first release saved none.
             raise ValueError("it is damaged, as its checksum is not the one that was saved")
         content = json.loads(header["run"], object_hook=lambda one: tensors[one["tensor"]] if "tensor" in one else one)
-        recipe, tokenizer = make_recipe(content["manifest"]["recipe"]), ProblemTokenizer.from_json(header["tokenizer"])
-        model = restore_model(recipe, tokenizer, content["description"], shapes_of(content["weights"]))
+        recipe = migrate_recipe(content["manifest"]["recipe"])
+        entries = migrate_entries(recipe, content["description"])
+        tokenizer = ProblemTokenizer.from_json(header["tokenizer"])
+        model = restore_model(recipe, tokenizer, entries, shapes_of(content["weights"]))
         model.load_state_dict(content["weights"])
-        return Checkpoint(model, content["manifest"], content["state"])
+        return Checkpoint(model, migrate_manifest(content["manifest"]), content["state"])

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from esib_fast.saved.migrations import migrate_manifest
 from esib_fast.saved.run import MANIFEST, convert, read_object
 
 
@@ -44,12 +45,12 @@ class Machine(Struct, kw_only=True, omit_defaults=True):
     processes: int
 
 
-class Manifest(Struct, kw_only=True):
+class Manifest(Struct):
     recipe: dict[str, Any]
     """Its keys depend on the method."""
     seed: int
     data: Splits
-    weights: list[SourceWeight] = []
+    weights: list[SourceWeight]
     """Empty if every source counts once."""
     start_sha256: str | None
     """Of the weights that were fine-tuned."""
@@ -58,4 +59,4 @@ class Manifest(Struct, kw_only=True):
 
 def read_manifest(folder: Path) -> Manifest | None:
     content = read_object(folder / MANIFEST)
-    return None if content is None else convert(content, Manifest, folder / MANIFEST)
+    return None if content is None else convert(migrate_manifest(content), Manifest, folder / MANIFEST)

@@ -20,29 +20,36 @@ SCORED_SPLITS = {"test": "test", "valid": "validation"}
 
 _NUMBER = int | float
 _STEP = {"epoch": int, "step": int}
-_PREDICTION = {
-    "split": str,
-    "id": str,
-    "text": str,
-    "gold_equations": list[str],
-    "gold_answers": list[_NUMBER | str],
-    "equations": list[str],
-    "answers": list[_NUMBER | str],
-    "right": bool,
-    "confidence": _NUMBER | None,
-    "calibrated": bool,
-    "strategy": str,
-    "error": str | None,
-    "template": str | None,
-    "size": int | None,
-    "vector": list[_NUMBER] | None,
-}
+
+
+class PredictionLine(msgspec.Struct):
+    """What reports and comparisons read of a line of `predictions.jsonl`."""
+
+    split: str
+    id: str
+    text: str
+    gold_equations: list[str]
+    gold_answers: list[int | float | str]
+    equations: list[str]
+    answers: list[int | float | str]
+    right: bool
+    confidence: float | None
+    calibrated: bool
+    strategy: str
+    error: str | None
+    template: str | None
+    size: int | None
+    vector: list[float] | None
+    right_by_strategy: dict[str, bool] = {}
+
+
+def require_split(split: str | None) -> None:
+    if split not in (None, *SCORED_SPLITS):
+        raise InputError(f"--split must be valid or test, not {split!r}")
 
 
 def read_results(folder: Path) -> dict[str, Any]:
-    """Empty until the run has ended."""
-    path = folder / RESULTS
-    return _check_scores(read_object(path) or {}, str(path))
+    return read_object(folder / RESULTS) or {}
 
 
 def read_recipe(folder: Path) -> dict[str, Any]:
@@ -53,11 +60,12 @@ def read_recipe(folder: Path) -> dict[str, Any]:
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
+    """Their keys are open, since methods and callbacks log what they like."""
     return [_check_scores(_check(record, _STEP, at), at) for record, at in _read_lines(folder / METRICS)]
 
 
-def read_predictions(folder: Path) -> list[dict[str, Any]]:
-    return [_check(record, _PREDICTION, at) for record, at in _read_lines(folder / PREDICTIONS)]
+def read_predictions(folder: Path) -> list[PredictionLine]:
+    return [convert(record, PredictionLine, at) for record, at in _read_lines(folder / PREDICTIONS)]
 
 
 def _content(path: Path) -> bytes | None:

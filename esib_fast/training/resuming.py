@@ -12,11 +12,13 @@ import torch
 from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.ops import matmul
-from esib_fast.recipes import Recipe, make_recipe
+from esib_fast.recipes import Recipe
 from esib_fast.saved.checkpoint import load_checkpoint
 from esib_fast.saved.manifest import Manifest, SourceWeight, SplitSummary, read_manifest
+from esib_fast.saved.migrations import migrate_recipe
 from esib_fast.saved.model import require_intact
-from esib_fast.saved.run import CHECKPOINT, MANIFEST, RESULTS, convert, read_results
+from esib_fast.saved.results import Results, read_results
+from esib_fast.saved.run import CHECKPOINT, MANIFEST, convert
 from esib_fast.training.outputs.folder import remove
 from esib_fast.training.outputs.manifest import processor
 
@@ -41,12 +43,11 @@ def matmul_as_before(manifest: Manifest, device: torch.device) -> AbstractContex
     return matmul.as_before(manifest.machines[-1].products or matmul.by_vendor())
 
 
-def finished_results(folder: Path, asked: Manifest) -> dict[str, Any]:
+def finished_results(folder: Path, asked: Manifest) -> Results:
     manifest, results = read_manifest(folder), read_results(folder)
     assert manifest is not None
+    assert results is not None
     require_same_run(manifest, asked, folder / MANIFEST)
-    if not {"epoch", "seconds", "left_out"} <= results.keys():
-        raise InputError(f"{folder / RESULTS} is damaged: it lacks a run's epoch, seconds or left_out")
     try:
         require_intact(folder)
     except InputError as error:
@@ -61,7 +62,7 @@ def finished_results(folder: Path, asked: Manifest) -> dict[str, Any]:
 
 def require_same_run(recorded: Manifest, asked: Manifest, whose: Path | str) -> None:
     try:
-        recipe = make_recipe(recorded.recipe)
+        recipe = migrate_recipe(recorded.recipe)
     except InputError as error:
         raise InputError(f"{whose} is damaged or from a newer release: {error}") from error
     if recipe.method != asked.recipe["method"]:

@@ -96,7 +96,7 @@ def train(
         if world.size > 1:
             require_same_run(world.on_rank_zero(lambda: manifest), manifest, "the process of rank 0")
         if stage is Stage.FINISHED:
-            return world.on_rank_zero(lambda: finished_results(folder, manifest))
+            return msgspec.to_builtins(world.on_rank_zero(lambda: finished_results(folder, manifest)))
 
         # The model.
         if stage is Stage.STARTED:
@@ -120,4 +120,5 @@ def train(
         ending = loop.fit()
 
         # The scores.
-        return world.on_rank_zero(lambda: finish(model, epochs, manifest, ending, folder))
+        results = world.on_rank_zero(lambda: finish(model, epochs, ending, folder, fine_tuned=start_from is not None))
+        return msgspec.to_builtins(results)

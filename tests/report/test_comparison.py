@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from report_pages import MANIFEST, MARKUP, METRICS, Page, prediction
+from report_pages import MANIFEST, MARKUP, METRICS, RESULTS, Page, prediction, scores
 
 
 def write_run(folder, right=None, problems=range(20), curves=False, settings=None, **changes):
@@ -16,10 +16,8 @@ def write_run(folder, right=None, problems=range(20), curves=False, settings=Non
         json.dumps(MANIFEST | {"recipe": {"epochs": 3, "dropout": 0.1} | (settings or {})})
     )
     if right is not None:
-        scores, pooled = (
-            {"problems": len(problems), "answer_accuracy": (len(right) + more) / len(problems)} for more in (0, 1)
-        )
-        results = {"seconds": 60, "test": {"cn": scores}, "pooled": {"test": pooled}}
+        paper, pooled = (scores(len(problems), (len(right) + more) / len(problems)) for more in (0, 1))
+        results = RESULTS | {"test": {"cn": paper}, "pooled": {"test": pooled}}
         (folder / "results.json").write_text(json.dumps(results))
         lines = [prediction(text=f"Problem {i}.", right=i in right, **changes) for i in problems]
         (folder / "predictions.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))

@@ -3,19 +3,25 @@
 import errno
 import json
 import random
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from report_pages import MARKUP, METRICS, SCORES, Page, prediction
+from report_pages import MARKUP, METRICS, RESULTS, SCORES, Page, prediction
 from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT
 
 from esib_fast import train
 from esib_fast.report import series
 from esib_fast.report.scatter import scatter
+from esib_fast.saved.run import PredictionLine
 
 CHINESE = "小明有3个苹果，又买了4个，现在一共有多少个？"
+
+
+def line(**changes):
+    return PredictionLine(**prediction(**changes))
 
 
 @pytest.fixture
@@ -25,7 +31,7 @@ def run(tmp_path):
             if lines:
                 (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
         if results:
-            (tmp_path / "results.json").write_text(json.dumps({"epoch": 1, "valid": SCORES}))
+            (tmp_path / "results.json").write_text(json.dumps(RESULTS | {"valid": SCORES}))
         return tmp_path
 
     return write
@@ -99,7 +105,7 @@ def test_an_unfinished_run_shows_what_it_has(page, run):
 
 def test_a_run_without_validation_or_test_problems(page, run):
     folder = run(metrics=METRICS[:1])
-    (folder / "results.json").write_text('{"epoch": 1}')
+    (folder / "results.json").write_text(json.dumps(RESULTS))
     found = page(folder)
     assert "no validation or test problems" in found.text
     assert found.charts == ["Loss"]
@@ -141,27 +147,27 @@ def test_a_failed_write_leaves_the_earlier_report(cli, page, run, monkeypatch):
 
 def test_coverage_counts_ties_together_and_never_answers_a_refusal():
     cases = [(0.9, True), (0.5, True), (None, False), (0.5, False), (0.1, True)]
-    points = series.by_coverage([prediction(confidence=sure, right=right) for sure, right in cases])
+    points = series.by_coverage([line(confidence=sure, right=right) for sure, right in cases])
     assert points == [(1 / 5, 1), (3 / 5, 2 / 3), (4 / 5, 3 / 4)]
 
 
 def test_the_largest_sizes_share_a_bar():
-    bars = series.by_size([prediction(size=size, right=size == 30) for size in [30, None, 0, *range(14)]])
+    bars = series.by_size([line(size=size, right=size == 30) for size in [30, None, 0, *range(14)]])
     assert (len(bars), bars[0], bars[-1]) == (12, ("0", 0, 2), ("11+", 1, 4))
 
 
 def test_the_scatter_keeps_each_template_together():
     rng, centres = random.Random(0), {"a": 0, "b": 20, "c": 40}
     names = ["c"] * 10 + ["a"] * 20 + ["b"] * 15
-    predictions = [prediction(template=name, vector=[rng.gauss(centres[name], 1) for _ in range(4)]) for name in names]
+    predictions = [line(template=name, vector=[rng.gauss(centres[name], 1) for _ in range(4)]) for name in names]
     rng.shuffle(predictions)
-    groups = scatter([*predictions, prediction(vector=[float("nan")] * 4), prediction(vector=[1.0]), prediction()], 2)
+    groups = scatter([*predictions, line(vector=[float("nan")] * 4), line(vector=[1.0]), line()], 2)
     assert [(group.template, len(group.points)) for group in groups] == [("a", 20), ("b", 15), (None, 10)]
     places = [np.array([point[:2] for point in group.points]) for group in groups]
     middles = np.array([own.mean(0) for own in places])
     for index, own in enumerate(places):
         assert (np.linalg.norm(own[:, None] - middles, axis=2).argmin(1) == index).all()
-    assert scatter([prediction(vector=[1, 2])] * 30, 2) == []
+    assert scatter([line(vector=[1, 2])] * 30, 2) == []
 
 
 @pytest.mark.parametrize(
@@ -169,12 +175,17 @@ def test_the_scatter_keeps_each_template_together():
     [
         ("metrics.jsonl", '{"epoch": 1, "step": 1}\nnonsense\n', "metrics.jsonl, line 2 is not JSON"),
         ("metrics.jsonl", '{"epoch": 1, "step": 1, "valid": {"cn": 3}}\n', "line 1: 'cn' cannot be 3"),
-        ("predictions.jsonl", '{"split": "test"}\n', "predictions.jsonl, line 1 lacks 'id'"),
-        ("predictions.jsonl", json.dumps(prediction(vector=["a"])) + "\n", "line 1: 'vector' cannot be"),
+        ("predictions.jsonl", '{"split": "test"}\n', "predictions.jsonl, line 1 is damaged.*field `id`"),
+        (
+            "predictions.jsonl",
+            json.dumps(prediction(vector=["a"])) + "\n",
+            r"line 1 is damaged.*got `str`.*vector\[0\]",
+        ),
         ("results.json", "[]", "results.json is not a JSON object"),
+        ("results.json", json.dumps(RESULTS | {"test": {"cn": {}}}), "results.json is damaged.*`problems`.*test"),
         ("report.html", "My own notes", "report.html exists and is not a report"),
     ],
-    ids=["line", "scores", "field", "type", "results", "another file"],
+    ids=["line", "scores", "field", "type", "results", "its scores", "another file"],
 )
 def test_a_fault_is_named_and_nothing_is_lost(cli, run, name, content, message):
     folder = run()
@@ -182,7 +193,7 @@ def test_a_fault_is_named_and_nothing_is_lost(cli, run, name, content, message):
     before = {path: path.read_bytes() for path in folder.iterdir()}
     status, out, errors = cli("report", folder)
     assert (status, out) == (2, "")
-    assert message in errors
+    assert re.search(message, errors)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from replay_runs import NOISY, Steps, tiny, warnings_in
 from small_models import PROBLEMS, SYSTEMS, small_model
-from small_runs import crashed_run, outcome, run
+from small_runs import crashed_run, network_scores, outcome, run
 from torch.testing import assert_close
 
 from esib_fast import Callback, InputError
@@ -102,9 +102,7 @@ def test_each_validation_scores_each_source(tmp_path):
 @pytest.mark.parametrize(("patience", "last"), [(2, 4), (3, 8)])
 def test_patience_counts_validations_without_a_gain(tmp_path, monkeypatch, patience, last):
     accuracies = iter([0.1, 0.3, 0.3, 0.2, 0.4, 0.1, 0.1, 0.1, 0.9])
-    monkeypatch.setattr(
-        "esib_fast.training.scores.score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}}
-    )
+    monkeypatch.setattr("esib_fast.training.scores.score_networks", lambda *_: network_scores(next(accuracies)))
     results = run("esib", tmp_path, {"patience": patience, "epochs": 9, "batch_size": 48}, test=None)
     assert results["stopped"] == {"by": "patience", "epoch": last, "step": last}
     assert results["epoch"] == {2: 3, 3: 5}[patience]

@@ -9,10 +9,12 @@ import tokenizers
 import torch
 import transformers
 from small_models import PROBLEMS, TINY, small_model
+from small_runs import network_scores
 
 from esib_fast import InputError, Solver, train
 from esib_fast.data import make_problem
 from esib_fast.esib.recipe import EsibRecipe
+from esib_fast.saved.model import load_model
 from esib_fast.training.data.batches import epoch_batches
 from esib_fast.training.data.inputs import load_data
 from esib_fast.training.data.sources import Inputs
@@ -72,7 +74,7 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
 
     def evaluate(model, problems, title):
         states.append({name: tensor.clone() for name, tensor in model.state_dict().items()})
-        return {"cn": {"answer_accuracy": next(accuracies)}}
+        return network_scores(next(accuracies))
 
     monkeypatch.setattr("esib_fast.training.scores.score_networks", evaluate)
     assert run(tmp_path, valid=PROBLEMS, test=PROBLEMS, epochs=3)["epoch"] == 2
@@ -82,11 +84,10 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
 
 def test_a_recipe_can_keep_the_last_epoch_and_still_reports_the_best(tmp_path, monkeypatch):
     accuracies = iter([0.2, 0.6, 0.4])
-    monkeypatch.setattr(
-        "esib_fast.training.scores.score_networks", lambda *_: {"cn": {"answer_accuracy": next(accuracies)}}
-    )
+    monkeypatch.setattr("esib_fast.training.scores.score_networks", lambda *_: network_scores(next(accuracies)))
     results = run(tmp_path, valid=PROBLEMS, epochs=3, keep="last")
-    assert (results["epoch"], results["best"]) == (3, {"epoch": 2, "valid": {"cn": {"answer_accuracy": 0.6}}})
+    best = results["best"]
+    assert (results["epoch"], best["epoch"], best["valid"]["cn"]["answer_accuracy"]) == (3, 2, 0.6)
 
 
 def test_problems_that_are_left_out_are_listed_with_the_cause(tmp_path):
@@ -156,7 +157,7 @@ def test_a_damaged_or_newer_model_is_refused_by_name(saved, tmp_path, name, dama
 
 
 def test_a_model_needs_nothing_of_the_encoder_it_started_from(saved, tmp_path):
-    source = Solver.from_pretrained(saved, "cpu").model
+    source = load_model(saved)
     source.networks["cn"].encoder.model.save_pretrained(tmp_path / "encoder")
     tokenizer = tokenizers.Tokenizer.from_str(source.tokenizer.to_json())
     transformers.BertTokenizer(vocab=tokenizer.get_vocab()).save_pretrained(tmp_path / "encoder")

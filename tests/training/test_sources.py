@@ -94,7 +94,7 @@ def test_a_text_that_one_source_scores_is_not_trained_on_through_another(caplog)
     data = load([SUMS, SUMS[::-1], rows("Divide ", "/", range(15, 22))], share=0.2, data="set")
     assert not {one.identity for one in data.train} & {one.identity for one in data.valid + data.test}
     assert len(data.train) + len(data.valid) + len(data.left_out) == 20 + 20 + 7 + 6 + 2
-    assert "its text is tested on in set" in {record["reason"] for record in data.left_out}
+    assert "its text is tested on in set" in {record.reason for record in data.left_out}
     assert "problems of train[2], as their texts are validated on in set" in caplog.text
 
 

@@ -5,13 +5,13 @@ import math
 import random
 from collections.abc import Collection, Iterator
 from itertools import chain, cycle
-from typing import Any
 
 from esib_fast.data import Problem, reread
 from esib_fast.data.augment import Augmentation, augmenter
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Refusal
+from esib_fast.saved.results import SourceResults
 from esib_fast.solving.batching import read_examples
 from esib_fast.training.data.batches import epoch_batches
 from esib_fast.training.data.examples import usable_examples
@@ -106,14 +106,14 @@ def epoch_indices(data: RunData, usable: Collection[int], seed: int, epoch: int)
     return indices
 
 
-def _describe_sources(data: RunData, usable: Collection[int]) -> dict[str, dict[str, Any]]:
+def _describe_sources(data: RunData, usable: Collection[int]) -> dict[str, SourceResults]:
     """An entry of the results for each source, to which its scores are added. None for a single source."""
-    entries: dict[str, dict[str, Any]] = {name: {} for split in data.sources for name in data.by_source(split)}
+    entries = {name: SourceResults() for split in data.sources for name in data.by_source(split)}
     if not entries:
         return {}
     for name, span in data.sources["train"].items():
         count, weight = sum(index in usable for index in span), data.weights[name]
-        entries[name] = {"training_problems": count, "weight": weight}
+        entries[name] = SourceResults(count, weight)
         _log.log(logging.INFO if count else logging.WARNING, "%s gives %d problems, of weight %g", name, count, weight)
     return entries
 

@@ -8,22 +8,21 @@ from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Refusal
+from esib_fast.saved.results import LeftOut
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 
 _log = logging.getLogger(__name__)
 
-LeftOut = list[dict[str, object]]
+
+def left_out_record(problem: Problem, reason: str) -> LeftOut:
+    return LeftOut(problem.source, problem.id, problem.line, reason)
 
 
-def left_out_record(problem: Problem, reason: str) -> dict[str, object]:
-    return {"source": problem.source, "id": problem.id, "line": problem.line, "reason": reason}
-
-
-def usable_examples(model: Model, problems: Sequence[Problem]) -> tuple[dict[int, Example], LeftOut]:
+def usable_examples(model: Model, problems: Sequence[Problem]) -> tuple[dict[int, Example], list[LeftOut]]:
     """The usable examples by their problems' indices, and a record of each problem that is left out."""
     results = read_examples(model, problems, labelled=True)
     warn_if_unreadable(model, results, problems)
-    left_out: LeftOut = []
+    left_out = []
     by_cause: dict[str, list[str]] = defaultdict(list)
     for problem, result in zip(problems, results, strict=True):
         if isinstance(result, Refusal):

@@ -14,7 +14,8 @@ from esib_fast.errors import InputError
 from esib_fast.evaluation.scores import require_gold
 from esib_fast.method import Example, Model
 from esib_fast.recipes import Recipe
-from esib_fast.training.data.examples import LeftOut, left_out_record, usable_examples
+from esib_fast.saved.results import LeftOut
+from esib_fast.training.data.examples import left_out_record, usable_examples
 from esib_fast.training.data.sources import Inputs, Source, Sources, named_sources, source_weights
 
 _log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class RunData:
     """[split][a source's name]: the indices of that source's problems."""
     weights: Mapping[str, float]
     """How many times an epoch each source of `train` counts."""
-    left_out: LeftOut
+    left_out: list[LeftOut]
     """The training problems that were dropped because another source validates or tests on their text."""
     data_sets: list[str]
     own_splits: list[str]
@@ -90,7 +91,7 @@ def load_data(recipe: Recipe, inputs: Inputs) -> RunData:
         for name in [name for name in training if name not in scored["valid"]]:
             training[name], scored["valid"][name] = _hold_out(training[name], recipe.valid_share)
 
-    left_out: LeftOut = []
+    left_out: list[LeftOut] = []
     if len(training) > 1:
         for split, verb, is_given in ("valid", "validated", own_valid), ("test", "tested", inputs.test is not None):
             if is_given:
@@ -127,9 +128,9 @@ def _hold_out(problems: list[Problem], share: float) -> tuple[list[Problem], lis
     return kept, [problem for problem in problems if problem.identity in held_out]
 
 
-def _drop_shared_texts(training: _BySource, scored: _BySource, verb: str) -> LeftOut:
+def _drop_shared_texts(training: _BySource, scored: _BySource, verb: str) -> list[LeftOut]:
     """Takes each source's scored texts out of the others' training problems. Its own split stays as published."""
-    left_out: LeftOut = []
+    left_out: list[LeftOut] = []
     for owner, problems in scored.items():
         texts, reason = {problem.identity for problem in problems}, f"its text is {verb} on in {owner}"
         for name in [name for name in training if name != owner]:
@@ -159,7 +160,7 @@ def _ranges(parts: _BySource) -> dict[str, range]:
     return ranges
 
 
-def training_examples(model: Model, problems: Sequence[Problem]) -> tuple[list[Example], LeftOut]:
+def training_examples(model: Model, problems: Sequence[Problem]) -> tuple[list[Example], list[LeftOut]]:
     """`usable_examples`, without their indices."""
     examples, left_out = usable_examples(model, problems)
     return list(examples.values()), left_out

@@ -5,7 +5,6 @@ import math
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -15,10 +14,12 @@ from torch import Tensor
 
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
-from esib_fast.saved.checkpoint import Checkpoint
+from esib_fast.saved.checkpoint import Checkpoint, LoopState
 from esib_fast.saved.files import loading
 from esib_fast.saved.manifest import Manifest
+from esib_fast.saved.migrations import migrate_state
 from esib_fast.saved.model import save_model
+from esib_fast.saved.results import EarlyStop, ReplaySummary, Validation
 from esib_fast.saved.run import CHECKPOINT
 from esib_fast.training.callbacks import Callbacks, Run
 from esib_fast.training.data.batches import own_part, prefetched, seed_step
@@ -32,11 +33,21 @@ from esib_fast.training.outputs.journal import Journal
 from esib_fast.training.processes import World
 from esib_fast.training.replay.replayer import Replayer, make_replayer
 from esib_fast.training.replay.stats import ReplayStats
-from esib_fast.training.scores import validate
+from esib_fast.training.scores import validation_scores
 
 _log = logging.getLogger(__name__)
 
 _TIME_IS_UP = 1  # Below the numbers of the signals, which win over it.
+
+
+class Ending(msgspec.Struct):
+    """The loop's part of a run's `Results`."""
+
+    seconds: float
+    epoch: int
+    best: Validation | None
+    stopped: EarlyStop | None
+    replay: ReplaySummary
 
 
 class Loop:
@@ -69,38 +80,39 @@ class Loop:
         """How many are done."""
         return self._run.step
 
-    def _state(self) -> dict[str, Any]:
-        return self._validations.state() | {
-            "steps_per_epoch": self._epochs.steps,
-            "journal": self._journal.state(),
-            "learner": self._learner.state(),
-            "replay": asdict(self._stats),
-            "callbacks": self._callbacks.state(),
-            "own_augmentation": self._epochs.has_own_augmentation,
-            "should_stop": self._run.should_stop,
-        }
+    def _state(self) -> LoopState:
+        return LoopState(
+            saved=self._validations.saved,
+            best=self._validations.best,
+            without_gain=self._validations.without_gain,
+            steps_per_epoch=self._epochs.steps,
+            journal=self._journal.state(),
+            learner=self._learner.state(),
+            replay=asdict(self._stats),
+            callbacks=self._callbacks.state(),
+            own_augmentation=self._epochs.has_own_augmentation,
+            should_stop=self._run.should_stop,
+        )
 
-    def resume(self, state: Mapping[str, Any]) -> None:
+    def resume(self, stored: Mapping[str, Any]) -> None:
+        run, epochs, validations = self._run, self._epochs, self._validations
         with loading(self._output.folder / CHECKPOINT):
-            self._load_state(state)
-        _log.info("Resuming after step %d", self.step)
+            state = msgspec.convert(migrate_state(stored), LoopState)
+            if state.own_augmentation != epochs.has_own_augmentation:
+                article = "an" if state.own_augmentation else "no"
+                raise ValueError(f"the run had {article} augment function; resume it likewise")
+            if (steps := state.steps_per_epoch) != epochs.steps:
+                raise ValueError(f"its epochs have {steps} steps, and this release makes {epochs.steps}")
+            self._callbacks.load_state(state.callbacks)
+            self._learner.load_state(state.learner)
+            self._stats = msgspec.convert(state.replay, ReplayStats)
+        self._journal.load_state(state.journal)
+        validations.saved, validations.best, validations.without_gain = state.saved, state.best, state.without_gain
+        self._writer.step = run.step = state.journal.steps
+        run.epoch, run.should_stop = math.ceil(run.step / epochs.steps), state.should_stop
+        _log.info("Resuming after step %d", run.step)
 
-    def _load_state(self, state: Mapping[str, Any]) -> None:
-        """The first release saved only the entries that are required here."""
-        if (was_augmented := state.get("own_augmentation", False)) != self._epochs.has_own_augmentation:
-            raise ValueError(f"the run had {'an' if was_augmented else 'no'} augment function; resume it likewise")
-        if (steps := state["steps_per_epoch"]) != self._epochs.steps:
-            raise ValueError(f"its epochs have {steps} steps, and this release makes {self._epochs.steps}")
-        self._callbacks.load_state(state.get("callbacks", {}))
-        self._validations.load_state(state)
-        self._journal.load_state(state["journal"])
-        self._learner.load_state(state["learner"])
-        self._stats, self._run.should_stop = ReplayStats(**state.get("replay", {})), state.get("should_stop", False)
-        self._writer.step = self._run.step = self._journal.steps
-        self._run.epoch = math.ceil(self._run.step / self._epochs.steps)
-
-    def fit(self) -> dict[str, Any]:
-        """Returns entries for the run's results."""
+    def fit(self) -> Ending:
         model, learner, processes = self._model, self._learner, self._world.size
         precision = str(learner.dtype).removeprefix("torch.")
         rounding = f" with {learner.rounding} products" if learner.rounding else ""
@@ -112,7 +124,7 @@ class Loop:
                 self._notify("on_train_start")
                 self._callbacks.state()  # A state that no checkpoint could keep is refused before any work.
                 epoch = max(1, self._run.epoch)
-                while not (ending := self._epoch(epoch)):
+                while not (cause := self._epoch(epoch)):
                     epoch += 1
                 self._world.on_rank_zero(self._writer.wait)
                 self._notify("on_train_end")
@@ -120,11 +132,18 @@ class Loop:
             step = self._writer.step if self._run.is_leader else 0
             kept = f"\nThe checkpoint of step {step} is kept." if step else ""
             raise InputError(f"{error}{kept}") from error
-        results = {"seconds": round(self._journal.seconds, 1), **self._validations.results()}
-        if ending != "epochs":
-            _log.info("Stopped after step %d, by %s", self._run.step, ending)
-            results["stopped"] = {"by": ending, "epoch": epoch, "step": self._run.step}
-        return results | {"replay": self._stats.summary()}
+        stopped = None
+        if cause != "epochs":
+            _log.info("Stopped after step %d, by %s", self._run.step, cause)
+            stopped = EarlyStop(cause, epoch, self._run.step)
+        saved, best = self._validations.saved, self._validations.best
+        return Ending(
+            seconds=round(self._journal.seconds, 1),
+            epoch=saved.epoch,
+            best=best if best.valid and best.epoch != saved.epoch else None,
+            stopped=stopped,
+            replay=ReplaySummary(**self._stats.summary()),
+        )
 
     def _epoch(self, epoch: int) -> str | None:
         """What is left of it. Returns what ends the run, if anything does."""
@@ -215,7 +234,7 @@ class Loop:
         reason = self._world.maximum(self._interrupts.pending or (_TIME_IS_UP if late else 0))
         if not (reason or anyway):
             return
-        checkpoint = Checkpoint(self._model, msgspec.to_builtins(self._manifest), self._state())
+        checkpoint = Checkpoint(self._model, msgspec.to_builtins(self._manifest), msgspec.structs.asdict(self._state()))
         self._world.on_rank_zero(lambda: self._save(checkpoint))
         self._checkpoint_time = time.monotonic()
         if reason > _TIME_IS_UP:
@@ -237,18 +256,16 @@ class Loop:
         )
 
     def _validate(self) -> None:
-        result: dict[str, Any] = {"epoch": self._run.epoch}
+        data, validation = self._epochs.data, Validation(self._run.epoch)
         with self._interrupts.allowed():
-            if self._epochs.data.valid:
+            if data.valid:
                 self._notify("on_validation_start")
-                record = self._world.on_rank_zero(self._scores)
-                self._journal.record(self._run.epoch, record)
-                result["valid"] = record["valid"]
-            if self._validations.add(result):
+                sources = data.by_source("valid")
+                scores = self._world.on_rank_zero(lambda: validation_scores(self._model, data.valid, sources))
+                self._journal.record(self._run.epoch, msgspec.to_builtins(scores))
+                validation.valid = scores.valid
+            if self._validations.add(validation):
                 self._world.on_rank_zero(self._writer.wait)
                 self._world.on_rank_zero(lambda: save_model(self._model, self._output.folder))
-            if self._epochs.data.valid:
-                self._notify("on_validation_end", deepcopy(result["valid"]))
-
-    def _scores(self) -> dict[str, Any]:
-        return validate(self._model, self._epochs.data.valid, self._epochs.data.by_source("valid"))
+            if data.valid:
+                self._notify("on_validation_end", msgspec.to_builtins(validation.valid))

@@ -18,6 +18,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from torch import Tensor
 
 from esib_fast.errors import InputError
+from esib_fast.saved.checkpoint import JournalState
 from esib_fast.saved.run import METRICS
 from esib_fast.training.optimization.learner import GRADIENT_NORM
 from esib_fast.training.outputs.board import Board
@@ -73,13 +74,13 @@ class Journal:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> JournalState:
         self._read_losses()
-        return {"steps": self.steps, "seconds": self.seconds, "records": self._records, "losses": self._unrecorded}
+        return JournalState(self.steps, self.seconds, self._records, self._unrecorded)
 
-    def load_state(self, state: Mapping[str, Any]) -> None:
-        self.steps, self._records, self._unrecorded = state["steps"], state["records"], state["losses"]
-        self._started = time.monotonic() - state["seconds"]
+    def load_state(self, state: JournalState) -> None:
+        self.steps, self._records, self._unrecorded = state.steps, state.records, state.losses
+        self._started = time.monotonic() - state.seconds
 
     def add_step(self, values: dict[str, Tensor], problems: int) -> None:
         """`values` are this process's shares of the loss terms, and after an update the norms of the gradients."""
