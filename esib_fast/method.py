@@ -48,7 +48,7 @@ Those of `text_sizes` are always there. A size class is the largest of each over
 
 
 def text_sizes(examples: Sequence[Example]) -> dict[str, int]:
-    """`later_tokens` are those of `encoder.Room`."""
+    """`later_tokens` are those of `encoder.PackedShape`."""
     lengths = [len(example.tokens.ids) for example in examples]
     return {"problems": len(lengths), "later_tokens": sum(lengths) - len(lengths), "longest": max(lengths)}
 
@@ -84,6 +84,8 @@ class NetworkOutput:
 
 
 AddedLoss = Callable[[NetworkOutput], Mapping[str, Tensor]]
+EncoderFactory = Callable[[dict[str, Any]], Encoder]
+"""From an encoder's `config`."""
 
 
 class Learner(Protocol):
@@ -117,6 +119,16 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
         """A model of the described shape, ready for its weights."""
+
+    @classmethod
+    def restore_with(
+        cls, make_encoder: EncoderFactory, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
+    ) -> Self | None:
+        """As `restore`, with the caller's kind of encoder. It loads faster. None says that the method cannot.
+
+        It is called on the meta device, so every tensor outside the encoders must be in the `state_dict`.
+        """
+        return None
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

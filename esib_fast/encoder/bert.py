@@ -1,4 +1,4 @@
-"""A lean forward pass for BERT, RoBERTa, XLM-R, ELECTRA and ALBERT, on the modules of a Hugging Face or `bare` model.
+"""A lean forward pass for BERT, RoBERTa, XLM-R, ELECTRA and ALBERT, on a Hugging Face or a `standalone` model.
 
 Each layer maps the flat row of states x, [M, H], to
 

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from esib_fast.data import Problem
 from esib_fast.encoder.tokenizer import ProblemTokenizer
-from esib_fast.encoder.transformer import Encoder, model_options, quiet_transformers
+from esib_fast.encoder.transformer import Encoder, model_options, quiet_transformers, random_model
 from esib_fast.errors import InputError
 from esib_fast.recipes import SCRATCH, Recipe
 
@@ -43,6 +45,8 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
         config.update(first_layers(_per_layer_lists(config), recipe.encoder_layers))
         config.num_hidden_layers = recipe.encoder_layers
     config.update({name: recipe.encoder_dropout for name in _DROPOUTS if hasattr(config, name)})
+    if torch.get_default_device().type == "meta":  # Only sizes are wanted, and transformers loads nothing there.
+        return Encoder(random_model(config)), ProblemTokenizer.from_problems([])
     tokenizer = _tokenizer(recipe.encoder, config.vocab_size)
     model = transformers.AutoModel.from_pretrained(recipe.encoder, config=config, **model_options(config))
     return Encoder(model), tokenizer

@@ -14,7 +14,7 @@ from esib_fast.runtime.transfer import extended, host_tensor, offsets_of, send
 
 
 @dataclass(frozen=True)
-class Room:
+class PackedShape:
     """The fixed size of a flat row: it holds `texts` texts, none longer than `longest`.
 
     A smaller batch is followed by fillers, which are texts like any other but count for nothing in a loss. So no text
@@ -55,13 +55,13 @@ class PackedTokens:
     """[B, S]: true where real."""
 
     @staticmethod
-    def build(texts: Sequence[Sequence[int]], device: torch.device, room: Room | None = None) -> PackedTokens:
+    def build(texts: Sequence[Sequence[int]], device: torch.device, shape: PackedShape | None = None) -> PackedTokens:
         """Fillers repeat the batch's first token."""
         ids, lengths = np.fromiter(chain.from_iterable(texts), np.int32), np.array([len(text) for text in texts])
-        if room is None:
+        if shape is None:
             return send(PackedTokens.on_host(ids, lengths, lengths.max()), device)
-        lengths = room.filled(lengths)
-        return send(PackedTokens.on_host(extended(ids, lengths.sum(), ids[0]), lengths, room.longest), device)
+        lengths = shape.filled(lengths)
+        return send(PackedTokens.on_host(extended(ids, lengths.sum(), ids[0]), lengths, shape.longest), device)
 
     @staticmethod
     def on_host(ids: np.ndarray, lengths: np.ndarray, longest: int) -> PackedTokens:

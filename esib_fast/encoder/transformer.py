@@ -8,16 +8,18 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from esib_fast.encoder import bare, bert
+from esib_fast.encoder import bert, standalone
 from esib_fast.encoder.attention import PACKED_ATTENTION, offer_to_transformers
+from esib_fast.encoder.layers import replace_layers
 from esib_fast.encoder.packing import PackedTokens
 from esib_fast.errors import InputError
 from esib_fast.ops.working import Stack
+from esib_fast.runtime.memory import allocate
 
 if TYPE_CHECKING:
     import transformers
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _NAMES_CODE = re.compile(r"^_|auto_map|_implementation$")
+_PERIOD = 65_521  # A prime, so that the rows of a matrix that repeats so many numbers differ.
 
 
 @contextmanager
@@ -51,18 +54,22 @@ def model_options(config: transformers.PretrainedConfig) -> dict[str, Any]:
     return {"dtype": torch.float32} | ({"add_pooling_layer": False} if "add_pooling_layer" in parameters else {})
 
 
-def _from_settings(settings: dict[str, Any]) -> transformers.PreTrainedModel:
+def _without_code(settings: dict[str, Any]) -> dict[str, Any]:
+    """A configuration may be a stranger's."""
+    return {key: value for key, value in settings.items() if not _NAMES_CODE.search(key)}
+
+
+def random_model(config: transformers.PretrainedConfig) -> transformers.PreTrainedModel:
     import transformers
 
-    config = transformers.AutoConfig.for_model(**settings)
     with quiet_transformers():
         return transformers.AutoModel.from_config(config, trust_remote_code=False, **model_options(config))
 
 
-def _speed_up(model: nn.Module) -> None:
-    from esib_fast.encoder.layers import speed_up
+def _from_settings(settings: dict[str, Any]) -> transformers.PreTrainedModel:
+    import transformers
 
-    speed_up(model)
+    return random_model(transformers.AutoConfig.for_model(**_without_code(settings)))
 
 
 class Encoder(nn.Module):
@@ -70,98 +77,96 @@ class Encoder(nn.Module):
 
     The model runs on one flat row if a trial shows that this equals its padded result, and on a padded batch if not.
     On a flat row the BERT family takes the lean pass of `bert.py`, and other models their own with our attention.
-
-    A `bare` model becomes the Hugging Face one, with the same weights, when `model` is read or training begins.
+    On the meta device there are no results to compare, so the trial waits for `allocate`.
     """
 
-    model: Any
-    first_position: int | None
-    is_lean = _checkpoints = False
-
-    def __init__(self, model: transformers.PreTrainedModel | bare.Bare) -> None:
+    def __init__(self, model: transformers.PreTrainedModel | standalone.StandaloneBert) -> None:
         super().__init__()
-        self.add_module("model", model)
-        self.eval()
-        if isinstance(model, bare.Bare):
+        self.model: Any = model
+        self.first_position: int | None = None
+        self.is_lean = self._checkpoints = False
+        if isinstance(model, standalone.StandaloneBert):
             self.is_lean, self.first_position = True, model.first_position
-            return
-        _speed_up(model)
-        with quiet_transformers(), torch.no_grad():
-            self.first_position = self._find_first_position()
-        if self.first_position is None:
-            _log.info("This %s encoder runs on padded batches, which is slower.", model.config.model_type)
+        else:
+            replace_layers(model)
+        self.eval()
+        if not (self.is_lean or self.model.device.type == "meta"):
+            self._choose_pass()
 
     @staticmethod
     def from_config(settings: dict[str, Any]) -> Encoder:
-        """With random weights; `settings` is an encoder's `config`. It may be a stranger's, so it names no code."""
-        inert = {key: value for key, value in settings.items() if not _NAMES_CODE.search(key)}
-        return Encoder(bare.Bare(inert) if bare.suits(inert) else _from_settings(inert))
+        """A Hugging Face model with random weights; `settings` is an encoder's `config`."""
+        return Encoder(_from_settings(settings))
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "model" and isinstance(self._modules.get(name), bare.Bare):
-            self._dress()
-        return super().__getattr__(name)
+    @staticmethod
+    def for_solving(settings: dict[str, Any]) -> Encoder:
+        """For weights that are loaded next. The BERT family then needs no transformers, and no trial."""
+        if standalone.suits(settings):
+            return Encoder(standalone.StandaloneBert(_without_code(settings)))
+        return Encoder.from_config(settings)
 
-    def train(self, mode: bool = True) -> Self:
-        if mode and isinstance(self._core, bare.Bare):
-            self._dress()
-        return super().train(mode)
+    def allocate(self) -> None:
+        """Takes an encoder from the meta device to the CPU, for weights that are loaded next."""
+        if isinstance(self.model, standalone.StandaloneBert):
+            allocate(self.model)
+            return
+        # The trial needs random weights. Repeating a few is much quicker than drawing all, and serves it as well.
+        self.model.to_empty(device="cpu")
+        pattern = torch.empty(_PERIOD, device="cpu").normal_(std=0.02)
+        for weight in self.model.parameters():
+            if weight.numel() > _PERIOD:
+                for part in weight.detach().view(-1).split(_PERIOD):
+                    part.copy_(pattern[: len(part)])
+                weight._is_hf_initialized = True
+        self.model.init_weights()  # The rest, and the buffers that are not saved.
+        self._choose_pass()
 
-    def _dress(self) -> None:
-        with torch.inference_mode(False), torch.random.fork_rng(devices=[]), torch.device("cpu"):
-            model = _from_settings(self.config).eval()
-        _speed_up(model)
-        for name, layer in self._core.named_modules():
-            if not any(layer.children()):
-                if isinstance(layer, nn.Embedding):
-                    layer.padding_idx = model.get_submodule(name).padding_idx
-                model.set_submodule(name, layer)
-        self._modules["model"] = model.to(self._core.get_input_embeddings().weight.device)
-
-    @property
-    def _core(self) -> Any:
-        """`model` as it is."""
-        return self._modules["model"]
+    def to_transformers(self) -> transformers.PreTrainedModel:
+        """A copy of the model as Hugging Face builds it, on the CPU."""
+        with torch.random.fork_rng(devices=[]):
+            model = _from_settings(self.config)
+        model.load_state_dict(self.model.state_dict())
+        return model.eval()
 
     @property
     def config(self) -> dict[str, Any]:
-        config = self._core.config
-        settings = vars(config) if isinstance(self._core, bare.Bare) else config.to_dict()
+        config = self.model.config
+        settings = vars(config) if isinstance(self.model, standalone.StandaloneBert) else config.to_dict()
         return {key: value for key, value in settings.items() if not key.startswith("_")}
 
     @property
     def heads(self) -> int:
-        return self._core.config.num_attention_heads
+        return self.model.config.num_attention_heads
 
     @property
     def width(self) -> int:
-        return self._core.config.hidden_size
+        return self.model.config.hidden_size
 
     @property
     def floats_per_token(self) -> int:
         """About the most that a pass without gradient holds at once."""
-        return 2 * getattr(self._core.config, "intermediate_size", 4 * self.width) + 8 * self.width
+        return 2 * getattr(self.model.config, "intermediate_size", 4 * self.width) + 8 * self.width
 
     @property
     def vocabulary_size(self) -> int:
-        return self._core.get_input_embeddings().num_embeddings
+        return self.model.get_input_embeddings().num_embeddings
 
     @property
     def max_tokens(self) -> int:
         # RoBERTa's family reserves two positions; for a model that failed the trial, assume as much.
         reserved = 2 if self.first_position is None else self.first_position
-        return self._core.config.max_position_embeddings - reserved
+        return self.model.config.max_position_embeddings - reserved
 
     def add_tokens(self, count: int) -> None:
         """Appends `count` word embeddings, drawn from N(0, 0.02²)."""
         with quiet_transformers():
             embeddings = self.model.resize_token_embeddings(self.vocabulary_size + count, mean_resizing=False)
-        _speed_up(embeddings)
+        replace_layers(self.model)
         nn.init.normal_(embeddings.weight[-count:], std=0.02)
 
     def freeze_embeddings(self) -> None:
         """Those of words, positions and segments, with their norm."""
-        getattr(self._core, "embeddings", self._core.get_input_embeddings()).requires_grad_(False)
+        getattr(self.model, "embeddings", self.model.get_input_embeddings()).requires_grad_(False)
 
     def checkpoint_layers(self) -> None:
         """From now on, training keeps only each layer's input, and the backward pass computes the rest again."""
@@ -173,14 +178,14 @@ class Encoder(nn.Module):
                 self.model.gradient_checkpointing_enable(dict(bert.CHECKPOINTING))
 
     def matmul_weights(self) -> list[Stack]:
-        return bert.matmul_weights(self._core) if self.is_lean else []
+        return bert.matmul_weights(self.model) if self.is_lean else []
 
     def forward(self, tokens: PackedTokens) -> Tensor:
         return self._padded(tokens) if self.first_position is None else self._flat(tokens, self.first_position)
 
     def _flat(self, tokens: PackedTokens, first_position: int) -> Tensor:
         if self.is_lean:
-            return bert.forward(self._core, tokens, first_position, self._checkpoints)
+            return bert.forward(self.model, tokens, first_position, self._checkpoints)
         offer_to_transformers()
         ids, positions = tokens.ids.long()[None], tokens.positions.long()[None] + first_position
         output = self.model(input_ids=ids, position_ids=positions, token_type_ids=torch.zeros_like(ids), packing=tokens)
@@ -189,6 +194,12 @@ class Encoder(nn.Module):
     def _padded(self, tokens: PackedTokens) -> Tensor:
         ids = tokens.pad(tokens.ids).long().masked_fill(~tokens.mask, self.model.config.pad_token_id or 0)
         return tokens.unpad(self.model(input_ids=ids, attention_mask=tokens.mask.long()).last_hidden_state)
+
+    def _choose_pass(self) -> None:
+        with quiet_transformers(), torch.no_grad():
+            self.first_position = self._find_first_position()
+        if self.first_position is None:
+            _log.info("This %s encoder runs on padded batches, which is slower.", self.model.config.model_type)
 
     def _find_first_position(self) -> int | None:
         """BERT's positions start at 0 and RoBERTa's after its padding id; a wrong start gives no error of its own."""

@@ -22,13 +22,11 @@ from esib_fast.algebra import (
     unknowns,
 )
 from esib_fast.data import Problem
-from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
+from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step, Target
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.prediction import Prediction, Refusal
 
 Label = tuple[Equation, ...]
-Target = tuple[Step, ...]
-"""Without BEGIN and END."""
 
 UNKNOWN_CONSTANT = 0
 """The operand that stands for any constant that the training labels lack."""

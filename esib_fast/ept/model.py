@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from esib_fast.algebra import label_length
 from esib_fast.data import Problem
 from esib_fast.decoders.arena import GROWTH, Beam
-from esib_fast.decoders.pointer.forcing import network_output, row_logits, row_states, smoothed_losses
+from esib_fast.decoders.pointer.forcing import row_logits, row_states, smoothed_losses
 from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.ept.labels import Vocabulary, labels_of, postfix_length
-from esib_fast.ept.network import Batch, Network
+from esib_fast.ept.network import Batch, Network, network_output
 from esib_fast.ept.recipe import EptRecipe
-from esib_fast.method import Example, Learner, Model, Sizes, refuse_text
+from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, refuse_text
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
 from esib_fast.prediction import Prediction, Refusal
@@ -78,9 +78,15 @@ class Ept(Model):
 
     @classmethod
     def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
+        return cls.restore_with(Encoder.from_config, recipe, tokenizer, description)
+
+    @classmethod
+    def restore_with(
+        cls, make_encoder: EncoderFactory, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
+    ) -> Self:
         constants = tuple(Fraction(*ratio) for ratio in description["constants"])
         vocabulary = Vocabulary(tuple(description["operators"]), constants)
-        encoder = Encoder.from_config(description["encoder"])
+        encoder = make_encoder(description["encoder"])
         return cls(recipe, tokenizer, encoder, vocabulary, int(description["max_length"]))
 
     def describe(self) -> dict[str, Any]:

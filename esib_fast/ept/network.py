@@ -11,13 +11,14 @@ from operator import add
 import numpy as np
 from torch import Tensor, nn
 
-from esib_fast.decoders.pointer.forcing import Plan, PlanRoom
+from esib_fast.decoders.pointer.arena import Target
+from esib_fast.decoders.pointer.forcing import Plan, PlanShape
 from esib_fast.decoders.pointer.layers import Memory, PointerDecoder
-from esib_fast.encoder import Encoder, PackedTokens, Room
-from esib_fast.ept.labels import Target, Vocabulary
+from esib_fast.encoder import Encoder, PackedShape, PackedTokens
+from esib_fast.ept.labels import Vocabulary
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.errors import InputError
-from esib_fast.method import Example, Sizes, text_sizes
+from esib_fast.method import Example, NetworkOutput, Sizes, text_sizes
 from esib_fast.ops.matmul import Linear
 from esib_fast.runtime.transfer import HOST, extended, host_tensor, offsets_of
 
@@ -56,7 +57,7 @@ class Batch:
         sizes = np.array([len(places) for places in numbers])
         owners = np.repeat(np.arange(len(sizes)), sizes)
         pieces = np.repeat(starts, slots)[owners] + np.fromiter(chain.from_iterable(numbers), int)
-        room, plan_rooms = _rooms(size_class, len(by_decoder))
+        shape, plan_shapes = _shapes(size_class, len(by_decoder))
         if size_class is not None:  # The pieces that are left over go to one spare slot, the last.
             spare, count = size_class["numbers"], size_class["pieces"]
             pieces, owners, sizes = (
@@ -64,8 +65,8 @@ class Batch:
                 extended(owners, count, spare),
                 extended(sizes, spare + 1, 1),
             )
-        plans = [Plan.build(own, slots, constants, HOST, at) for own, at in zip(by_decoder, plan_rooms, strict=True)]
-        tokens, values = PackedTokens.build([text.ids for text in texts], HOST, room), [one.values for one in examples]
+        plans = [Plan.build(own, slots, constants, HOST, at) for own, at in zip(by_decoder, plan_shapes, strict=True)]
+        tokens, values = PackedTokens.build([text.ids for text in texts], HOST, shape), [one.values for one in examples]
         return Batch(tokens, host_tensor(pieces), host_tensor(owners), host_tensor(sizes), slots, values, plans)
 
 
@@ -73,16 +74,18 @@ def _by_decoder(examples: Sequence[Example]) -> list[tuple[Target, ...]]:
     return list(zip(*(example.target or () for example in examples), strict=True))
 
 
-def _rooms(size_class: Sizes | None, decoders: int) -> tuple[Room | None, Sequence[PlanRoom | None]]:
+def _shapes(size_class: Sizes | None, decoders: int) -> tuple[PackedShape | None, Sequence[PlanShape | None]]:
     """Of the texts, and of each decoder. All have equally many fillers, as a decoder's fillers read the texts'."""
     if size_class is None:
         return None, [None] * decoders
     texts = size_class["later_tokens"], size_class["longest"]
     labels = [(size_class[f"steps_{i}"], size_class[f"longest_target_{i}"] + 1) for i in range(decoders)]
-    count = size_class["problems"] + max(Room.fillers_needed(*sizes) for sizes in (texts, *labels))
+    count = size_class["problems"] + max(PackedShape.fillers_needed(*sizes) for sizes in (texts, *labels))
     numbers = size_class["numbers"] + 1
-    plans = [PlanRoom(Room(count, *rows), numbers, size_class[f"operands_{i}"]) for i, rows in enumerate(labels)]
-    return Room(count, *texts), plans
+    plans = [
+        PlanShape(PackedShape(count, *rows), numbers, size_class[f"operands_{i}"]) for i, rows in enumerate(labels)
+    ]
+    return PackedShape(count, *texts), plans
 
 
 class Network(nn.Module):
@@ -107,3 +110,20 @@ class Network(nn.Module):
         pieces = states.index_select(0, batch.pieces).float()
         totals = pieces.new_zeros(len(batch.sizes), states.shape[1]).index_add(0, batch.owners, pieces)
         return Memory(states, batch.tokens, totals / batch.sizes[:, None], batch.slots)
+
+
+def network_output(name: str, memory: Memory, plan: Plan, y: Tensor, logits: tuple[Tensor, Tensor]) -> NetworkOutput:
+    rows, offsets, is_real = plan.rows, memory.packing.offsets, plan.weights[:, 0].sign()
+    real_problems = is_real.index_select(0, rows.offsets[:-1])
+    return NetworkOutput(
+        name,
+        tokens=memory.tokens,
+        token_offsets=offsets,
+        vectors=memory.tokens.index_select(0, offsets[:-1]),
+        problem_weights=real_problems / real_problems.sum(),
+        states=y,
+        logits=logits[0],
+        problems=rows.places // rows.longest,
+        row_weights=is_real / is_real.sum(),
+        operand_logits=logits[1],
+    )

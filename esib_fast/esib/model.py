@@ -18,7 +18,7 @@ from esib_fast.esib.labels import FIRST_OPERATORS, Vocabulary
 from esib_fast.esib.losses import above, mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
-from esib_fast.method import Example, Learner, Model, Sizes, refuse_text
+from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, refuse_text
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
 from esib_fast.prediction import Prediction, Refusal
@@ -63,7 +63,6 @@ class Esib(Model):
         networks = (Network(recipe, encoder, vocabulary) for encoder in encoders)
         self.networks = nn.ModuleDict(dict(zip(("cn", "sn"), networks, strict=False)))
         self._first_quantity_id = encoders[0].vocabulary_size - recipe.quantity_tokens
-        self._max_tokens = encoders[0].max_tokens
         self._encoder_config = encoders[0].config
 
     @classmethod
@@ -77,8 +76,14 @@ class Esib(Model):
 
     @classmethod
     def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
+        return cls.restore_with(Encoder.from_config, recipe, tokenizer, description)
+
+    @classmethod
+    def restore_with(
+        cls, make_encoder: EncoderFactory, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
+    ) -> Self:
         assert isinstance(recipe, EsibRecipe)
-        encoder = Encoder.from_config(description["encoder"])
+        encoder = make_encoder(description["encoder"])
         encoders = [encoder, copy.deepcopy(encoder)] if recipe.mutual_learning else [encoder]
         constants = tuple(Fraction(*ratio) for ratio in description["constants"])
         vocabulary = Vocabulary(constants, tuple(description.get("operators", FIRST_OPERATORS)))
@@ -95,7 +100,10 @@ class Esib(Model):
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         markers = [self._quantity_ids(problem.values) for problem in problems]
         texts = self.tokenizer.encode(problems, markers, self.recipe.quantity_words, self.recipe.join_chinese)
-        return [self._example(problem, text, labelled) for problem, text in zip(problems, texts, strict=True)]
+        limit = self._network("cn").encoder.max_tokens
+        if labelled and self.recipe.max_training_tokens:
+            limit = min(limit, self.recipe.max_training_tokens)
+        return [self._example(problem, text, labelled, limit) for problem, text in zip(problems, texts, strict=True)]
 
     def _quantity_ids(self, values: Sequence[Fraction]) -> list[int]:
         """By value, equal quantities share the highest of their ranks."""
@@ -106,9 +114,8 @@ class Esib(Model):
             ranks = [bisect_right(rising, key) - 1 for key in keys]
         return [self._first_quantity_id + min(rank, self.recipe.quantity_tokens - 1) for rank in ranks]
 
-    def _example(self, problem: Problem, text: Tokens, labelled: bool) -> Example | Refusal:
+    def _example(self, problem: Problem, text: Tokens, labelled: bool, max_tokens: int) -> Example | Refusal:
         recipe = self.recipe
-        max_tokens = min(self._max_tokens, (labelled and recipe.max_training_tokens) or self._max_tokens)
         if refusal := refuse_text(text, recipe, max_tokens):
             return refusal
         if not labelled:

@@ -14,7 +14,7 @@ from esib_fast.decoders.tree.decoder import TreeDecoder
 from esib_fast.decoders.tree.forcing import TreeOutput
 from esib_fast.decoders.tree.inputs import Encoded
 from esib_fast.decoders.tree.schedule import Schedule, Target
-from esib_fast.encoder import Encoder, PackedTokens, Room
+from esib_fast.encoder import Encoder, PackedShape, PackedTokens
 from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.method import Example, NetworkOutput, Sizes, text_sizes
@@ -62,16 +62,16 @@ class Batch:
         starts = accumulate((len(text.ids) for text in texts), initial=0)
         places = np.array([start + at for text, start in zip(texts, starts, strict=False) for (at,) in text.numbers])
         slots = mask = _slots(examples, size_class["slots"] if size_class else None)
-        weights, room, schedule = np.full(len(texts), 1 / len(texts)), None, None
+        weights, shape, schedule = np.full(len(texts), 1 / len(texts)), None, None
         if size_class is not None:
             problems, later_tokens, longest = (size_class[name] for name in ("problems", "later_tokens", "longest"))
-            room = Room(problems + Room.fillers_needed(later_tokens, longest), later_tokens, longest)
+            shape = PackedShape(problems + PackedShape.fillers_needed(later_tokens, longest), later_tokens, longest)
             places, weights = extended(places, size_class["numbers"]), extended(weights, problems)
             mask = extended(slots.ravel(), problems * slots.shape[1]).reshape(problems, -1)
         if targets[0] is not None:
             symbols = len(vocabulary.operators), len(vocabulary.constants)
             schedule = Schedule.build(targets, slots, *symbols, HOST, size_class)
-        tokens = PackedTokens.build([text.ids for text in texts], HOST, room)
+        tokens = PackedTokens.build([text.ids for text in texts], HOST, shape)
         return Batch(tokens, host_tensor(places), host_tensor(mask), mask, targets, schedule, host_tensor(weights))
 
 
@@ -133,8 +133,6 @@ class Pass:
 
 
 class Network(nn.Module):
-    state_norm = False
-
     def __init__(self, recipe: EsibRecipe, encoder: Encoder, vocabulary: Vocabulary) -> None:
         super().__init__()
         d = recipe.hidden_size

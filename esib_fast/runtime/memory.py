@@ -18,6 +18,19 @@ def empty(like: Tensor, *shape: int) -> Tensor:
     return tensor
 
 
+def allocate(module: nn.Module) -> None:
+    """Gives unwritten memory on the CPU to the module's weights that are on the meta device."""
+    like = torch.empty(0, device="cpu")
+    absent = {name: weight for name, weight in module.state_dict().items() if weight.is_meta}
+    weights = {name: empty(like.to(weight.dtype), *weight.shape) for name, weight in absent.items()}
+    module.load_state_dict(weights, strict=False, assign=True)
+
+
+def draw_normal(weight: Tensor, std: float = 1.0) -> Tensor:
+    """In place. On the meta device torch would import its compiler for this, which takes longer than a model's load."""
+    return weight if weight.is_meta else nn.init.normal_(weight, std=std)
+
+
 class _Lookup(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, ids: Tensor, padding: int | None) -> Tensor:

@@ -9,16 +9,14 @@ from typing import Any
 import safetensors.torch
 
 from esib_fast import __version__
-from esib_fast.encoder import ProblemTokenizer
-from esib_fast.encoder.bare import bare_encoders
+from esib_fast.encoder import Encoder, ProblemTokenizer
 from esib_fast.errors import InputError
-from esib_fast.method import Model
+from esib_fast.method import EncoderFactory, Model
 from esib_fast.recipes import make_recipe
 from esib_fast.runtime.threads import fork_safe
 from esib_fast.saved.description import (
     CHECKSUMS,
     FORMAT_VERSION,
-    annotate,
     file_checksum,
     model_file,
     read_description,
@@ -26,22 +24,10 @@ from esib_fast.saved.description import (
     settle_model,
     with_checksums,
 )
-from esib_fast.saved.files import (
-    json_writer,
-    loading,
-    partial,
-    text_writer,
-    write_atomically,
-    write_json,
-    write_json_lines,
-    write_together,
-)
+from esib_fast.saved.files import json_writer, loading, partial, text_writer, write_together
 from esib_fast.saved.restoring import require_fitting_tokenizer, restore_model, shapes_of
 from esib_fast.saved.run import DESCRIPTION, MODEL_FILES, TOKENIZER, WEIGHTS
 from esib_fast.saved.settings import float32_default
-
-__all__ = ["load_model", "load_weights", "require_intact", "require_loadable", "save_model"]
-__all__ += ["annotate", "write_atomically", "write_json", "write_json_lines"]  # As `esib_fast.storage` offered them.
 
 
 def _describe(model: Model) -> dict[str, Any]:
@@ -83,24 +69,23 @@ def _read_weights(model: Model, folder: Path) -> None:
         model.load_state_dict(safetensors.torch.load_file(model_file(folder, WEIGHTS)))
 
 
-def load_model(folder: Path) -> Model:
+def load_model(folder: Path, make_encoder: EncoderFactory = Encoder.from_config) -> Model:
     """On the CPU, in evaluation mode. The process stays safe to fork."""
     description = read_description(folder)
     with fork_safe(), float32_default():
         try:
-            return _load(folder, description)
+            return _load(folder, description, make_encoder)
         except InputError:
             if (newer := read_description(folder)) == description:
                 raise
-            return _load(folder, newer)  # A run that is still training has saved another epoch meanwhile.
+            return _load(folder, newer, make_encoder)  # A run that is still training has saved another epoch meanwhile.
 
 
 def load_for_solving(folder: Path) -> Model:
-    with bare_encoders():
-        return load_model(folder)
+    return load_model(folder, Encoder.for_solving)
 
 
-def _load(folder: Path, description: Mapping[str, Any]) -> Model:
+def _load(folder: Path, description: Mapping[str, Any], make_encoder: EncoderFactory) -> Model:
     for name in TOKENIZER, WEIGHTS:
         require_unchanged(folder, description, name)
     with loading(folder / TOKENIZER):
@@ -109,7 +94,7 @@ def _load(folder: Path, description: Mapping[str, Any]) -> Model:
         names = file.keys()
         shapes = {name: tuple(file.get_slice(name).get_shape()) for name in names}
     with loading(folder / DESCRIPTION):
-        model = restore_model(make_recipe(description["recipe"]), tokenizer, description, shapes)
+        model = restore_model(make_recipe(description["recipe"]), tokenizer, description, shapes, make_encoder)
     require_unchanged(folder, description, DESCRIPTION)  # Only now, since the causes above say more.
     if CHECKSUMS not in description:
         with loading(folder / TOKENIZER):

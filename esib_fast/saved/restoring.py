@@ -9,26 +9,33 @@ from typing import Any
 import torch
 
 from esib_fast.algebra.limits import MAX_EQUATION_LENGTH
-from esib_fast.encoder import ProblemTokenizer
+from esib_fast.encoder import Encoder, ProblemTokenizer
 from esib_fast.encoder.loading import first_layers
-from esib_fast.method import Model
+from esib_fast.method import EncoderFactory, Model
 from esib_fast.recipes import SCRATCH, Recipe
 from esib_fast.registry import MODELS
-from esib_fast.saved.sizes import Allowance, TooLargeError, require_sane_counts
+from esib_fast.runtime.memory import allocate
+from esib_fast.saved.sizes import TooLargeError, require_sane_counts, skeleton, try_skeleton
 
 _log = logging.getLogger(__name__)
 
 Shapes = Mapping[str, tuple[int, ...]]
 
-_SPARE_NUMBERS, _SPARE_TENSORS = 1 << 24, 4 * 1000  # For buffers that are not saved, and the encoder's trial pass.
+_SPARE_NUMBERS = 1 << 24  # For buffers that are not saved.
 
 
 def shapes_of(tensors: Mapping[str, torch.Tensor]) -> Shapes:
     return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
 
 
-def restore_model(recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any], saved: Shapes) -> Model:
-    """With random weights of the `saved` shapes, or a `ValueError`. Nothing much larger than those is ever built."""
+def restore_model(
+    recipe: Recipe,
+    tokenizer: ProblemTokenizer,
+    description: Mapping[str, Any],
+    saved: Shapes,
+    make_encoder: EncoderFactory = Encoder.from_config,
+) -> Model:
+    """Ready for weights of the `saved` shapes, or a `ValueError` before any memory is spent."""
     require_sane_counts(vars(recipe))
     _require_sane_length(recipe, description)
     if isinstance(config := description.get("encoder"), dict):
@@ -40,14 +47,34 @@ def restore_model(recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapp
             lists = first_layers({key: value for key, value in config.items() if key.endswith("layer_types")}, layers)
             description = {**description, "encoder": config | lists}
 
-    numbers = sum(map(math.prod, saved.values()))
-    allowance = Allowance(3 * numbers + _SPARE_NUMBERS, 4 * len(saved) + _SPARE_TENSORS, fills="rough")
-    try:
-        with torch.random.fork_rng(devices=[]), allowance:  # The caller's random stream stays put.
-            model = MODELS[recipe.method].restore(recipe, tokenizer, description)
-    except TooLargeError:
-        raise ValueError(f"it describes a model far larger than the {numbers:,} saved weights") from None
+    method, arguments = MODELS[recipe.method], (recipe, tokenizer, description)
+    with torch.random.fork_rng(devices=[]):  # The caller's random stream stays put.
+        try:
+            if (model := skeleton(lambda: method.restore_with(make_encoder, *arguments))) is not None:
+                _require_shapes(model, saved)
+                return _allocated(model)
+            if (model := try_skeleton(lambda: method.restore(*arguments))) is not None:
+                _require_shapes(model, saved)
+            _require_shapes(model := method.restore(*arguments), saved)
+            return model
+        except TooLargeError:
+            raise ValueError(f"it describes a model far larger than the {_numbers(saved):,} saved weights") from None
 
+
+def _allocated(model: Model) -> Model:
+    for encoder in [module for module in model.modules() if isinstance(module, Encoder)]:
+        encoder.allocate()
+    allocate(model)
+    return model
+
+
+def _numbers(shapes: Shapes) -> int:
+    return sum(map(math.prod, shapes.values()))
+
+
+def _require_shapes(model: Model, saved: Shapes) -> None:
+    if sum(one.numel() for one in (*model.parameters(), *model.buffers())) > 3 * _numbers(saved) + _SPARE_NUMBERS:
+        raise TooLargeError
     built = shapes_of(model.state_dict())
     for name in (*built, *saved):
         if built.get(name) != saved.get(name):
@@ -55,7 +82,6 @@ def restore_model(recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapp
                 f"it does not describe the saved weights: {name} would be {_describe(built.get(name))}, "
                 f"and is {_describe(saved.get(name))} there"
             )
-    return model
 
 
 def _describe(shape: tuple[int, ...] | None) -> str:

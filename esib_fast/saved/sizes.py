@@ -1,80 +1,60 @@
-"""Refusing absurd sizes before they cost time or memory."""
+"""Refusing absurd sizes before they cost time or memory.
+
+A model is measured by its skeleton: the same modules, built on the meta device, where a tensor has only a shape.
+"""
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import torch
-from torch.overrides import TorchFunctionMode
 
-MAX_LAYERS = 1000
+_Built = TypeVar("_Built")
 
 _LAYERS = re.compile(r"layers?$|groups$|group_num$|^depth$")
+_NESTED_LAYERS = re.compile(r"^num_.*(layers|groups|networks)$|group_num$|^block_sizes$|^depths$")
+_MAX_LAYERS, _MAX_NESTED_LAYERS = 1000, 4000
 _MAX_COUNT = 100_000  # Of labels, heads and the like, which a configuration loops over.
-_PERIOD = 65_521  # A prime, so that the rows of a rough matrix differ.
-_FRESH_PAGES = 1 << 23  # The allocator takes so many float32 straight from the system, as zeros.
-
-
-def require_sane_counts(settings: Mapping[str, Any]) -> None:
-    """Of a recipe or an encoder's configuration. Layers may share their weights, so no file bounds their number."""
-    for key, value in settings.items():
-        most = MAX_LAYERS if _LAYERS.search(key) else _MAX_COUNT if key.startswith(("num_", "n_")) else math.inf
-        if isinstance(value, int | float) and value > most:
-            raise ValueError(f"{key} is {value}, and can be at most {most}")
 
 
 class TooLargeError(Exception):
     """No `ValueError`, which the builders of a model would take for a fault of their own."""
 
 
-def _fill_roughly(tensor: torch.Tensor, mean: float, std: float) -> torch.Tensor:
-    """Within two deviations, so that a truncated normal fill has nothing to draw again."""
-    pattern = tensor.new_empty(_PERIOD).uniform_(mean - 3**0.5 * std, mean + 3**0.5 * std)
-    for part in tensor.detach().view(-1).split(_PERIOD):
-        part.copy_(pattern[: len(part)])
-    return tensor
+def require_sane_counts(settings: Mapping[str, Any]) -> None:
+    """Of a recipe or an encoder's configuration. Layers may share their weights, so no file bounds their number."""
+    nested = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and key.endswith("_config"):
+            require_sane_counts(value)
+        count = sum(map(abs, value)) if isinstance(value, list) and _NESTED_LAYERS.search(key) else value
+        if isinstance(count, int | float):
+            most = _MAX_LAYERS if _LAYERS.search(key) else _MAX_COUNT if key.startswith(("num_", "n_")) else math.inf
+            if count > most:
+                raise ValueError(f"{key} is {value}, and can be at most {most}")
+            if _NESTED_LAYERS.search(key):
+                nested[key] = max(count, 1)
+    if (layers := math.prod(nested.values())) > _MAX_NESTED_LAYERS:
+        raise ValueError(f"{' times '.join(nested)} is {layers}, and can be at most {_MAX_NESTED_LAYERS}")
 
 
-class Allowance(TorchFunctionMode):
-    """While this thread builds a model in it, a tensor that would exceed the allowance raises before it is made.
+def skeleton(build: Callable[[], _Built]) -> _Built:
+    """What `build` makes on the meta device."""
+    try:
+        with torch.device("meta"):
+            return build()
+    except (RuntimeError, TypeError) as error:
+        if "overflow" in str(error).lower():  # Of a tensor's size in 64 bits.
+            raise TooLargeError from error
+        raise
 
-    Args:
-        numbers, tensors: how many all new tensors may hold, and how many they may be.
-        fills: how random weights are made. "rough" ones have the usual spread but repeat, which is much quicker and
-            does for weights that are about to be replaced. "none" leaves large tensors unwritten, so that they cost
-            no memory: the model is only measured.
-    """
 
-    def __init__(
-        self, numbers: float, tensors: float = math.inf, fills: Literal["drawn", "rough", "none"] = "drawn"
-    ) -> None:
-        super().__init__()
-        self._numbers, self._tensors, self._fills = numbers, tensors, fills
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if func in (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn):
-            shape = kwargs.get("size", args[0] if args and isinstance(args[0], Sequence) else args)
-            self._spend(shape, kwargs.get("device"))
-        elif func is torch.arange and len(args) == 1:
-            self._spend(args, kwargs.get("device"))
-        elif self._fills != "drawn" and (name := getattr(func, "__name__", "")).endswith(("uniform_", "normal_")):
-            parameters = ("tensor", "mean", "std") if name == "normal_" else ("tensor",)
-            given = dict(zip(parameters, args, strict=False)) | kwargs
-            tensor = given["tensor"]
-            if self._fills == "none" and tensor.numel() > _FRESH_PAGES:
-                return tensor
-            if tensor.numel() > _PERIOD and tensor.is_contiguous():
-                return _fill_roughly(tensor, given.get("mean", 0.0), given.get("std", 0.02))
-        return func(*args, **kwargs)
-
-    def _spend(self, shape: Sequence[Any], device: Any) -> None:
-        if torch.device(device or torch.get_default_device()).type == "meta":
-            return
-        self._numbers -= math.prod(map(int, shape))
-        self._tensors -= 1
-        if self._numbers < 0 or self._tensors < 0:
-            raise TooLargeError
+def try_skeleton(build: Callable[[], _Built]) -> _Built | None:
+    """None if `build` fails there, as a method of one's own may. A true fault shows again in the real build."""
+    try:
+        return skeleton(build)
+    except TooLargeError:
+        raise
+    except Exception:
+        return None

@@ -17,7 +17,7 @@ from esib_fast.saved import model as saved_model
 from esib_fast.saved.checkpoint import Checkpoint, Contents, load_checkpoint
 from esib_fast.saved.description import annotate, read_description
 from esib_fast.saved.files import write_text
-from esib_fast.saved.model import load_model, save_model
+from esib_fast.saved.model import load_for_solving, load_model, save_model
 from esib_fast.saved.run import MODEL_FILES, read_metrics
 
 RELEASED = Path(__file__).parent
@@ -188,15 +188,19 @@ def test_another_models_tokenizer_is_refused_without_checksums_too(tmp_path, met
         *(("esib", f"recipe.{key}", 10**7, "far larger") for key in ("hidden_size", "operator_size")),
         *(("ept", f"encoder.{key}", 10**8, "far larger") for key in ("vocab_size", "max_position_embeddings")),
         ("ept", "recipe.hidden_size", 20_000, "far larger"),
+        ("esib", "recipe.hidden_size", 10**30, "far larger"),
+        ("esib", "encoder.block_sizes", [10**6, 1], "block_sizes"),
+        ("esib", "encoder.text_config", {"num_hidden_groups": 900, "inner_group_num": 900}, "is 810000"),
     ],
 )
-def test_an_absurd_size_is_refused_before_it_is_built(tmp_path, method, key, value, message):
+@pytest.mark.parametrize("load", [load_model, load_for_solving])
+def test_an_absurd_size_is_refused_before_it_is_built(tmp_path, load, method, key, value, message):
     edit(folder := shutil.copytree(RELEASED / method, tmp_path / "model"), key, value)
     with pytest.raises(InputError, match=f"model.json cannot be loaded: .*{message}"):
-        load_model(folder)
+        load(folder)
 
 
-def test_a_model_large_enough_for_rough_fills_loads_exactly(tmp_path):
+def test_a_model_large_enough_for_repeated_random_weights_loads_exactly(tmp_path):
     save_model(model := small_model(encoder_width=264, mutual_learning=False), tmp_path)
     loaded = load_model(tmp_path)
     torch.testing.assert_close(loaded.state_dict(), model.state_dict(), atol=0, rtol=0)

@@ -67,6 +67,7 @@ def test_the_proof_draws_no_random_numbers():
     [
         ("esib", "hidden_size", 10**6, "too large to train in the 8 GB.*hidden_size is 1000000"),
         ("esib", "hidden_size", 9000, "too large to train"),
+        ("esib", "hidden_size", 10**12, "too large to train"),
         ("ept", "hidden_size", 10**5, "too large to train"),
         ("esib", "encoder_width", 10**5, "too large to train.*encoder_width is 100000"),
         ("esib", "encoder_layers", 10**6, "encoder_layers is 1000000"),
@@ -79,14 +80,20 @@ def test_a_model_beyond_memory_is_refused(tmp_path, monkeypatch, method, key, si
     assert not (tmp_path / "run").exists()
 
 
+def test_a_pretrained_encoder_is_measured_with_the_tokens_that_it_would_gain(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "_memory", lambda _: 8e9)
+    transformers.BertConfig().save_pretrained(tmp_path / "encoder")
+    with pytest.raises(InputError, match=r"too large to train.*quantity_tokens is 1000000"):
+        short_run(tmp_path / "run", {"encoder": str(tmp_path / "encoder"), "quantity_tokens": 10**6})
+
+
 def test_memory_that_runs_out_in_a_step_is_reported(tmp_path, monkeypatch):
     before_step(monkeypatch, 1, lambda _: torch.empty(1 << 58))
     with pytest.raises(InputError, match="ran out of memory"):
         short_run(tmp_path)
 
 
-def test_measuring_a_large_model_or_a_default_of_float64_changes_no_weight(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr(building, "_QUICKLY_DRAWN", 5000)
+def test_a_default_of_float64_changes_no_weight(finished, tmp_path):
     torch.set_default_dtype(torch.float64)
     try:
         short_run(tmp_path)

@@ -25,6 +25,10 @@ class Step(NamedTuple):
     second: int = NO_OPERAND
 
 
+Target = tuple[Step, ...]
+"""Without BEGIN and END."""
+
+
 def leaf_rows(slots: np.ndarray, constants: int, operands: int) -> np.ndarray:
     """[B, operands]: each operand's row in [constants; all problems' slots], or -1 where it is an earlier step."""
     columns = np.arange(operands)
@@ -91,7 +95,7 @@ class PointerArena(Arena):
         self.plan = self._on_device(plan)
         return True
 
-    def steps(self, symbols: list[int]) -> tuple[Step, ...]:
+    def steps(self, symbols: list[int]) -> Target:
         """Those of a finished hypothesis, without its END."""
         operands = self._operands
         parts = ((symbol // operands**2, symbol // operands % operands, symbol % operands) for symbol in symbols[:-1])

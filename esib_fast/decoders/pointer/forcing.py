@@ -21,21 +21,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from esib_fast.decoders.pointer.arena import BEGIN, END, EQUALS, Step, leaf_rows
+from esib_fast.decoders.pointer.arena import BEGIN, END, EQUALS, Step, Target, leaf_rows
 from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, stacked
-from esib_fast.encoder import PackedTokens, Room
+from esib_fast.encoder import PackedShape, PackedTokens
 from esib_fast.encoder.attention import Keys, self_attention
-from esib_fast.ept.labels import Target
-from esib_fast.method import NetworkOutput
 from esib_fast.ops.matmul import linear, narrow_linear
 from esib_fast.runtime.transfer import extended, host_tensor, offsets_of, send
 
 
 @dataclass(frozen=True)
-class PlanRoom:
+class PlanShape:
     """The fixed sizes of a padded plan."""
 
-    rows: Room
+    rows: PackedShape
     numbers: int
     operands: int
 
@@ -59,15 +57,19 @@ class Plan:
 
     @staticmethod
     def build(
-        targets: Sequence[Target], slots: np.ndarray, constants: int, device: torch.device, room: PlanRoom | None = None
+        targets: Sequence[Target],
+        slots: np.ndarray,
+        constants: int,
+        device: torch.device,
+        shape: PlanShape | None = None,
     ) -> Plan:
-        """The fillers of a `room` have no numbers, and rows that read BEGIN and predict END."""
+        """The fillers of a `shape` have no numbers, and rows that read BEGIN and predict END."""
         lengths = np.array([len(target) + 1 for target in targets])
         real_rows, divisor = lengths.sum(), len(targets) * (lengths.max() + 1)
         longest, numbers, operand_count = lengths.max(), slots.sum(), (constants + slots + lengths - 1).max()
-        if room is not None:
-            longest, numbers, operand_count = room.rows.longest, room.numbers, room.operands
-            lengths, slots = room.rows.filled(lengths), extended(slots, room.rows.texts)
+        if shape is not None:
+            longest, numbers, operand_count = shape.rows.longest, shape.numbers, shape.operands
+            lengths, slots = shape.rows.filled(lengths), extended(slots, shape.rows.texts)
         starts, leaves = offsets_of(lengths)[:-1], constants + numbers
         owners = np.repeat(np.arange(len(lengths)), lengths)
         positions = np.arange(len(owners)) - starts[owners]
@@ -133,23 +135,6 @@ def row_logits(decoder: PointerDecoder, memory: Memory, plan: Plan, y: Tensor) -
     keys = keys.index_select(0, plan.candidates).view(len(queries), -1, 2, width)
     logits = rows.unpad(torch.einsum("btjh,bkjh->btjk", queries * width**-0.5, keys))
     return decoder.operator_head(y).float(), logits.float().masked_fill(plan.masked, -torch.inf)
-
-
-def network_output(name: str, memory: Memory, plan: Plan, y: Tensor, logits: tuple[Tensor, Tensor]) -> NetworkOutput:
-    rows, offsets, is_real = plan.rows, memory.packing.offsets, plan.weights[:, 0].sign()
-    real_problems = is_real.index_select(0, rows.offsets[:-1])
-    return NetworkOutput(
-        name,
-        tokens=memory.tokens,
-        token_offsets=offsets,
-        vectors=memory.tokens.index_select(0, offsets[:-1]),
-        problem_weights=real_problems / real_problems.sum(),
-        states=y,
-        logits=logits[0],
-        problems=rows.places // rows.longest,
-        row_weights=is_real / is_real.sum(),
-        operand_logits=logits[1],
-    )
 
 
 def smoothed_losses(operator_logits: Tensor, operand_logits: Tensor, plan: Plan, smoothing: float) -> dict[str, Tensor]:

@@ -13,6 +13,7 @@ from esib_fast.ops.matmul import Linear, joint_weights
 from esib_fast.ops.norm import add_norm
 from esib_fast.ops.rows import Masks, dropout
 from esib_fast.ops.working import Stack, working
+from esib_fast.runtime.memory import draw_normal
 
 _EPSILON, _DEVIATION = 1e-12, 0.02
 _FIRST_SCALE = math.sqrt(128)  # The root of ALBERT's embedding width.
@@ -74,7 +75,7 @@ class PointerDecoder(nn.Module):
         super().__init__()
         self.width, self.heads, self.depth, self.dropout = width, heads, depth, dropout
         self.operators, self.constants, self.sources = (
-            nn.Parameter(torch.randn(rows, width) * _DEVIATION) for rows in (operators, constants, 3)
+            nn.Parameter(draw_normal(torch.empty(rows, width)).mul_(_DEVIATION)) for rows in (operators, constants, 3)
         )
         self.operator_scale, self.source_scale = (nn.Parameter(torch.tensor(_FIRST_SCALE)) for _ in range(2))
         self.operator_norm, self.operand_norm = (nn.LayerNorm(width, _EPSILON) for _ in range(2))
@@ -84,7 +85,7 @@ class PointerDecoder(nn.Module):
         self.first_query, self.first_key, self.second_query, self.second_key = (Linear(width, width) for _ in range(4))
         for module in self.modules():
             if isinstance(module, nn.Linear):
-                nn.init.normal_(module.weight, std=_DEVIATION)
+                draw_normal(module.weight, _DEVIATION)
                 nn.init.zeros_(module.bias)
 
     def matmul_weights(self) -> list[Stack]:

@@ -13,9 +13,8 @@ import torch
 from torch import Tensor
 
 from esib_fast.decoders.arena import Beam, free_rows, grown
-from esib_fast.decoders.pointer.arena import PointerArena
+from esib_fast.decoders.pointer.arena import PointerArena, Target
 from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, stacked
-from esib_fast.ept.labels import Target
 from esib_fast.ops import cached
 from esib_fast.ops.matmul import linear
 from esib_fast.ops.rows import joined

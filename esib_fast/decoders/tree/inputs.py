@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from esib_fast.runtime.memory import empty
+from esib_fast.runtime.memory import draw_normal, empty
 from esib_fast.runtime.transfer import offsets_of, to_device
 
 
@@ -45,7 +45,7 @@ def initial_weights(d: int, e: int, operators: int, constants: int) -> Weights:
         return torch.empty(shape, dtype=torch.float32).uniform_(-(fan_in**-0.5), fan_in**-0.5)
 
     def normal(*shape: int) -> Tensor:
-        return torch.randn(shape, dtype=torch.float32)
+        return draw_normal(torch.empty(shape, dtype=torch.float32))
 
     return Weights(
         constants=normal(constants, d),

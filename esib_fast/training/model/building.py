@@ -1,22 +1,23 @@
 """A run's first model: one that fits the memory, and that can be saved and loaded."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 
 from esib_fast.data import Problem
+from esib_fast.encoder import Encoder
 from esib_fast.errors import InputError
 from esib_fast.method import Model
-from esib_fast.recipes import Recipe
+from esib_fast.recipes import SCRATCH, Recipe
 from esib_fast.registry import MODELS
 from esib_fast.saved.model import require_loadable
-from esib_fast.saved.sizes import Allowance, TooLargeError, require_sane_counts
+from esib_fast.saved.sizes import TooLargeError, require_sane_counts, try_skeleton
 from esib_fast.training.model.fine_tuning import widened_model
 from esib_fast.training.processes import World
 
-_QUICKLY_DRAWN = 1 << 27  # So many random weights take about a second.
+_SAMPLE = 64  # Of the problems, for measuring a model: they add only a few rows to it.
 _BYTES_A_WEIGHT = 16  # float32: the weight, its gradient and two moments.
 
 
@@ -33,31 +34,40 @@ def new_model(
         return MODELS[recipe.method].build(recipe, problems)
 
     def build_first() -> None:
-        own.append(_within_memory(build, recipe, on))
+        _require_memory(recipe, problems, start, on)
+        own.append(build())
         require_loadable(own[0])
 
     world.on_rank_zero(build_first)
     return own[0] if own else build()
 
 
-def _within_memory(build: Callable[[], Model], recipe: Recipe, device: torch.device) -> Model:
-    """A model that is not small is measured before its weights are drawn."""
+def _require_memory(recipe: Recipe, problems: Sequence[Problem], start: Model | None, device: torch.device) -> None:
+    """Measures the model before it costs any."""
     try:
         require_sane_counts(vars(recipe))
     except ValueError as error:
         raise InputError(str(error)) from None
-    with suppress(TooLargeError), Allowance(_QUICKLY_DRAWN):
-        return build()
-    memory = _memory(device)
+    memory, method = _memory(device), MODELS[recipe.method]
     try:
-        with Allowance(memory / _BYTES_A_WEIGHT, fills="none"):
-            build()
+        model = start or try_skeleton(lambda: method.build(recipe, problems[:_SAMPLE]))
+        if model is not None and _BYTES_A_WEIGHT * _sized_by_recipe(model) > memory:
+            raise TooLargeError
     except TooLargeError:
         raise InputError(
             f"the model is too large to train in the {memory / 1e9:.0f} GB of memory on {device}; "
             f"lower one of its sizes: {_sizes(recipe)}"
         ) from None
-    return build()
+
+
+def _sized_by_recipe(model: Model) -> int:
+    """The weights that a recipe can make too many. Of a pretrained encoder those are only the word embeddings."""
+    count = sum(weight.numel() for weight in model.parameters())
+    for encoder in model.modules():
+        if isinstance(encoder, Encoder) and model.recipe.encoder != SCRATCH:
+            count -= sum(weight.numel() for weight in encoder.parameters())
+            count += encoder.model.get_input_embeddings().weight.numel()
+    return count
 
 
 def _memory(device: torch.device) -> int:

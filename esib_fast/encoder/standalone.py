@@ -3,18 +3,16 @@
 Importing its modelling code takes as long as importing torch, and the lean pass of `bert.py` needs none of it.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import partial
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from esib_fast.ops.gelu import gelu
+from esib_fast.encoder.layers import Dropout, Gelu
 from esib_fast.ops.matmul import Linear
-from esib_fast.runtime.memory import Embedding, empty
+from esib_fast.runtime.memory import Embedding
 
 _ACTIVATIONS = {"gelu": "none", "gelu_new": "tanh"}
 _AFTER_PADDING = ("camembert", "roberta", "xlm-roberta")  # Their positions start after the padding token's id.
@@ -23,19 +21,8 @@ _SIZES = (
     *("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"),
 )
 _ALBERT_SIZES = ("embedding_size", "num_hidden_groups", "inner_group_num")
+_DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob")
 _USUAL = {"is_decoder": False, "add_cross_attention": False, "position_embedding_type": "absolute"}
-
-_is_wanted = ContextVar("bare_encoders", default=False)
-
-
-@contextmanager
-def bare_encoders() -> Iterator[None]:
-    """For a model whose weights are about to be loaded: an encoder that is built meanwhile is bare if it can be."""
-    token = _is_wanted.set(True)
-    try:
-        yield
-    finally:
-        _is_wanted.reset(token)
 
 
 def suits(settings: Mapping[str, Any]) -> bool:
@@ -43,32 +30,19 @@ def suits(settings: Mapping[str, Any]) -> bool:
     kind = settings.get("model_type")
     sizes = [settings.get(name) for name in (*_SIZES, *(_ALBERT_SIZES if kind == "albert" else ()))]
     return (
-        _is_wanted.get()
-        and kind in ("albert", "bert", *_AFTER_PADDING)
+        kind in ("albert", "bert", *_AFTER_PADDING)
         and all(type(size) is int and size > 0 for size in sizes)
         and settings["hidden_size"] % settings["num_attention_heads"] == 0
         and settings.get("hidden_act") in tuple(_ACTIVATIONS)
         and type(settings.get("layer_norm_eps")) is float
+        and all(type(settings.get(name)) in (int, float) for name in _DROPOUTS)
         and type(settings.get("pad_token_id")) is int
         and all(settings.get(name, usual) == usual for name, usual in _USUAL.items())
     )
 
 
-class _Unset:
-    """Drawing weights that are about to be replaced would take longer than reading them."""
-
-    weight: Tensor
-
-    def reset_parameters(self) -> None:
-        self.weight.data = empty(self.weight, *self.weight.shape)
-
-
-class _Linear(_Unset, Linear):
-    pass
-
-
-class _Embedding(_Unset, Embedding):
-    pass
+def _table(rows: int, width: int, padding: int | None = None) -> nn.Embedding:
+    return Embedding(rows, width, padding, _weight=torch.empty(rows, width))
 
 
 class _Group(nn.Module):
@@ -81,22 +55,23 @@ class _Group(nn.Module):
 class _Embeddings(nn.Module):
     def __init__(self, config: Any, width: int) -> None:
         super().__init__()
-        self.word_embeddings = _Embedding(config.vocab_size, width, config.pad_token_id)
-        self.position_embeddings = _Embedding(config.max_position_embeddings, width)
-        self.token_type_embeddings = _Embedding(config.type_vocab_size, width)
+        self.word_embeddings = _table(config.vocab_size, width, config.pad_token_id)
+        self.position_embeddings = _table(config.max_position_embeddings, width)
+        self.token_type_embeddings = _table(config.type_vocab_size, width)
         self.LayerNorm = nn.LayerNorm(width, config.layer_norm_eps)
+        self.dropout = Dropout(config.hidden_dropout_prob)
 
     def forward(self, input_ids: Tensor, position_ids: Tensor, token_type_ids: Tensor) -> Tensor:
         words = self.word_embeddings(input_ids) + self.token_type_embeddings(token_type_ids)
-        return self.LayerNorm(words + self.position_embeddings(position_ids))
+        return self.dropout(self.LayerNorm(words + self.position_embeddings(position_ids)))
 
 
 def _layer(config: Any) -> nn.Module:
     d, inner = config.hidden_size, config.intermediate_size
-    inputs = {name: _Linear(d, d) for name in ("query", "key", "value")}
-    attended = {"dense": _Linear(d, d), "LayerNorm": nn.LayerNorm(d, config.layer_norm_eps)}
-    expand, contract, norm = _Linear(d, inner), _Linear(inner, d), nn.LayerNorm(d, config.layer_norm_eps)
-    activation = partial(gelu, approximate=_ACTIVATIONS[config.hidden_act])
+    inputs = {name: Linear(d, d) for name in ("query", "key", "value")}
+    attended = {"dense": Linear(d, d), "LayerNorm": nn.LayerNorm(d, config.layer_norm_eps)}
+    expand, contract, norm = Linear(d, inner), Linear(inner, d), nn.LayerNorm(d, config.layer_norm_eps)
+    activation = Gelu(_ACTIVATIONS[config.hidden_act])
     if config.model_type == "albert":
         attention = _Group(**inputs, **attended)
         return _Group(
@@ -108,8 +83,8 @@ def _layer(config: Any) -> nn.Module:
     return _Group(attention=attention, intermediate=intermediate, output=_Group(dense=contract, LayerNorm=norm))
 
 
-class Bare(nn.Module):
-    """Its weights hold whatever the memory held. It has no dropout, so it is not for training."""
+class StandaloneBert(nn.Module):
+    """For weights that are loaded next: it does not initialise them as transformers does."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__()
@@ -121,7 +96,7 @@ class Bare(nn.Module):
 
         if config.model_type == "albert":
             groups = (_Group(albert_layers=layers(config.inner_group_num)) for _ in range(config.num_hidden_groups))
-            widen = _Linear(config.embedding_size, config.hidden_size)
+            widen = Linear(config.embedding_size, config.hidden_size)
             self.embeddings = _Embeddings(config, config.embedding_size)
             self.encoder = _Group(embedding_hidden_mapping_in=widen, albert_layer_groups=nn.ModuleList(groups))
         else:

@@ -9,8 +9,7 @@ import torch
 import transformers
 
 from esib_fast.encoder import Encoder, PackedTokens
-from esib_fast.encoder.bare import Bare, bare_encoders
-from esib_fast.ops.int8 import quantize
+from esib_fast.encoder.standalone import StandaloneBert
 
 SIZES = {"vocab_size": 30, "hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 4, "num_attention_heads": 2}
 ALBERT = {"embedding_size": 8, "num_hidden_groups": 2, "inner_group_num": 2}
@@ -20,14 +19,11 @@ TEXTS = [[5, 9, 4, 7, 29], [6, 2]]
 def pair(model_type, **settings):
     torch.manual_seed(0)
     full = Encoder.from_config({"model_type": model_type, "initializer_range": 0.5, **SIZES, **settings})
-    with bare_encoders():
-        bare = Encoder.from_config(full.config)
-    bare.load_state_dict(full.state_dict())
-    return full, bare
-
-
-def is_bare(encoder):
-    return any(isinstance(module, Bare) for module in encoder.modules())
+    with torch.device("meta"):
+        loaded = Encoder.for_solving(full.config)
+    loaded.allocate()
+    loaded.load_state_dict(full.state_dict())
+    return full, loaded
 
 
 @torch.no_grad()
@@ -37,38 +33,41 @@ def states(encoder):
 
 @pytest.mark.parametrize("model_type", ["bert", "roberta", "xlm-roberta", "camembert", "albert"])
 def test_the_states_are_those_of_transformers(model_type):
-    full, bare = pair(model_type, **(ALBERT if model_type == "albert" else {}))
+    full, loaded = pair(model_type, **(ALBERT if model_type == "albert" else {}))
     expected = torch.cat([full.model(torch.tensor([text])).last_hidden_state[0] for text in TEXTS])
-    torch.testing.assert_close(states(bare), expected, atol=1e-4, rtol=1e-4)
-    assert (bare.config, bare.max_tokens, bare.width) == (full.config, full.max_tokens, full.width)
-    assert is_bare(bare)
+    torch.testing.assert_close(states(loaded), expected, atol=1e-4, rtol=1e-4)
+    assert (loaded.config, loaded.max_tokens, loaded.width) == (full.config, full.max_tokens, full.width)
+    assert isinstance(loaded.model, StandaloneBert)
 
 
-@pytest.mark.parametrize(("model_type", "settings"), [("bert", {"hidden_act": "relu"}), ("mpnet", {}), ("electra", {})])
+@pytest.mark.parametrize(
+    ("model_type", "settings"),
+    [
+        ("bert", {"hidden_act": "relu", "vocab_size": 5000}),
+        ("mpnet", {}),
+        ("electra", {}),
+        ("modernbert", {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}),
+    ],
+)
 def test_anything_else_is_built_by_transformers(model_type, settings):
     full, other = pair(model_type, **settings)
-    assert not is_bare(other)
+    assert isinstance(other.model, transformers.PreTrainedModel)
+    assert (other.first_position, other.is_lean, other.config) == (full.first_position, full.is_lean, full.config)
     assert torch.equal(states(other), states(full))
 
 
-@pytest.mark.parametrize("int8", [False, True])
 @pytest.mark.parametrize("model_type", ["roberta", "albert"])
-def test_reading_the_model_gives_the_hugging_face_one_with_the_same_weights(model_type, int8):
+def test_it_converts_to_the_hugging_face_model(model_type):
     _, encoder = pair(model_type)
-    if int8:
-        quantize(torch.nn.ModuleDict({"encoder": encoder}))
-    before, weights, chance = states(encoder), set(encoder.parameters()), torch.get_rng_state()
-    assert isinstance(encoder.model, transformers.PreTrainedModel)
-    assert set(encoder.parameters()) == weights
+    chance, model = torch.get_rng_state(), encoder.to_transformers()
     assert torch.equal(torch.get_rng_state(), chance)
-    assert torch.equal(states(encoder), before)
-    torch.testing.assert_close(encoder.model(torch.tensor(TEXTS[:1]))[0][0], before[:5], atol=5e-3, rtol=0)
+    torch.testing.assert_close(model(torch.tensor(TEXTS[:1]))[0][0], states(encoder)[:5], atol=1e-4, rtol=1e-4)
 
 
 def test_training_has_its_dropout():
-    full, bare = pair("bert")
+    full, loaded = pair("bert")
     found = []
-    for encoder in full, bare:
+    for encoder in full, loaded:
         torch.manual_seed(1)
         found.append(states(encoder.train()))
     assert torch.equal(*found)
