@@ -126,7 +126,7 @@ class Model(nn.Module, ABC):
     ) -> Self | None:
         """As `restore`, with the caller's kind of encoder. It loads faster. None says that the method cannot.
 
-        It is called on the meta device, so every tensor outside the encoders must be in the `state_dict`.
+        It is called on the meta device, so every tensor outside the encoders must be a parameter.
         """
         return None
 

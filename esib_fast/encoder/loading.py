@@ -1,7 +1,7 @@
 """The encoder and tokenizer that a recipe names."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -42,7 +42,7 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
     if recipe.encoder_layers > config.num_hidden_layers:
         raise ValueError(f"encoder_layers is {recipe.encoder_layers}, but it has only {config.num_hidden_layers}")
     if 0 < recipe.encoder_layers < config.num_hidden_layers:
-        config.update(first_layers(_per_layer_lists(config), recipe.encoder_layers))
+        config.update(_cut_lists(config, recipe.encoder_layers))
         config.num_hidden_layers = recipe.encoder_layers
     config.update({name: recipe.encoder_dropout for name in _DROPOUTS if hasattr(config, name)})
     if torch.get_default_device().type == "meta":  # Only sizes are wanted, and transformers loads nothing there.
@@ -52,20 +52,15 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
     return Encoder(model), tokenizer
 
 
-def _per_layer_lists(config: "transformers.PretrainedConfig") -> dict[str, Any]:
-    """Such as ModernBERT's `layer_types` and Longformer's `attention_window`."""
+def _cut_lists(config: "transformers.PretrainedConfig", layers: int) -> dict[str, Any]:
+    """Those with an entry for each layer, such as ModernBERT's `layer_types` and Longformer's `attention_window`."""
     return {
-        key: value
+        key: value[:layers]
         for key, value in vars(config).items()
         if isinstance(value, list | tuple)
         and len(value) == config.num_hidden_layers
         and not key.endswith(("architectures", "_id", "_ids"))
     }
-
-
-def first_layers(lists: Mapping[str, Any], layers: int) -> dict[str, Any]:
-    """Each of these per-layer lists of a configuration, cut to that many layers."""
-    return {key: value[:layers] for key, value in lists.items() if isinstance(value, list | tuple)}
 
 
 def _tokenizer(name: str, vocab_size: int) -> ProblemTokenizer:

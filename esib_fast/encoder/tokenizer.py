@@ -12,11 +12,11 @@ from typing import Any
 from tokenizers import Encoding, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from esib_fast.data import Problem
+from esib_fast.data.characters import CHINESE
 from esib_fast.encoder.words import Pieces, Words, is_plain, pieces_of, splits_at_spaces
 
 _WORD_MARKS = "▁Ġ "
-_CHINESE = r"[\u3001-\u303f\u4e00-\u9fff\uff00-\uffef]"
-_SPACE_BESIDE_CHINESE = re.compile(rf"(?<={_CHINESE})\s+|(?<!\s)\s+(?={_CHINESE})")
+_SPACE_BESIDE_CHINESE = re.compile(rf"(?<=[{CHINESE}])\s+|(?<!\s)\s+(?=[{CHINESE}])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +45,6 @@ def _spellings(problem: Problem) -> list[str]:
 class ProblemTokenizer:
     """Tokenizes the stretches between numbers apart, so nothing that a user writes can pass for a quantity token."""
 
-    _words: Words | None = None
-
     def __init__(self, tokenizer: Tokenizer, as_json: str | None = None) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
@@ -60,8 +58,7 @@ class ProblemTokenizer:
         model = description["model"]
         unknown = tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
         self._unknown = -1 if unknown is None else unknown
-        if splits_at_spaces(description):
-            self._words = Words(tokenizer, self._unknown)
+        self._words = Words(tokenizer, self._unknown) if splits_at_spaces(description) else None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickled tokenizer forgets that it is to read "[SEP]" as text."""

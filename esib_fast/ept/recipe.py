@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Literal
 
@@ -39,7 +39,7 @@ class EptRecipe(Recipe):
     keep: Literal["best", "last"] = "last"
     beam_size: Annotated[int, within(1, below=100_000)] = 3
     selection: Literal["score", "solvable"] = "score"
-    max_length: Annotated[int, within(3, below=1000)] = field(default=32, metadata={"range": (3, 1000)})
+    max_length: Annotated[int, within(3, below=1000)] = 32
 
     rule: Annotated[int, within(0, below=6)] = 5
     decoders: Annotated[int, within(1, below=3)] = 2

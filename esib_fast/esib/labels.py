@@ -24,9 +24,6 @@ from esib_fast.data import Problem
 from esib_fast.decoders.tree.schedule import Target
 from esib_fast.prediction import Refusal
 
-FIRST_OPERATORS = ("+", "-", "*", "/", "^")
-"""Those of a saved model that records none."""
-
 
 def _gold(problem: Problem) -> Expression | None:
     return explicit_expression(bind_slots(problem.equations, problem.values))
@@ -37,7 +34,7 @@ class Vocabulary:
     """The output symbols: these operators, these constants, then a problem's slots."""
 
     constants: tuple[Fraction, ...]
-    operators: tuple[str, ...] = FIRST_OPERATORS
+    operators: tuple[str, ...]
 
     @staticmethod
     def from_problems(

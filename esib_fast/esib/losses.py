@@ -28,13 +28,9 @@ def mutual_kl(own: TreeOutput, peer: TreeOutput) -> Tensor:
     return _symmetric_kl(log_p.masked_fill(absent, 0), log_q.masked_fill(absent, 0), is_real)
 
 
-def self_distillation(tree: TreeOutput, roots: Tensor, weights: Tensor | None = None) -> Tensor:
-    """Σ_b weights_b SKL(softmax ḡ_b, softmax r_b), with a problem's mean goal ḡ and its root goal r, [B, d] each.
-
-    Without `weights` it is the mean.
-    """
+def self_distillation(tree: TreeOutput, roots: Tensor, weights: Tensor) -> Tensor:
+    """Σ_b weights_b SKL(softmax ḡ_b, softmax r_b), with a problem's mean goal ḡ and its root goal r, [B, d] each."""
     schedule = tree.schedule
-    weights = roots.new_full((len(roots),), 1 / len(roots), dtype=torch.float32) if weights is None else weights
     goals = tree.node_goals.float() * schedule.weights.sign()[:, None]
     sums = torch.zeros_like(roots, dtype=torch.float32).index_add(0, schedule.problems, goals)
     means = sums / schedule.problem_offsets.diff().clamp(min=1)[:, None]

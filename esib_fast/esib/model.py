@@ -14,7 +14,7 @@ from esib_fast.algebra import Equation, Unknown
 from esib_fast.data import Problem
 from esib_fast.decoders.arena import GROWTH, Hypothesis
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
-from esib_fast.esib.labels import FIRST_OPERATORS, Vocabulary
+from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.losses import above, mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
@@ -86,7 +86,7 @@ class Esib(Model):
         encoder = make_encoder(description["encoder"])
         encoders = [encoder, copy.deepcopy(encoder)] if recipe.mutual_learning else [encoder]
         constants = tuple(Fraction(*ratio) for ratio in description["constants"])
-        vocabulary = Vocabulary(constants, tuple(description.get("operators", FIRST_OPERATORS)))
+        vocabulary = Vocabulary(constants, tuple(description["operators"]))
         return cls(recipe, tokenizer, encoders, vocabulary, int(description["max_length"]))
 
     def describe(self) -> dict[str, Any]:

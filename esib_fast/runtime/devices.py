@@ -48,7 +48,7 @@ def _autocasts(kind: str) -> bool:
 
 
 def matmul_dtype(weight: torch.Tensor) -> torch.dtype:
-    """The float type of matrix products with this weight: autocast's if that is on, else the weight's own."""
+    """The float type of matmuls with this weight: autocast's if that is on, else the weight's own."""
     kind = weight.device.type
     if _autocasts(kind):
         return torch.get_autocast_dtype(kind)

@@ -19,11 +19,12 @@ def empty(like: Tensor, *shape: int) -> Tensor:
 
 
 def allocate(module: nn.Module) -> None:
-    """Gives unwritten memory on the CPU to the module's weights that are on the meta device."""
-    like = torch.empty(0, device="cpu")
-    absent = {name: weight for name, weight in module.state_dict().items() if weight.is_meta}
-    weights = {name: empty(like.to(weight.dtype), *weight.shape) for name, weight in absent.items()}
-    module.load_state_dict(weights, strict=False, assign=True)
+    """Gives unwritten memory on the CPU to the module's parameters that are on the meta device."""
+    for layer in module.modules():
+        for name, old in layer.named_parameters(recurse=False):
+            if old.is_meta:
+                like = torch.empty(0, dtype=old.dtype, device="cpu")
+                layer.register_parameter(name, nn.Parameter(empty(like, *old.shape), old.requires_grad))
 
 
 def draw_normal(weight: Tensor, std: float = 1.0) -> Tensor:

@@ -3,18 +3,18 @@
 import logging
 import math
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import torch
 
 from esib_fast.algebra.limits import MAX_EQUATION_LENGTH
 from esib_fast.encoder import Encoder, ProblemTokenizer
-from esib_fast.encoder.loading import first_layers
 from esib_fast.method import EncoderFactory, Model
 from esib_fast.recipes import SCRATCH, Recipe
+from esib_fast.recipes.base import least_value
 from esib_fast.registry import MODELS
 from esib_fast.runtime.memory import allocate
+from esib_fast.saved.migrations import migrate_entries
 from esib_fast.saved.sizes import TooLargeError, require_sane_counts, skeleton, try_skeleton
 
 _log = logging.getLogger(__name__)
@@ -36,16 +36,13 @@ def restore_model(
     make_encoder: EncoderFactory = Encoder.from_config,
 ) -> Model:
     """Ready for weights of the `saved` shapes, or a `ValueError` before any memory is spent."""
+    description = migrate_entries(recipe, description)
     require_sane_counts(vars(recipe))
     _require_sane_length(recipe, description)
     if isinstance(config := description.get("encoder"), dict):
         require_sane_counts(config)
-        if (layers := config.get("num_hidden_layers")) is not None:
-            if layers < 1:
-                raise ValueError(f"num_hidden_layers is {layers}, and must be at least 1")
-            # The first release cut an encoder's layers, but not its list of their types.
-            lists = first_layers({key: value for key, value in config.items() if key.endswith("layer_types")}, layers)
-            description = {**description, "encoder": config | lists}
+        if (layers := config.get("num_hidden_layers")) is not None and layers < 1:
+            raise ValueError(f"num_hidden_layers is {layers}, and must be at least 1")
 
     method, arguments = MODELS[recipe.method], (recipe, tokenizer, description)
     with torch.random.fork_rng(devices=[]):  # The caller's random stream stays put.
@@ -90,11 +87,10 @@ def _describe(shape: tuple[int, ...] | None) -> str:
 
 def _require_sane_length(recipe: Recipe, description: Mapping[str, Any]) -> None:
     """A model's limit is its recipe's, or that of its longest training label."""
-    setting = next((setting for setting in fields(recipe) if setting.name == "max_length"), None)
-    if setting is None or "max_length" not in description:
+    if (limit := vars(recipe).get("max_length")) is None or "max_length" not in description:
         return
-    least, _ = setting.metadata.get("range", (1, None))
-    length, most = description["max_length"], max(getattr(recipe, setting.name), MAX_EQUATION_LENGTH)
+    length, most = description["max_length"], max(limit, MAX_EQUATION_LENGTH)
+    least = 1 if (least := least_value(recipe, "max_length")) is None else least
     if type(length) is not int or not least <= length <= most:
         raise ValueError(f"max_length must be a whole number from {least} to {most}, not {length!r}")
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from pointer_cases import CONSTANTS, make_decoder, make_memory, make_targets, references
 
-from esib_fast.decoders.pointer.forcing import Plan, smoothed_losses, teacher_force
+from esib_fast.decoders.pointer.forcing import Plan, row_logits, row_states, smoothed_losses
 from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.reference.pointer import batch_loss
 
@@ -13,6 +13,10 @@ CASES = {
     "alone": ([4], [2], [4]),
     "long label": ([3, 9], [1, 2], [25, 2]),
 }
+
+
+def teacher_force(decoder, memory, plan):
+    return row_logits(decoder, memory, plan, row_states(decoder, memory, plan))
 
 
 def forced(case, device, **options):

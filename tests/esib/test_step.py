@@ -37,7 +37,7 @@ def passes(monkeypatch):
         return noises[-1]
 
     def force(weights, encoded, schedule, masks):
-        recorded.append((noises[-1].cpu(), masks, schedule))
+        recorded.append((noises[-1].cpu() if noises else None, masks, schedule))
         return teacher_force(weights, encoded, schedule, masks)
 
     monkeypatch.setattr(torch, "randn", draw_noise)

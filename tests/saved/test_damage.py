@@ -15,7 +15,7 @@ from small_runs import in_processes, loaded_then_forked
 from esib_fast import InputError
 from esib_fast.saved import model as saved_model
 from esib_fast.saved.checkpoint import Checkpoint, Contents, load_checkpoint
-from esib_fast.saved.description import annotate, read_description
+from esib_fast.saved.description import Description, annotate
 from esib_fast.saved.files import write_text
 from esib_fast.saved.model import load_for_solving, load_model, save_model
 from esib_fast.saved.run import MODEL_FILES, read_metrics
@@ -100,17 +100,17 @@ def test_a_save_that_is_killed_at_any_point_leaves_one_whole_model(folder, old, 
         assert (copy / "README.md").read_text() == {"esib": "old", "ept": "new"}[method]
         saved_model.require_intact(copy)
     assert methods == ["esib"] * (len(states) - 3) + ["ept"] * 3
-    assert read_description(folder)["results"] == {"epoch": 3}
+    assert Description.read(folder).results == {"epoch": 3}
 
 
 def test_a_model_that_is_replaced_while_it_loads_is_loaded_anew(folder, new, monkeypatch):
     def replaced_after(path):
         monkeypatch.undo()
-        description = read_description(path)
+        description = Description.read(path)
         save_model(new, folder)
         return description
 
-    monkeypatch.setattr(saved_model, "read_description", replaced_after)
+    monkeypatch.setattr(Description, "read", replaced_after)
     assert load_model(folder).recipe == new.recipe
 
 
@@ -141,7 +141,7 @@ def test_a_changed_file_is_refused_by_name(folder, name, damage):
 
 
 def test_a_description_may_be_reformatted_or_lose_its_checksums(folder, old):
-    description = read_description(folder)
+    description = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps(description, sort_keys=True, indent=4), newline="\r\n")
     assert load_model(folder).recipe == old.recipe
     del description["sha256"]

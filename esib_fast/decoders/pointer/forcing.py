@@ -102,10 +102,6 @@ class Plan:
         return send(plan, device)
 
 
-def teacher_force(decoder: PointerDecoder, memory: Memory, plan: Plan) -> tuple[Tensor, Tensor]:
-    return row_logits(decoder, memory, plan, row_states(decoder, memory, plan))
-
-
 def row_states(decoder: PointerDecoder, memory: Memory, plan: Plan) -> Tensor:
     """y, [R, H]."""
     rows, width, p = plan.rows, decoder.width, decoder.dropout if decoder.training else 0.0

@@ -40,7 +40,7 @@ def position_codes(length: int, width: int, device: torch.device) -> Tensor:
 
 
 def stacked(*maps: nn.Linear) -> tuple[Tensor, Tensor]:
-    """The weight and bias of one product for several maps. They are stored apart since LAMB scales each by itself."""
+    """The weight and bias of one matmul for several maps. They are stored apart since LAMB scales each by itself."""
     weights, biases = joint_weights(maps)
     return working(*weights), working(*biases)
 

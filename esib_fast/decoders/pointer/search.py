@@ -46,7 +46,7 @@ class _Network:
 
         self.texts = linear(tokens, *stacked(cross.key, cross.value))
         self.text_rows = packing.spread.view_as(packing.mask).masked_fill(~packing.mask, -1)
-        # The key and value of each pass. Its query comes from the same product, and lies where the next key will.
+        # The key and value of each pass. Its query comes from the same matmul, and lies where the next key will.
         self.prefixes = empty(tokens, capacity, (2 * decoder.depth + 1) * decoder.width)
         leaves = torch.cat([decoder.constants, numbers])
         self.leaves, self.pointer_keys = len(leaves), empty(tokens, len(leaves) + capacity, 2 * decoder.width)

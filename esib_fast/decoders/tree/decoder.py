@@ -36,7 +36,7 @@ class TreeDecoder(nn.Module):
         operators: O.
         constants: C.
         embedding_size: e, the width of an operator's embedding; d by default.
-        dropout: applied in training mode to the input of every matrix product but the token keys'.
+        dropout: applied in training mode to the input of every matmul but the token keys'.
     """
 
     def __init__(
