@@ -7,8 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from esib_fast.data import Problem
 from esib_fast.evaluation.calibration import FEWEST_PROBLEMS, calibrate
 from esib_fast.evaluation.outcomes import Outcome, judge
@@ -110,14 +108,6 @@ def final_scores(
         unseen=unseen.get("test", {}),
         sources=by_source,
     )
-
-
-def assess(model: Model, folder: Path, *problems: Any) -> dict[str, Any]:
-    return msgspec.to_builtins(final_scores(model, folder, *problems))
-
-
-def validate(model: Model, problems: Sequence[Problem], sources: Subsets) -> dict[str, Any]:
-    return msgspec.to_builtins(validation_scores(model, problems, sources))
 
 
 def score_networks(model: Model, split: _Split, title: str) -> NetworkScores:
