@@ -9,8 +9,8 @@ from esib_fast.registry import register_method
 if TYPE_CHECKING:
     from esib_fast.decoders.tree.decoder import TreeDecoder
     from esib_fast.method import NetworkOutput
+    from esib_fast.prediction.solution import Solution
     from esib_fast.solver import Solver
-    from esib_fast.solving.solution import Solution
     from esib_fast.training.callbacks import Callback, Run
     from esib_fast.training.run import train
 
@@ -32,7 +32,7 @@ _HOMES = {
     "Callback": "training.callbacks",
     "NetworkOutput": "method",
     "Run": "training.callbacks",
-    "Solution": "solving.solution",
+    "Solution": "prediction.solution",
     "Solver": "solver",
     "TreeDecoder": "decoders.tree.decoder",
     "train": "training.run",
