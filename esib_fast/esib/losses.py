@@ -8,7 +8,7 @@ The mutual term and self-distillation use the symmetric KL divergence,
 import torch
 from torch import Tensor
 
-from esib_fast.decoders.tree.forcing import TreeOutput
+from esib_fast.decoders.tree.output import TreeOutput
 
 
 def _symmetric_kl(log_p: Tensor, log_q: Tensor, weights: Tensor) -> Tensor:

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.decoders.tree.decoder import TreeDecoder
-from esib_fast.decoders.tree.forcing import TreeOutput
 from esib_fast.decoders.tree.inputs import Encoded
+from esib_fast.decoders.tree.output import TreeOutput
 from esib_fast.decoders.tree.schedule import Schedule, Target
 from esib_fast.encoder import Encoder, PackedShape, PackedTokens
 from esib_fast.esib.labels import Vocabulary
