@@ -6,8 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from esib_fast.cli.data import FieldOption, parse_fields
-from esib_fast.cli.options import DeviceOption, Encoding, JsonOption, ValidOption, parse_weights
+from esib_fast.cli.options import (
+    DeviceOption,
+    Encoding,
+    FieldOption,
+    JsonOption,
+    ValidOption,
+    parse_fields,
+    parse_weights,
+)
 from esib_fast.cli.output import print_json
 from esib_fast.errors import InputError
 from esib_fast.experiments.grids import GRIDS, plan_rows

@@ -6,9 +6,16 @@ from typing import Annotated
 
 import typer
 
-from esib_fast.cli.data import FieldOption, parse_fields
 from esib_fast.cli.evaluate import describe_scores, describe_shares
-from esib_fast.cli.options import DeviceOption, Encoding, OverwriteOption, ValidOption, parse_weights
+from esib_fast.cli.options import (
+    DeviceOption,
+    Encoding,
+    FieldOption,
+    OverwriteOption,
+    ValidOption,
+    parse_fields,
+    parse_weights,
+)
 from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
 
 

@@ -7,6 +7,7 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import pytest
 import safetensors.torch
 import small_runs
@@ -18,7 +19,9 @@ from esib_fast import InputError
 from esib_fast.data import make_problem
 from esib_fast.ops import matmul
 from esib_fast.saved.checkpoint import load_checkpoint
+from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.model import load_model
+from esib_fast.training.outputs.manifest import add_machine
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -246,10 +249,29 @@ def test_resuming_leaves_another_programs_files_alone(tmp_path, name):
     assert (tmp_path / name).read_text() == '{"mine": 1}'
 
 
-def test_damaged_results_are_refused_by_name(finished, tmp_path):
-    (shutil.copytree(finished["esib"], tmp_path / "copy") / "results.json").write_text("{}")
-    with pytest.raises(InputError, match=r"results\.json is damaged"):
-        run("esib", tmp_path / "copy", resume=True)
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("results.json", '"left_out"', '"left"', "missing required field `left_out`"),
+        ("results.json", '"problems": 3', '"problems": "3"', "got `str`.*test.*problems"),
+        ("run.json", '"sha256"', '"sha"', "missing required field `sha256`.*data.train"),
+        ("run.json", '"epochs"', '"eras"', "no setting 'eras'"),
+    ],
+)
+def test_a_finished_runs_damaged_file_is_refused_with_the_cause(finished, tmp_path, name, old, new, cause):
+    path = shutil.copytree(finished["esib"], tmp_path / "copy") / name
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"{name} is damaged.*{cause}"):
+        run("esib", path.parent, resume=True)
+
+
+def test_resuming_names_what_has_changed_in_the_machine_if_it_was_recorded(caplog):
+    manifest = load_checkpoint(Path(__file__).parents[1] / "saved" / CHECKPOINT).manifest
+    manifest = msgspec.convert(manifest, Manifest)
+    add_machine(manifest, torch.device("cpu"), processes=3, step=6)
+    assert caplog.text.strip().endswith("processes")
+    assert "products" not in caplog.text
+    assert "from_step" not in caplog.text
 
 
 def test_a_resumed_run_keeps_the_products_that_it_began_with(tmp_path, monkeypatch):
