@@ -23,8 +23,8 @@ def allocate(module: nn.Module) -> None:
     for layer in module.modules():
         for name, old in layer.named_parameters(recurse=False):
             if old.is_meta:
-                like = torch.empty(0, dtype=old.dtype, device="cpu")
-                layer.register_parameter(name, nn.Parameter(empty(like, *old.shape), old.requires_grad))
+                weight = torch.empty(old.shape, dtype=old.dtype, device="cpu")
+                layer.register_parameter(name, nn.Parameter(weight, old.requires_grad))
 
 
 def draw_normal(weight: Tensor, std: float = 1.0) -> Tensor:
