@@ -123,17 +123,3 @@ def _digest(content: Mapping[str, Any]) -> str:
     """Of the content as it is read back, so that spacing, line ends and the order of keys do not count."""
     checked = json.loads(json.dumps({key: value for key, value in content.items() if key not in _UNCHECKED}))
     return hashlib.sha256(json.dumps(checked, sort_keys=True).encode()).hexdigest()
-
-
-def read_description(folder: Path) -> dict[str, Any]:
-    content = _read_json(folder)
-    with loading(folder / DESCRIPTION):
-        return content | {"recipe": asdict(Description.from_json(content).recipe) | content["recipe"]}
-
-
-def with_checksums(description: Mapping[str, Any], of_files: Mapping[str, str]) -> dict[str, Any]:
-    return {**description, CHECKSUMS: {**of_files, DESCRIPTION: _digest(description)}}
-
-
-def require_unchanged(folder: Path, description: Mapping[str, Any], name: str) -> None:
-    Description.from_json(description).require_unchanged(folder, name)

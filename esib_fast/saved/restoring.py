@@ -14,7 +14,6 @@ from esib_fast.recipes import SCRATCH, Recipe
 from esib_fast.recipes.base import least_value
 from esib_fast.registry import MODELS
 from esib_fast.runtime.memory import allocate
-from esib_fast.saved.migrations import migrate_entries
 from esib_fast.saved.sizes import TooLargeError, require_sane_counts, skeleton, try_skeleton
 
 _log = logging.getLogger(__name__)
@@ -36,7 +35,6 @@ def restore_model(
     make_encoder: EncoderFactory = Encoder.from_config,
 ) -> Model:
     """Ready for weights of the `saved` shapes, or a `ValueError` before any memory is spent."""
-    description = migrate_entries(recipe, description)
     require_sane_counts(vars(recipe))
     _require_sane_length(recipe, description)
     if isinstance(config := description.get("encoder"), dict):
