@@ -1,7 +1,7 @@
 """Times esib_fast against a baseline, and plain batched torch beside it: python benchmarks/compare.py NAME... [--json]
 
 The first run installs the peer and trains the weights, both into ESIB_FAST_BENCH_CACHE (by default
-~/.cache/esib_fast/benchmarks). Data sets come from ESIB_FAST_DATA, or are fetched. The exit status is 1 if the sides'
+~/.cache/esib_fast/benchmarks). Data sets come from ESIB_FAST_DATA, or are fetched. The exit status is 1 if the
 results differ, and 3 if the peer cannot be installed.
 """
 
@@ -20,7 +20,7 @@ from peers.mwptoolkit import PeerMissingError
 
 from esib_fast import InputError
 from esib_fast.bench import catalogue
-from esib_fast.bench.contest import Contest, DisagreementError, measure
+from esib_fast.bench.comparison import Comparison, DisagreementError, measure
 from esib_fast.cli.bench import describe_figures
 
 BENCHMARKS = (*catalogue.BENCHMARKS, "answer-check")
@@ -34,7 +34,7 @@ HOST_BENCHMARKS = {
 _STATUS = {DisagreementError: 1, InputError: 2, PeerMissingError: 3}
 
 
-def contest(name: str, options: Options) -> Contest:
+def comparison(name: str, options: Options) -> Comparison:
     if name == "answer-check":
         return answer_check(options)
     benchmark = catalogue.BENCHMARKS[name]
@@ -42,7 +42,7 @@ def contest(name: str, options: Options) -> Contest:
     baselines = {"baseline": peer, "plain": benchmark.plain}
     if name == "ept-step":  # The peer's pointer decoder is driven for its search only.
         baselines = {"baseline": benchmark.plain}
-    return benchmark.contest(options.workload(benchmark.weights), baselines)
+    return benchmark.comparison(options.workload(benchmark.weights), baselines)
 
 
 def main() -> None:
@@ -58,7 +58,7 @@ def main() -> None:
         options = Options.of(arguments)
         for name in arguments.names:
             own = HOST_BENCHMARKS.get(name)
-            result = {"name": name, **(own(options) if own else measure(contest(name, options), options.device))}
+            result = {"name": name, **(own(options) if own else measure(comparison(name, options), options.device))}
             print(json.dumps(result) if arguments.json else describe_figures(result), flush=True)
     except tuple(_STATUS) as error:
         print(f"error: {error}", file=sys.stderr)

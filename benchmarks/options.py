@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from esib_fast.bench.workload import Purpose, Workload
+from esib_fast.bench.workload import RecipeName, Workload
 from esib_fast.runtime.devices import resolve_device
 
 
@@ -25,5 +25,5 @@ class Options:
     def of(arguments: argparse.Namespace) -> "Options":
         return Options(resolve_device(arguments.device), arguments.synthetic, arguments.tiny)
 
-    def workload(self, purpose: Purpose) -> Workload:
-        return Workload.built_in(purpose, self.device, self.synthetic, self.tiny)
+    def workload(self, weights: RecipeName) -> Workload:
+        return Workload.built_in(weights, self.device, self.synthetic, self.tiny)

@@ -1,14 +1,14 @@
-"""`pytest benchmarks`: our side of each benchmark under pytest-benchmark, once it agrees with the baseline.
+"""`pytest benchmarks`: our code in each benchmark under pytest-benchmark, once it agrees with the baseline.
 
 The baselines' times and all other figures are in each result's `extra_info`; `--benchmark-json FILE` saves them.
 """
 
 import pytest
-from compare import BENCHMARKS, HOST_BENCHMARKS, contest
+from compare import BENCHMARKS, HOST_BENCHMARKS, comparison
 from options import Options
 from studies import scaling
 
-from esib_fast.bench.contest import measure
+from esib_fast.bench.comparison import measure
 from esib_fast.bench.meters import timed
 from esib_fast.runtime.devices import resolve_device
 
@@ -21,7 +21,7 @@ def options(request):
 
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_speed(benchmark, options, name):
-    own = contest(name, options)
+    own = comparison(name, options)
     figures = measure(own, options.device)
     assert figures["different"] == 0
     assert figures["agreement"] >= 0.99

@@ -58,12 +58,12 @@ def _cut_down(batch: Sequence[Example]) -> list[Example]:
     return [replace(example, tokens=Tokens(example.tokens.ids[:2], [[1]] * len(example.tokens.numbers), 0))]
 
 
-def host_time(run: PaperRun, layers: int = 12) -> dict[str, float]:
+def host_time(run: PaperRun) -> dict[str, float]:
     """Of the processor, on one thread: medians over rounds in which the sides take turns."""
     torch.set_num_threads(1)
     torch.backends.mkldnn.enabled = False  # It plans each bfloat16 operator, which would count against the eager side.
     steps, batches = len(run.epoch(1)), run.epoch(2)[:_BATCHES]
-    model, other = (run.model(HOST, True, layers, "bfloat16") for _ in range(2))
+    model, other = (run.model(HOST, narrow=True, precision="bfloat16") for _ in range(2))
     learner, short = Optimizers(model, steps), [model.collate(_cut_down(batch)) for batch in batches]
     sample, stats = list(islice(run.batches(), SAMPLED_BATCHES)), ReplayStats()
     replayer = Replayer(other, Optimizers(other, steps), sample, stats, _DeviceDoesTheRest, Callbacks())

@@ -10,6 +10,7 @@ from itertools import chain
 
 import torch
 
+from esib_fast.bench.steps import ALBERT, BERT
 from esib_fast.data import load_dataset
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.encoder import Encoder
@@ -22,10 +23,7 @@ from esib_fast.training.data.batches import epoch_batches
 from esib_fast.training.data.inputs import training_examples
 
 _RECIPES = {"esib": "esib-math23k", "ept": "ept-draw"}
-_ENCODERS = {
-    "esib": {"model_type": "bert", "vocab_size": 21128 + 15},  # BERT's defaults are the base shape.
-    "ept": {"model_type": "albert", "hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072},
-}
+_ENCODERS = {"esib": BERT, "ept": ALBERT}
 _NARROW_ENCODER = {"hidden_size": 8, "intermediate_size": 8, "embedding_size": 8, "num_attention_heads": 1}
 _NARROW = {"esib": {"hidden_size": 8, "operator_size": 8, "latent_size": 8}, "ept": {"inner_size": 8}}
 

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from options import Options
 
 from esib_fast.bench.catalogue import BENCHMARKS
-from esib_fast.bench.contest import Side, measure
+from esib_fast.bench.comparison import Implementation, measure
 from esib_fast.ops import matmul
 from esib_fast.runtime import devices
 
@@ -27,10 +27,10 @@ def _without_kernels(work: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def on_torchs_path(ours: Side) -> Side:
-    probe = ours.probe and _without_kernels(ours.probe)
-    name = "esib_fast without kernels"
-    return replace(ours, name=name, prepare=lambda cases: _without_kernels(ours.prepare(cases)), probe=probe)
+def on_torchs_path(ours: Implementation) -> Implementation:
+    without_dropout = ours.without_dropout and _without_kernels(ours.without_dropout)
+    name, prepare = "esib_fast without kernels", lambda cases: _without_kernels(ours.prepare(cases))
+    return replace(ours, name=name, prepare=prepare, without_dropout=without_dropout)
 
 
 def main() -> None:
@@ -41,7 +41,7 @@ def main() -> None:
     options = Options.of(arguments)
     for name in arguments.names:
         benchmark = BENCHMARKS[name]
-        contest = benchmark.contest(options.workload(benchmark.weights), {"baseline": benchmark.plain})
-        baselines = {"baseline": on_torchs_path(contest.ours), "plain": contest.baselines["baseline"]}
-        figures = measure(replace(contest, baselines=baselines, variants={}, figures=dict), options.device)
+        comparison = benchmark.comparison(options.workload(benchmark.weights), {"baseline": benchmark.plain})
+        baselines = {"baseline": on_torchs_path(comparison.ours), "plain": comparison.baselines["baseline"]}
+        figures = measure(replace(comparison, baselines=baselines, variants={}, figures=dict), options.device)
         print(json.dumps({"name": name, **figures}), flush=True)

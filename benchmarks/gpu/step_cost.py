@@ -54,10 +54,10 @@ def as_on_a_gpu() -> Iterator[None]:
         yield
 
 
-def step_cost(run: PaperRun, layers: int = 12, narrow: bool = False) -> dict[str, Any]:
+def step_cost(run: PaperRun) -> dict[str, Any]:
     """Means over the replayed steps of the run's last epochs. The size classes are chosen from its first."""
     with as_on_a_gpu():
-        model, steps = run.model(META, narrow, layers), len(run.epoch(1))
+        model, steps = run.model(META), len(run.epoch(1))
         optimizers, stats = Optimizers(model, steps), ReplayStats()
         replayer = make_replayer(model, optimizers, run.batches(), stats)
         assert replayer is not None

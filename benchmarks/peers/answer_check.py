@@ -10,14 +10,14 @@ from options import Options
 from sympy.core.cache import clear_cache
 
 from esib_fast.algebra import Expression, Operation, Unknown, evaluate, score_answers, solve_equations, unknowns
-from esib_fast.bench.contest import Contest, Side
+from esib_fast.bench.comparison import Comparison, Figures, Implementation
 from esib_fast.data import Problem, load_dataset
 from esib_fast.data.synthetic import synthetic_problems
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
 
 
-def answer_check(options: Options) -> Contest:
+def answer_check(options: Options) -> Comparison:
     """All gold systems of DRAW-1K, from trees to solutions. Ours also scores them against the gold answers.
 
     sympy gets exact rationals, its fast case. `agreement` is the share of systems with exactly equal solutions.
@@ -33,13 +33,13 @@ def answer_check(options: Options) -> Contest:
         clear_cache()  # or a repeat would find the last pass's results
         return list(map(_with_sympy, cases))
 
-    def judge(ours: list[tuple], theirs: list[tuple]) -> dict[str, Any]:
+    def same_solutions(ours: list[tuple], theirs: list[tuple]) -> Figures:
         same = sum(map(operator.eq, ours, theirs))
         return {"agreement": same / len(ours), "different": len(ours) - same}
 
-    ours = Side("esib_fast", lambda cases: lambda: list(map(_with_ours, cases)), 7)
-    baseline = Side(f"sympy.solve {sympy.__version__}", lambda cases: lambda: with_sympy(cases), 3)
-    return Contest(problems, len(problems), ours, {"baseline": baseline}, judge)
+    ours = Implementation("esib_fast", lambda cases: lambda: list(map(_with_ours, cases)), 7)
+    baseline = Implementation(f"sympy.solve {sympy.__version__}", lambda cases: lambda: with_sympy(cases), 3)
+    return Comparison(problems, len(problems), ours, {"baseline": baseline}, same_solutions)
 
 
 def _with_ours(problem: Problem) -> tuple:

@@ -9,7 +9,7 @@ import torch
 from options import Options
 
 from esib_fast import Solver
-from esib_fast.bench.contest import Contest, Figures, Side, measure
+from esib_fast.bench.comparison import Comparison, Figures, Implementation, measure
 from esib_fast.bench.judges import same_numbers
 from esib_fast.bench.networks import first_network
 from esib_fast.data import load_dataset
@@ -47,11 +47,11 @@ def _theirs(session: Any, encoder: Encoder) -> Callable[[Texts], Sequence[torch.
     return encode
 
 
-def _batched(name: str, encode: Callable[[Texts], Sequence[torch.Tensor]], size: int) -> Side:
+def _batched(name: str, encode: Callable[[Texts], Sequence[torch.Tensor]], size: int) -> Implementation:
     def run(texts: Texts) -> list[torch.Tensor]:
         return [states for start in range(0, len(texts), size) for states in encode(texts[start : start + size])]
 
-    return Side(name, lambda texts: lambda: run(texts), 5)
+    return Implementation(name, lambda texts: lambda: run(texts), 5)
 
 
 def _error(found: Sequence[torch.Tensor], exact: Sequence[torch.Tensor]) -> float:
@@ -81,7 +81,7 @@ def compare_encoders(options: Options, int8: bool) -> Figures:
 
     def in_batches(cases: Texts, size: int) -> Figures:
         both = _batched("esib_fast", ours, size), {"baseline": _batched(name, theirs, size)}
-        return measure(Contest(cases, len(cases), *both, _close_states if int8 else same_numbers), _CPU)
+        return measure(Comparison(cases, len(cases), *both, _close_states if int8 else same_numbers), _CPU)
 
     sample = texts[:: max(1, len(texts) // _SINGLE_TEXTS)]
     figures, single = in_batches(texts, _BATCH), in_batches(sample, 1)

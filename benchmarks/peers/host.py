@@ -13,7 +13,7 @@ import torch
 from options import Options
 from tokenizers import Tokenizer
 
-from esib_fast.bench.contest import Contest, Figures, Side, measure
+from esib_fast.bench.comparison import Comparison, Figures, Implementation, measure
 from esib_fast.bench.judges import same_answers
 from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import first_network
@@ -25,9 +25,9 @@ _CPU = torch.device("cpu")
 _KEPT = ("problems_per_s", "ours_s", "ours_range_s", "baseline", "baseline_s", "baseline_range_s", "ratio", "problems")
 
 
-def _race(cases: Sequence[Any], ours: Side, baseline: Side) -> Figures:
+def _against_floor(cases: Sequence[Any], ours: Implementation, baseline: Implementation) -> Figures:
     """The baseline is a floor, and has no results to compare. Each of our runs checks its own."""
-    found = measure(Contest(cases, len(cases), ours, {"baseline": baseline}, same_answers), _CPU)
+    found = measure(Comparison(cases, len(cases), ours, {"baseline": baseline}, same_answers), _CPU)
     return {key: found[key] for key in (*_KEPT, "hardware", "torch")}
 
 
@@ -74,10 +74,16 @@ def solve_host(options: Options) -> Figures:
     plain = Tokenizer.from_str(as_json)
 
     def tokenize(cases: Sequence[str]) -> Job:
-        return lambda: [None] * bool([encoding.ids for encoding in plain.encode_batch(cases)])
+        def job() -> list[None]:
+            _ = [encoding.ids for encoding in plain.encode_batch(cases)]
+            return [None]
+
+        return job
 
     with fork_safe(), mock.patch.dict(os.environ, TOKENIZERS_PARALLELISM="false"):
-        return _race(texts, Side("esib_fast", ours, 7), Side("the tokenizer alone", tokenize, 7))
+        return _against_floor(
+            texts, Implementation("esib_fast", ours, 7), Implementation("the tokenizer alone", tokenize, 7)
+        )
 
 
 def start_up(options: Options) -> Figures:
@@ -86,12 +92,12 @@ def start_up(options: Options) -> Figures:
     text, repeats = workload.problems(1)[0].text, 2 if options.tiny else 15
     expected = describe_solution(workload.solver.solve(text)[0]) + "\n"
 
-    def side(name: str, output: str, *arguments: object) -> Side:
+    def process(name: str, output: str, *arguments: object) -> Implementation:
         def job() -> list[None]:
             command = [sys.executable, "-P", *map(str, arguments)]
             return _require_same(subprocess.run(command, check=True, capture_output=True, text=True).stdout, output)
 
-        return Side(name, lambda _: job, repeats)
+        return Implementation(name, lambda _: job, repeats)
 
-    ours = side("esib_fast", expected, "-m", "esib_fast", "solve", workload.folder, text, "--device", options.device)
-    return _race([text], ours, side('python -c "import torch"', "", "-c", "import torch"))
+    ours = process("esib_fast", expected, "-m", "esib_fast", "solve", workload.folder, text, "--device", options.device)
+    return _against_floor([text], ours, process('python -c "import torch"', "", "-c", "import torch"))

@@ -4,18 +4,18 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from esib_fast.bench.baselines import Baselines
-from esib_fast.bench.contest import Contest
+from esib_fast.bench.comparison import Comparison
 from esib_fast.bench.decoders import ept_decode, tree_decode, tree_latency, tree_train
 from esib_fast.bench.plain_pointer import PlainPointer
 from esib_fast.bench.plain_tree import PlainTree
 from esib_fast.bench.solving import solve
 from esib_fast.bench.steps import ept_step, esib_step
-from esib_fast.bench.workload import Purpose, Workload
+from esib_fast.bench.workload import RecipeName, Workload
 
 
 class Benchmark(NamedTuple):
-    contest: Callable[[Workload, Baselines], Contest]
-    weights: Purpose
+    comparison: Callable[[Workload, Baselines], Comparison]
+    weights: RecipeName
     plain: Callable[[Any], Any]
 
 

@@ -1,4 +1,4 @@
-"""Contests of a decoder alone, in float32. The encoder's output is ready before the clock starts."""
+"""Comparisons of a decoder alone, in float32. The encoder's output is ready before the clock starts."""
 
 import copy
 import statistics
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.bench.baselines import BaselineDecoder, Baselines, Best, Padded, search_batches
-from esib_fast.bench.contest import Contest, Figures, Side
+from esib_fast.bench.comparison import Comparison, Figures, Implementation
 from esib_fast.bench.judges import same_hypotheses, same_numbers
 from esib_fast.bench.meters import Job, Usage
 from esib_fast.bench.networks import encode, ept_of, esib_of, first_network, pointer_inputs, shuffled_batches
@@ -29,7 +29,7 @@ Cases = Sequence[Example]
 
 def _baseline_search(
     baseline: BaselineDecoder, inputs: Callable[[Cases], Padded], beam: Beam, device: torch.device, batched: bool = True
-) -> Side:
+) -> Implementation:
     """It runs once, being a sum over hundreds of problems that takes minutes."""
 
     def prepare(cases: Cases) -> Job:
@@ -40,51 +40,55 @@ def _baseline_search(
     def read(searched: list[tuple[Any, Any]]) -> list[Best]:
         return [best for batch, found in searched for best in baseline.read(batch, found)]
 
-    return Side(baseline.name, prepare, 1, read)
+    return Implementation(baseline.name, prepare, 1, read)
+
+
+def _as_pairs(hypotheses: Sequence[Any]) -> list[Best]:
+    return [(one.symbols, one.score) for one in hypotheses]
 
 
 def _search_figures(workload: Workload, lengths: Sequence[int], rows: int) -> Figures:
     return {"mean_length": statistics.fmean(lengths), "rows_per_problem": rows / len(lengths), **workload.describe()}
 
 
-def _tree_search(workload: Workload, baselines: Baselines, batched: bool) -> Contest:
+def _tree_search(workload: Workload, baselines: Baselines, batched: bool) -> Comparison:
     model, cases = esib_of(workload), workload.examples(PROBLEMS)
     decoder, beam = first_network(model).decoder, Beam(model.recipe.beam_size, 1, model.max_length)
 
     def inputs(cases: Cases) -> list[Padded]:
         return [encode(model, cases)] if batched else [encode(model, [case]) for case in cases]
 
-    def ours(n_best: int) -> Side:
+    def ours(n_best: int) -> Implementation:
         def prepare(cases: Cases) -> Job:
             batches, options = inputs(cases), (beam.beam_size, n_best, beam.max_length)
             return lambda: [own[0] for batch in batches for own in decoder.beam_search(*batch, *options)]
 
-        repeats = 7 if batched else 3
-        return Side(f"n_best={n_best}", prepare, repeats, lambda found: [(one.symbols, one.score) for one in found])
+        return Implementation(f"n_best={n_best}", prepare, 7 if batched else 3, _as_pairs)
 
     def figures() -> Figures:
         found = [decoder.search(Encoded.from_padded(*x), beam.beam_size, 1, beam.max_length) for x in inputs(cases)]
         lengths = [len(own[0].symbols) for result in found for own in result.hypotheses]
         return _search_figures(workload, lengths, sum(result.rows for result in found))
 
-    sides = {
+    others = {
         key: _baseline_search(make(decoder), partial(encode, model), beam, workload.device, batched)
         for key, make in baselines.items()
     }
-    return Contest(cases, len(cases), ours(1), sides, same_hypotheses, figures, {"whole_beam": ours(beam.beam_size)})
+    variants = {"whole_beam": ours(beam.beam_size)}
+    return Comparison(cases, len(cases), ours(1), others, same_hypotheses, figures, variants)
 
 
-def tree_decode(workload: Workload, baselines: Baselines) -> Contest:
+def tree_decode(workload: Workload, baselines: Baselines) -> Comparison:
     """Beam search over 256 problems at once."""
     return _tree_search(workload, baselines, batched=True)
 
 
-def tree_latency(workload: Workload, baselines: Baselines) -> Contest:
+def tree_latency(workload: Workload, baselines: Baselines) -> Comparison:
     """The same, one problem at a time."""
     return _tree_search(workload, baselines, batched=False)
 
 
-def ept_decode(workload: Workload, baselines: Baselines) -> Contest:
+def ept_decode(workload: Workload, baselines: Baselines) -> Comparison:
     """Beam search over 256 problems at once, with one decoder."""
     model, cases = ept_of(workload), workload.examples(PROBLEMS)
     decoder, beam = model.decoders[0], Beam(model.recipe.beam_size, 1, model.max_length)
@@ -93,12 +97,12 @@ def ept_decode(workload: Workload, baselines: Baselines) -> Contest:
     def memory(cases: Cases) -> Any:
         return model.network(model.collate(cases))
 
-    def ours(n_best: int) -> Side:
+    def ours(n_best: int) -> Implementation:
         def prepare(cases: Cases) -> Job:
             read, wanted = memory(cases), replace(beam, n_best=n_best)
             return lambda: [own[0] for own in search(decoder, read, wanted).hypotheses]
 
-        return Side(f"n_best={n_best}", prepare, 5 if n_best == 1 else 3)
+        return Implementation(f"n_best={n_best}", prepare, 5 if n_best == 1 else 3)
 
     def figures() -> Figures:
         found = search(decoder, memory(cases), beam)
@@ -107,11 +111,12 @@ def ept_decode(workload: Workload, baselines: Baselines) -> Contest:
     def padded(cases: Cases) -> Padded:
         return pointer_inputs(memory(cases))
 
-    sides = {key: _baseline_search(make(decoder), padded, beam, workload.device) for key, make in baselines.items()}
-    return Contest(cases, len(cases), ours(1), sides, same_hypotheses, figures, {"whole_beam": ours(beam.beam_size)})
+    others = {key: _baseline_search(make(decoder), padded, beam, workload.device) for key, make in baselines.items()}
+    variants = {"whole_beam": ours(beam.beam_size)}
+    return Comparison(cases, len(cases), ours(1), others, same_hypotheses, figures, variants)
 
 
-def tree_train(workload: Workload, baselines: Baselines) -> Contest:
+def tree_train(workload: Workload, baselines: Baselines) -> Comparison:
     """Forward and backward, down to the decoder's inputs, on 8 shuffled batches of 16 with dropout 0.5."""
     model = esib_of(workload)
     decoder = copy.deepcopy(first_network(model).decoder)
@@ -119,7 +124,9 @@ def tree_train(workload: Workload, baselines: Baselines) -> Contest:
     batches = shuffled_batches(workload, 1 if workload.tiny else 8)
     cases = [(encode(model, batch), [example.target for example in batch]) for batch in batches]
 
-    def side(name: str, module: nn.Module, run: Callable[[Padded, Any], tuple[Tensor, Tensor]], repeats: int) -> Side:
+    def passes(
+        name: str, module: nn.Module, run: Callable[[Padded, Any], tuple[Tensor, Tensor]], repeats: int
+    ) -> Implementation:
         def prepare(cases: Sequence[Any]) -> Job:
             def job() -> None:
                 for inputs, targets in cases:
@@ -130,7 +137,7 @@ def tree_train(workload: Workload, baselines: Baselines) -> Contest:
             module.train()
             return job
 
-        def probe(cases: Sequence[Any]) -> list[Tensor]:
+        def without_dropout(cases: Sequence[Any]) -> list[Tensor]:
             module.eval()
             found: list[Tensor] = []
             for inputs, targets in cases:
@@ -140,15 +147,15 @@ def tree_train(workload: Workload, baselines: Baselines) -> Contest:
                 found += torch.autograd.grad(loss, (leaves.root, leaves.tokens, leaves.numbers))
             return found
 
-        return Side(name, prepare, repeats, probe=probe)
+        return Implementation(name, prepare, repeats, without_dropout=without_dropout)
 
     def own_pass(inputs: Padded, targets: Any) -> tuple[Tensor, Tensor]:
         output = decoder(*inputs, targets)
-        logits = output.node_logits if decoder.training else output.logits  # Only the probe needs them padded.
+        logits = output.node_logits if decoder.training else output.logits  # Only the check needs them padded.
         return logits, output.loss
 
-    def baseline_side(baseline: Any) -> Side:
-        return side(baseline.name, baseline, lambda inputs, targets: baseline(baseline.prepare(inputs), targets), 3)
+    def of_baseline(baseline: Any) -> Implementation:
+        return passes(baseline.name, baseline, lambda inputs, targets: baseline(baseline.prepare(inputs), targets), 3)
 
     made = {key: make(decoder) for key, make in baselines.items()}
 
@@ -178,6 +185,6 @@ def tree_train(workload: Workload, baselines: Baselines) -> Contest:
             **workload.describe(),
         }
 
-    ours = side("esib_fast", decoder, own_pass, 7)
-    sides = {key: baseline_side(baseline) for key, baseline in made.items()}
-    return Contest(cases, sum(map(len, batches)), ours, sides, same_numbers, figures)
+    ours = passes("esib_fast", decoder, own_pass, 7)
+    others = {key: of_baseline(baseline) for key, baseline in made.items()}
+    return Comparison(cases, sum(map(len, batches)), ours, others, same_numbers, figures)

@@ -1,4 +1,4 @@
-"""How two sides' results are compared."""
+"""Whether the results of two implementations agree."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from esib_fast.bench.baselines import Best
-from esib_fast.bench.contest import Figures
+from esib_fast.bench.comparison import Figures
 
 _TIE = 1e-3
 

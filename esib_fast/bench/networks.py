@@ -1,4 +1,4 @@
-"""A workload's model and inputs in the forms that contests need."""
+"""A workload's model and inputs in the forms that comparisons need."""
 
 from collections.abc import Sequence
 

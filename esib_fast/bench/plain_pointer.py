@@ -29,9 +29,9 @@ class PlainPointer(nn.Module):
 
     name, batch_size, is_batched = "plain torch, batched", 40, True
 
-    def __init__(self, decoder: PointerDecoder, smoothing: float = 0.0) -> None:
+    def __init__(self, decoder: PointerDecoder) -> None:
         super().__init__()
-        self.decoder, self.smoothing = stock_copy(decoder), smoothing
+        self.decoder, self.smoothing = stock_copy(decoder), 0.0
         self.eval()
 
     def prepare(self, inputs: Padded) -> Padded:

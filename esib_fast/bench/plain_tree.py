@@ -26,7 +26,7 @@ class _State(NamedTuple):
     score: float = 0.0
 
 
-class _Machine:
+class _StackMachine:
     def __init__(self, w: Weights, batch: Padded, dropout: float) -> None:
         self.w, self.batch, self.dropout = w, batch, dropout
         self.leaves = torch.cat([w.constants.expand(len(batch.root), -1, -1), batch.numbers], 1)
@@ -107,7 +107,7 @@ class PlainTree(nn.Module):
 
     def forward(self, batch: Padded, targets: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """The logits [B, T, V] and the cross-entropy, for targets without ambiguous leaves."""
-        machine = _Machine(Weights(*self.weights), batch, self.dropout if self.training else 0)
+        machine = _StackMachine(Weights(*self.weights), batch, self.dropout if self.training else 0)
         states, parts, places = machine.start, [], []
         while states:
             logits, rows = machine.predict(states)
@@ -121,7 +121,7 @@ class PlainTree(nn.Module):
 
     @torch.no_grad()
     def search(self, batch: Padded, beam: Beam) -> list[Best]:
-        machine = _Machine(Weights(*self.weights), batch, 0)
+        machine = _StackMachine(Weights(*self.weights), batch, 0)
         best: dict[int, Best] = {}
         count, states = len(machine.w.operators), machine.start
         while live := [s for s in states if s.goals]:

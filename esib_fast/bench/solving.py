@@ -1,4 +1,4 @@
-"""The contest from raw text to answer, by the paper's strategy."""
+"""The comparison from raw text to answer, by the paper's strategy."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import torch
 
 from esib_fast.algebra import Equation, Unknown, solve_equations
 from esib_fast.bench.baselines import Baselines, search_batches
-from esib_fast.bench.contest import Contest, Figures, Side
+from esib_fast.bench.comparison import Comparison, Figures, Implementation
 from esib_fast.bench.decoders import PROBLEMS
 from esib_fast.bench.judges import same_answers
 from esib_fast.bench.meters import Job
@@ -31,11 +31,11 @@ def _answers(solver: Solver, texts: Sequence[str]) -> list[Any]:
     return [solution.exact_answers for solution in solver.solve(texts, strategy="paper")]
 
 
-def _ours(name: str, solver: Solver) -> Side:
-    return Side(name, lambda texts: partial(_answers, solver, texts), 3)
+def _ours(name: str, solver: Solver) -> Implementation:
+    return Implementation(name, lambda texts: partial(_answers, solver, texts), 3)
 
 
-def _baseline(model: Esib, make: Callable[[Any], Any]) -> Side:
+def _baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
     """It reads texts and evaluates expressions with our code."""
     baseline, beam = make(first_network(model).decoder), Beam(model.recipe.beam_size, 1, model.max_length)
     network = PlainEsib(first_network(model), baseline)
@@ -54,7 +54,7 @@ def _baseline(model: Esib, make: Callable[[Any], Any]) -> Side:
     def prepare(texts: Sequence[str]) -> Job:
         return lambda: [own for part in search_batches(baseline, texts, model.device) for own in answers(part)]
 
-    return Side(f"stock encoder, decoder of {baseline.name}", prepare, 1)
+    return Implementation(f"stock encoder, decoder of {baseline.name}", prepare, 1)
 
 
 def _int8_figures(workload: Workload, rounded: Solver, texts: Sequence[str], has_gold: bool) -> Figures:
@@ -65,8 +65,8 @@ def _int8_figures(workload: Workload, rounded: Solver, texts: Sequence[str], has
         figures["held_out"] = len(held_out)
         figures["float32_accuracy"] = workload.solver.evaluate(held_out)["answer_accuracy"]
         figures["int8_accuracy"] = rounded.evaluate(held_out)["answer_accuracy"]
-    verdict = same_answers(_answers(workload.solver, texts), _answers(rounded, texts))
-    return figures | {"int8_agreement": verdict["agreement"]}
+    found = same_answers(_answers(workload.solver, texts), _answers(rounded, texts))
+    return figures | {"int8_agreement": found["agreement"]}
 
 
 def _search_figures(model: Esib, examples: Sequence[Example]) -> Figures:
@@ -76,7 +76,7 @@ def _search_figures(model: Esib, examples: Sequence[Example]) -> Figures:
     return {"mean_length": mean_length, "rows_per_problem": result.rows / len(examples)}
 
 
-def solve(workload: Workload, baselines: Baselines) -> Contest:
+def solve(workload: Workload, baselines: Baselines) -> Comparison:
     """256 texts. An EPT model, or one that samples its latent, has no baseline here."""
     model, texts = workload.model, [problem.text for problem in workload.problems(PROBLEMS)]
     rounded = Solver.from_pretrained(workload.folder, "cpu", int8=True) if workload.device.type == "cpu" else None
@@ -89,8 +89,8 @@ def solve(workload: Workload, baselines: Baselines) -> Contest:
             found |= _search_figures(model, workload.examples(PROBLEMS))
         return found
 
-    sides = {}
+    others = {}
     if isinstance(model, Esib) and not model.recipe.sample_latent:
-        sides = {key: _baseline(model, make) for key, make in baselines.items()}
+        others = {key: _baseline(model, make) for key, make in baselines.items()}
     variants = {"int8": _ours("int8", rounded)} if rounded else {}
-    return Contest(texts, len(texts), _ours("esib_fast", workload.solver), sides, same_answers, figures, variants)
+    return Comparison(texts, len(texts), _ours("esib_fast", workload.solver), others, same_answers, figures, variants)

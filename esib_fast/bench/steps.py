@@ -1,4 +1,4 @@
-"""Contests of a whole training step, in the default precision, with the optimiser.
+"""Comparisons of a whole training step, in the default precision, with the optimiser.
 
 Unless the model is the user's, it has the paper's base size and random weights, on which the work does not depend.
 """
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.bench.baselines import Baselines
-from esib_fast.bench.contest import Contest, Figures, Side
+from esib_fast.bench.comparison import Comparison, Figures, Implementation
 from esib_fast.bench.judges import same_numbers
 from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import ept_of, esib_of, first_network, shuffled_batches
@@ -31,8 +31,8 @@ from esib_fast.method import Example, Learner, Model
 from esib_fast.training.optimization.lamb import Lamb
 from esib_fast.training.optimization.learner import Optimizers, compute_dtype
 
-_BERT = {"model_type": "bert", "vocab_size": 21128 + 15}  # BERT's defaults are the base shape.
-_ALBERT = {"model_type": "albert", "hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072}
+BERT = {"model_type": "bert", "vocab_size": 21128 + 15}  # Its defaults are the base shape.
+ALBERT = {"model_type": "albert", "hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072}
 _TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 Case = Sequence[Example]
@@ -43,7 +43,7 @@ def _precision(device: torch.device) -> Any:
     return "float32" if compute_dtype("auto", device) == torch.float16 else "auto"
 
 
-class _Probe:
+class _NotingLearner:
     """A learner that only notes each loss, with its gradient at the far end of the encoder."""
 
     def __init__(self, networks: Any) -> None:
@@ -77,17 +77,19 @@ class _StockLearner:
         optimizer.zero_grad()
 
 
-def _side(name: str, networks: nn.ModuleDict, step: Callable[[Case, Any], Any], learner: Any, repeats: int) -> Side:
+def _steps(
+    name: str, networks: nn.ModuleDict, step: Callable[[Case, Any], Any], learner: Any, repeats: int
+) -> Implementation:
     def prepare(cases: Sequence[Case]) -> Job:
         networks.train()
         return lambda: [step(case, learner) for case in cases]
 
-    def probe(cases: Sequence[Case]) -> list[Tensor]:
-        noting = _Probe(networks.eval())
+    def without_dropout(cases: Sequence[Case]) -> list[Tensor]:
+        noting = _NotingLearner(networks.eval())
         step(cases[0], noting)
         return noting.found
 
-    return Side(name, prepare, repeats, probe=probe)
+    return Implementation(name, prepare, repeats, without_dropout=without_dropout)
 
 
 def _figures(cases: Sequence[Case], learner: Optimizers) -> Figures:
@@ -111,14 +113,14 @@ def _two_network_model(workload: Workload) -> Esib:
         shape = {key: getattr(trained.recipe, key) for key in (*trained.recipe.SHAPE, "dropout")}
         recipe, encoder = EsibRecipe.from_settings(shape | {"mutual_learning": True}), first_network(trained).encoder
     elif workload.tiny:
-        recipe, encoder = EsibRecipe(hidden_size=32, operator_size=32), Encoder.from_config(_BERT | _TINY)
+        recipe, encoder = EsibRecipe(hidden_size=32, operator_size=32), Encoder.from_config(BERT | _TINY)
     else:
-        recipe, encoder = EsibRecipe(), Encoder.from_config(_BERT)
+        recipe, encoder = EsibRecipe(), Encoder.from_config(BERT)
     recipe, encoders = replace(recipe, precision=_precision(device)), [copy.deepcopy(encoder) for _ in range(2)]
     return Esib(recipe, trained.tokenizer, encoders, trained.vocabulary, trained.max_length).to(device)
 
 
-def esib_baseline(model: Esib, make: Callable[[Any], Any]) -> Side:
+def esib_baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
     recipe, networks, optimizers = model.recipe, {}, {}
     for name, network in model.networks.items():
         assert isinstance(network, Network)
@@ -135,25 +137,25 @@ def esib_baseline(model: Esib, make: Callable[[Any], Any]) -> Side:
             learner.update(own, loss + recipe.mutual_weight * _mutual_kl(logits, other_logits, targets))
 
     title = f"padded encoder, decoder of {networks['cn'].decoder.name}, four passes, stock AdamW"
-    return _side(title, nn.ModuleDict(networks), step, _StockLearner(optimizers, model), 2)
+    return _steps(title, nn.ModuleDict(networks), step, _StockLearner(optimizers, model), 2)
 
 
-def esib_step(workload: Workload, baselines: Baselines) -> Contest:
+def esib_step(workload: Workload, baselines: Baselines) -> Comparison:
     """SN and CN updated on 2 shuffled batches of 16 (20 on a GPU)."""
     model = _two_network_model(workload)
-    sides = {key: esib_baseline(model, make) for key, make in baselines.items()}
+    others = {key: esib_baseline(model, make) for key, make in baselines.items()}
     recipe, learner = model.recipe, Optimizers(model, 1000)
     cases = shuffled_batches(workload, 20 if workload.device.type == "cuda" else 2)
 
-    def ours(passes: int) -> Side:
+    def ours(passes: int) -> Implementation:
         def step(case: Case, learner: Learner) -> None:
             model.recipe = replace(recipe, share_forward=passes == 3)
             model.step(model.collate(case), learner)
 
-        return _side(f"{passes} passes", model.networks, step, learner, 3)
+        return _steps(f"{passes} passes", model.networks, step, learner, 3)
 
     figures, variants = partial(_figures, cases, learner), {"four_passes": ours(4)}
-    return Contest(cases, sum(map(len, cases)), ours(3), sides, same_numbers, figures, variants, learner.dtype)
+    return Comparison(cases, sum(map(len, cases)), ours(3), others, same_numbers, figures, variants, learner.dtype)
 
 
 def _two_decoder_model(workload: Workload) -> Ept:
@@ -164,12 +166,12 @@ def _two_decoder_model(workload: Workload) -> Ept:
     if workload.is_users:
         encoder, labels = copy.deepcopy(trained.network.encoder), trained
     else:
-        encoder = Encoder.from_config(_ALBERT | _TINY if workload.tiny else _ALBERT)
+        encoder = Encoder.from_config(ALBERT | _TINY if workload.tiny else ALBERT)
         labels = Ept.build(replace(recipe, encoder="scratch"), workload.training)
     return Ept(recipe, trained.tokenizer, encoder, labels.vocabulary, labels.max_length).to(workload.device)
 
 
-def ept_baseline(model: Ept, make: Callable[[Any], Any]) -> Side:
+def ept_baseline(model: Ept, make: Callable[[Any], Any]) -> Implementation:
     """torch has no LAMB, so this baseline uses ours."""
     decoders = [make(decoder) for decoder in model.decoders]
     for decoder in decoders:
@@ -182,14 +184,14 @@ def ept_baseline(model: Ept, make: Callable[[Any], Any]) -> Side:
             loss = network(PaddedBatch.build(case, model.device), [example.target for example in case])
         learner.update("ept", loss)
 
-    return _side(f"{decoders[0].name}, padded", nn.ModuleDict({"ept": network}), step, stock, 3)
+    return _steps(f"{decoders[0].name}, padded", nn.ModuleDict({"ept": network}), step, stock, 3)
 
 
-def ept_step(workload: Workload, baselines: Baselines) -> Contest:
+def ept_step(workload: Workload, baselines: Baselines) -> Comparison:
     """Two decoders updated by LAMB on 2 of an epoch's batches of 2,048 tokens (all of them on a GPU)."""
     model = _two_decoder_model(workload)
     examples = [example for _, example in workload.usable(workload.training, labelled=True, model=model)]
-    sides = {key: ept_baseline(model, make) for key, make in baselines.items()}
+    others = {key: ept_baseline(model, make) for key, make in baselines.items()}
     cases, learner = model.batches(examples, random.Random(0)), Optimizers(model, 1000)
     if workload.device.type != "cuda":
         cases = [cases[len(cases) // 3], cases[2 * len(cases) // 3]]
@@ -197,5 +199,5 @@ def ept_step(workload: Workload, baselines: Baselines) -> Contest:
     def step(case: Case, learner: Learner) -> None:
         model.step(model.collate(case), learner)
 
-    ours, figures = _side("esib_fast", model.networks, step, learner, 3), partial(_figures, cases, learner)
-    return Contest(cases, sum(map(len, cases)), ours, sides, same_numbers, figures, dtype=learner.dtype)
+    ours, figures = _steps("esib_fast", model.networks, step, learner, 3), partial(_figures, cases, learner)
+    return Comparison(cases, sum(map(len, cases)), ours, others, same_numbers, figures, dtype=learner.dtype)

@@ -27,8 +27,8 @@ from esib_fast.training.run import train
 
 _log = logging.getLogger(__name__)
 
-Purpose = Literal["tree", "pointer", "solve", "quick"]
-"""Each has a recipe in this folder."""
+RecipeName = Literal["tree", "pointer", "solve", "quick"]
+"""Of the recipes in this folder."""
 
 _TINY: dict[str, dict[str, Any]] = {
     "tree": {"hidden_size": 32, "operator_size": 32, "encoder_width": 32, "encoder_layers": 1, "learning_rate": 1e-2},
@@ -61,18 +61,18 @@ class Workload:
     is_users: bool = False
 
     @staticmethod
-    def built_in(purpose: Purpose, device: torch.device, synthetic: bool, tiny: bool = False) -> "Workload":
+    def built_in(weights: RecipeName, device: torch.device, synthetic: bool, tiny: bool = False) -> "Workload":
         """Trains the weights on first use. With `synthetic` or `tiny`, no encoder is downloaded."""
-        purpose = "tree" if purpose in ("solve", "quick") and (synthetic or tiny) else purpose
-        recipe, settings = Path(__file__).with_name(f"{purpose}.toml"), _TINY[purpose] if tiny else {}
+        weights = "tree" if weights in ("solve", "quick") and (synthetic or tiny) else weights
+        recipe, settings = Path(__file__).with_name(f"{weights}.toml"), _TINY[weights] if tiny else {}
         written = tomllib.loads(recipe.read_text(encoding="utf-8"))
         if synthetic:
-            problems = synthetic_problems(256 + (3200 if purpose == "tree" else 200))
+            problems = synthetic_problems(256 + (3200 if weights == "tree" else 200))
             training, held_out = problems[256:], problems[:256]
         else:
-            data = _load_once(written["data"], words=purpose == "pointer")
+            data = _load_once(written["data"], words=weights == "pointer")
             training, held_out = data.train, [*data.valid, *data.test]
-        if tiny and purpose == "pointer":
+        if tiny and weights == "pointer":
             training, held_out = sorted(training, key=lambda one: label_length(one.equations))[:4], held_out[:3]
         elif tiny:
             training, held_out = training[:1000], held_out[:8]

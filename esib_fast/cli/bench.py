@@ -52,7 +52,7 @@ def bench(
     if data:
         require_source(data)
     from esib_fast.bench.catalogue import BENCHMARKS
-    from esib_fast.bench.contest import DisagreementError, measure
+    from esib_fast.bench.comparison import DisagreementError, measure
     from esib_fast.bench.workload import Workload
     from esib_fast.runtime.devices import resolve_device
     from esib_fast.solver import Solver
@@ -65,7 +65,7 @@ def bench(
     else:
         workload = Workload.built_in(benchmark.weights, target, synthetic=True)
     try:
-        figures = {"name": name, **measure(benchmark.contest(workload, {"baseline": benchmark.plain}), target)}
+        figures = {"name": name, **measure(benchmark.comparison(workload, {"baseline": benchmark.plain}), target)}
     except DisagreementError as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(1) from None

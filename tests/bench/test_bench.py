@@ -12,10 +12,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from tree_cases import make_batch, make_decoder
 
 from esib_fast import Solver
-from esib_fast.bench import contest as contest_module
+from esib_fast.bench import comparison as comparison_module
 from esib_fast.bench.baselines import Padded
 from esib_fast.bench.catalogue import BENCHMARKS
-from esib_fast.bench.contest import Contest, DisagreementError, Side, measure
+from esib_fast.bench.comparison import Comparison, DisagreementError, Implementation, measure
 from esib_fast.bench.judges import same_answers, same_hypotheses, same_numbers
 from esib_fast.bench.meters import Usage
 from esib_fast.bench.networks import pointer_inputs
@@ -34,7 +34,7 @@ CPU = torch.device("cpu")
 
 @pytest.fixture(autouse=True)
 def quickly(monkeypatch):
-    monkeypatch.setattr(contest_module, "peak_flops", lambda *_: 1e11)
+    monkeypatch.setattr(comparison_module, "peak_flops", lambda *_: 1e11)
     for module in "decoders", "solving":
         monkeypatch.setattr(f"esib_fast.bench.{module}.PROBLEMS", 6)
 
@@ -56,7 +56,7 @@ def test_the_plain_pointer_search_equals_ours():
     assert same_hypotheses(found, PlainPointer(decoder).search(pointer_inputs(memory), Beam(3, 1, 7)))["agreement"] == 1
 
 
-def test_the_judges_see_differences():
+def test_differences_are_seen():
     ours = [([1], -1.0)] * 4
     counts = same_hypotheses(ours, [([1], -1.0), ([2], -1.0), None, ([1], torch.nan)])
     assert counts == {"agreement": 0.25, "same": 1, "near_ties": 1, "at_length_limit": 1, "different": 1}
@@ -83,14 +83,16 @@ def test_a_peak_can_leave_out_what_is_kept():
     assert (usage.peak_bytes, usage.peak_without([kept]), usage.bytes) == (440, 40, 400)
 
 
-def test_nothing_is_timed_when_the_sides_disagree(monkeypatch):
-    ours, wrong = (Side(name, lambda cases, n=n: lambda: [n] * len(cases), 3) for name, n in (("a", 1), ("b", 2)))
-    contest = Contest(range(5), 5, ours, {"baseline": ours}, same_answers)
-    figures = measure(contest, CPU)
+def test_nothing_is_timed_when_the_results_disagree(monkeypatch):
+    ours, wrong = (
+        Implementation(name, lambda cases, n=n: lambda: [n] * len(cases), 3) for name, n in (("a", 1), ("b", 2))
+    )
+    comparison = Comparison(range(5), 5, ours, {"baseline": ours}, same_answers)
+    figures = measure(comparison, CPU)
     assert figures["ratio"] == figures["baseline_s"] / figures["ours_s"]
-    monkeypatch.setattr(contest_module, "timed", lambda *_: pytest.fail("it was timed"))
+    monkeypatch.setattr(comparison_module, "timed", lambda *_: pytest.fail("it was timed"))
     with pytest.raises(DisagreementError, match="those of b"):
-        measure(replace(contest, baselines={"baseline": wrong}), CPU)
+        measure(replace(comparison, baselines={"baseline": wrong}), CPU)
 
 
 @pytest.fixture(scope="module")
@@ -148,8 +150,8 @@ def test_a_baseline_uses_neither_our_kernels_nor_cudnn_attention(tmp_path, model
         model, problems = small_model(max_length=7), synthetic_problems(32)
     Solver(model).save_pretrained(tmp_path)
     workload = Workload(Solver.from_pretrained(tmp_path, "cpu"), tmp_path, "own", problems, problems, is_users=True)
-    contest = BENCHMARKS[name].contest(workload, {"baseline": BENCHMARKS[name].plain})
-    ours, baseline = (side.prepare(contest.cases[:1]) for side in (contest.ours, contest.baselines["baseline"]))
+    comparison = BENCHMARKS[name].comparison(workload, {"baseline": BENCHMARKS[name].plain})
+    ours, baseline = (one.prepare(comparison.cases[:1]) for one in (comparison.ours, comparison.baselines["baseline"]))
     with Operators() as operators:
         ours()
     assert "esib_fast" in operators.namespaces
@@ -160,13 +162,13 @@ def test_a_baseline_uses_neither_our_kernels_nor_cudnn_attention(tmp_path, model
     assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
-def test_a_slow_side_runs_in_the_middle_of_the_turns():
+def test_a_slow_baseline_runs_in_the_middle_of_the_turns():
     order = []
     ours, slow = (
-        Side(name, lambda cases, name=name: lambda: order.append(name) or [1], repeats)
+        Implementation(name, lambda cases, name=name: lambda: order.append(name) or [1], repeats)
         for name, repeats in (("o", 7), ("S", 2))
     )
-    measure(Contest([1], 1, ours, {"baseline": slow}, same_answers), CPU)
+    measure(Comparison([1], 1, ours, {"baseline": slow}, same_answers), CPU)
     assert "".join(order) == "oS" + "ooSooooSo" + "o"  # The check, the timing, and the count of arithmetic.
 
 

@@ -15,7 +15,7 @@ from small_models import PROBLEMS, small_model
 from studies.latent_probe import probe
 
 from esib_fast import Solver
-from esib_fast.bench import contest
+from esib_fast.bench import comparison
 from esib_fast.data import make_problem
 
 
@@ -30,7 +30,7 @@ def test_every_script_can_start(script, monkeypatch, capsys):
 
 @pytest.mark.parametrize("int8", [False, True])
 def test_the_encoder_agrees_with_onnx_runtime(monkeypatch, int8):
-    monkeypatch.setattr(contest, "peak_flops", lambda *_: 1e11)
+    monkeypatch.setattr(comparison, "peak_flops", lambda *_: 1e11)
     figures = compare_encoders(Options(torch.device("cpu"), synthetic=True, tiny=True), int8)
     assert figures["agreement"] == 1
     assert figures["ours_error"] < 0.02 if int8 else figures["largest_error"] < 1e-4
