@@ -6,13 +6,11 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import torch
-import transformers
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from esib_fast.decoders.arena import Beam
 from esib_fast.encoder import Encoder
-from esib_fast.encoder.transformer import model_options
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -74,9 +72,7 @@ class StockEncoder(nn.Module):
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
-        config = transformers.AutoConfig.for_model(**encoder.config)
-        self.model = transformers.AutoModel.from_config(config, **model_options(config))
-        self.model.load_state_dict(encoder.model.state_dict())
+        self.model = encoder.to_transformers()
         for own, other in zip(self.model.parameters(), encoder.model.parameters(), strict=True):
             own.requires_grad_(other.requires_grad)
 

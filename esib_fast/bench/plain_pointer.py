@@ -9,9 +9,8 @@ from torch.nn import functional
 
 from esib_fast.bench.baselines import Best, Padded, stock_copy, without_cudnn_attention
 from esib_fast.decoders.arena import Beam
-from esib_fast.decoders.pointer.arena import BEGIN, END, EQUALS, VARIABLE, Step
+from esib_fast.decoders.pointer.arena import BEGIN, END, EQUALS, VARIABLE, Step, Target
 from esib_fast.decoders.pointer.layers import Attention, PointerDecoder, position_codes
-from esib_fast.ept.labels import Target
 
 
 class _Hypothesis(NamedTuple):
