@@ -6,18 +6,19 @@ from typing import Annotated, Any
 
 import typer
 
-from esib_fast.cli.data import FieldOption, parse_fields
 from esib_fast.cli.loading import load_solver
 from esib_fast.cli.options import (
     BeamOption,
     DeviceOption,
     Encoding,
+    FieldOption,
     Int8Option,
     JsonOption,
     ModelArgument,
     NetworkOption,
     PrecisionOption,
     WorkersOption,
+    parse_fields,
 )
 from esib_fast.cli.problems import read_source, require_source
 from esib_fast.data import Splits

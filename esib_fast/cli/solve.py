@@ -18,18 +18,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from esib_fast.algebra import json_number, short_number
-from esib_fast.cli.data import FieldOption, parse_fields
 from esib_fast.cli.loading import load_solver
 from esib_fast.cli.options import (
     BeamOption,
     DeviceOption,
     Encoding,
+    FieldOption,
     Int8Option,
     JsonOption,
     ModelArgument,
     NetworkOption,
     PrecisionOption,
     WorkersOption,
+    parse_fields,
 )
 from esib_fast.cli.output import print_json
 from esib_fast.data import Problem, iter_problems
