@@ -16,7 +16,8 @@ from torch import Tensor
 from esib_fast.encoder import ProblemTokenizer
 from esib_fast.method import Model
 from esib_fast.saved.files import loading, write_atomically
-from esib_fast.saved.migrations import migrate_entries, migrate_manifest, migrate_recipe
+from esib_fast.saved.manifest import Manifest
+from esib_fast.saved.migrations import migrate_entries, migrate_manifest, migrate_recipe, migrate_state
 from esib_fast.saved.restoring import restore_model, shapes_of
 from esib_fast.saved.results import Validation
 from esib_fast.saved.settings import float32_default
@@ -54,9 +55,8 @@ class LoopState(Struct):
 @dataclass(frozen=True)
 class Checkpoint:
     model: Model
-    manifest: dict[str, Any]
-    state: dict[str, Any]
-    """Nested dicts of tensors and JSON values."""
+    manifest: Manifest
+    state: LoopState
 
 
 def _checksum(header: Mapping[str, str], tensors: Mapping[str, Tensor]) -> str:
@@ -96,7 +96,7 @@ class Contents:
             "manifest": checkpoint.manifest,
             "description": model.describe(),
             "weights": without_tensors(model.state_dict(), "weights"),
-            "state": without_tensors(checkpoint.state, "state"),
+            "state": without_tensors(msgspec.structs.asdict(checkpoint.state), "state"),
         }
         text = json.dumps(run, default=msgspec.to_builtins)
         header = {"format_version": str(FORMAT_VERSION), "run": text, "tokenizer": model.tokenizer.to_json()}
@@ -120,9 +120,10 @@ def load_checkpoint(path: Path) -> Checkpoint:
         if "sha256" in header and header["sha256"] != _checksum(header, tensors):  # The first release saved none.
             raise ValueError("it is damaged, as its checksum is not the one that was saved")
         content = json.loads(header["run"], object_hook=lambda one: tensors[one["tensor"]] if "tensor" in one else one)
-        recipe = migrate_recipe(content["manifest"]["recipe"])
+        manifest = msgspec.convert(migrate_manifest(content["manifest"]), Manifest)
+        recipe = migrate_recipe(manifest.recipe)
         entries = migrate_entries(recipe, content["description"])
         tokenizer = ProblemTokenizer.from_json(header["tokenizer"])
         model = restore_model(recipe, tokenizer, entries, shapes_of(content["weights"]))
         model.load_state_dict(content["weights"])
-        return Checkpoint(model, migrate_manifest(content["manifest"]), content["state"])
+        return Checkpoint(model, manifest, msgspec.convert(migrate_state(content["state"]), LoopState))

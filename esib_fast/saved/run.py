@@ -18,8 +18,15 @@ CHECKPOINT, BOARD, CARD = "checkpoint.safetensors", "tensorboard", "README.md"
 SCORED_SPLITS = {"test": "test", "valid": "validation"}
 """With their titles. A summary shows the first that a run has."""
 
-_NUMBER = int | float
-_STEP = {"epoch": int, "step": int}
+
+class _SavedRecipe(msgspec.Struct):
+    recipe: dict[str, Any]
+
+
+class _MetricsLine(msgspec.Struct):
+    epoch: int
+    step: int
+    valid: dict[str, dict[str, Any]] = {}
 
 
 class PredictionLine(msgspec.Struct):
@@ -56,12 +63,15 @@ def read_recipe(folder: Path) -> dict[str, Any]:
     """That of the saved model."""
     path = folder / DESCRIPTION
     description = read_object(path)
-    return _check(description, {"recipe": dict}, str(path))["recipe"] if description else {}
+    return convert(description, _SavedRecipe, path).recipe if description else {}
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
     """Their keys are open, since methods and callbacks log what they like."""
-    return [_check_scores(_check(record, _STEP, at), at) for record, at in _read_lines(folder / METRICS)]
+    lines = list(_read_lines(folder / METRICS))
+    for record, at in lines:
+        convert(record, _MetricsLine, at)
+    return [record for record, _ in lines]
 
 
 def read_predictions(folder: Path) -> list[PredictionLine]:
@@ -109,24 +119,3 @@ def _read_lines(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
         except InputError:
             if number < len(lines):  # A last line without its end is still being written.
                 raise
-
-
-def _check(record: dict[str, Any], kinds: Mapping[str, Any], at: str) -> dict[str, Any]:
-    """The record comes back as it is, with the keys that `kinds` does not name."""
-    for key, kind in kinds.items():
-        if key not in record:
-            raise InputError(f"{at} lacks {key!r}")
-        try:
-            msgspec.convert(record[key], kind)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{at}: {key!r} cannot be {json.dumps(record[key]):.40}. {error}") from None
-    return record
-
-
-def _check_scores(record: dict[str, Any], at: str) -> dict[str, Any]:
-    """A split's entry holds the scores of each network."""
-    for split in record.keys() & {"valid", "test"}:
-        networks = _check(record, {split: dict}, at)[split]
-        for scores in _check(networks, dict.fromkeys(networks, dict), at).values():
-            _check(scores, {"problems": int, "answer_accuracy": _NUMBER}, at)
-    return record

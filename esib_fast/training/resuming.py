@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -13,22 +12,22 @@ from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.ops import matmul
 from esib_fast.recipes import Recipe
-from esib_fast.saved.checkpoint import load_checkpoint
+from esib_fast.saved.checkpoint import LoopState, load_checkpoint
 from esib_fast.saved.manifest import Manifest, SourceWeight, SplitSummary, read_manifest
 from esib_fast.saved.migrations import migrate_recipe
 from esib_fast.saved.model import require_intact
 from esib_fast.saved.results import Results, read_results
-from esib_fast.saved.run import CHECKPOINT, MANIFEST, convert
+from esib_fast.saved.run import CHECKPOINT, MANIFEST
 from esib_fast.training.outputs.folder import remove
 from esib_fast.training.outputs.manifest import processor
 
 _log = logging.getLogger(__name__)
 
 
-def stopped_run(folder: Path, asked: Manifest) -> tuple[Model, Manifest, dict[str, Any]]:
+def stopped_run(folder: Path, asked: Manifest) -> tuple[Model, Manifest, LoopState]:
     """What its checkpoint holds, with the asked values of the settings that may change on resuming."""
     checkpoint = load_checkpoint(folder / CHECKPOINT)
-    model, manifest = checkpoint.model, convert(checkpoint.manifest, Manifest, folder / CHECKPOINT)
+    model, manifest = checkpoint.model, checkpoint.manifest
     require_same_run(manifest, asked, folder / CHECKPOINT)
     free = {key: asked.recipe[key] for key in model.recipe.FREE_ON_RESUME}
     model.recipe = replace(model.recipe, **free)

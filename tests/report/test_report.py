@@ -174,7 +174,7 @@ def test_the_scatter_keeps_each_template_together():
     ("name", "content", "message"),
     [
         ("metrics.jsonl", '{"epoch": 1, "step": 1}\nnonsense\n', "metrics.jsonl, line 2 is not JSON"),
-        ("metrics.jsonl", '{"epoch": 1, "step": 1, "valid": {"cn": 3}}\n', "line 1: 'cn' cannot be 3"),
+        ("metrics.jsonl", '{"epoch": 1, "step": 1, "valid": {"cn": 3}}\n', "line 1 is damaged.*got `int`.*valid"),
         ("predictions.jsonl", '{"split": "test"}\n', "predictions.jsonl, line 1 is damaged.*field `id`"),
         (
             "predictions.jsonl",

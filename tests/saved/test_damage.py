@@ -14,7 +14,7 @@ from small_runs import in_processes, loaded_then_forked
 
 from esib_fast import InputError
 from esib_fast.saved import model as saved_model
-from esib_fast.saved.checkpoint import Checkpoint, Contents, load_checkpoint
+from esib_fast.saved.checkpoint import Contents, load_checkpoint
 from esib_fast.saved.description import Description, annotate
 from esib_fast.saved.files import write_text
 from esib_fast.saved.model import load_for_solving, load_model, save_model
@@ -157,10 +157,12 @@ def test_a_description_may_be_reformatted_or_lose_its_checksums(folder, old):
         lambda data: data.replace(b"I32", b"F32"),
     ],
 )
-def test_a_changed_checkpoint_is_refused_by_name(old, tmp_path, damage):
+def test_a_changed_checkpoint_is_refused_by_name(tmp_path, damage):
     state = {"steps": 41, "count": torch.tensor(3, dtype=torch.int32), "half": torch.ones(2, 0, dtype=torch.bfloat16)}
-    Contents.of(Checkpoint(old, {"recipe": vars(old.recipe)}, state)).write(path := tmp_path / "checkpoint.safetensors")
-    torch.testing.assert_close(load_checkpoint(path).state, state)
+    checkpoint = load_checkpoint(RELEASED / "checkpoint.safetensors")
+    checkpoint.state.callbacks = state
+    Contents.of(checkpoint).write(path := tmp_path / "checkpoint.safetensors")
+    torch.testing.assert_close(load_checkpoint(path).state.callbacks, state)
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=r"checkpoint\.safetensors cannot be loaded: it is damaged"):
         load_checkpoint(path)
@@ -218,5 +220,5 @@ def test_a_runs_records_keep_their_unknown_keys_and_name_a_wrong_field(tmp_path)
     (tmp_path / "metrics.jsonl").write_text(json.dumps(record) + "\n")
     assert read_metrics(tmp_path) == [record]
     (tmp_path / "metrics.jsonl").write_text(f"{json.dumps(record)}\n{json.dumps(record | {'step': '2'})}\n")
-    with pytest.raises(InputError, match=r"metrics\.jsonl, line 2: 'step' cannot be \"2\""):
+    with pytest.raises(InputError, match=r"metrics\.jsonl, line 2 is damaged.*got `str`.*step"):
         read_metrics(tmp_path)

@@ -48,7 +48,7 @@ def test_a_saved_model_opens_whole_and_gives_its_recorded_outputs(method, networ
 def test_a_saved_checkpoint_opens_whole_and_resumes_to_its_recorded_loss(tmp_path):
     path = shutil.copy(SAVED / "checkpoint.safetensors", tmp_path / "checkpoint.safetensors")
     checkpoint = load_checkpoint(path)
-    weights, moments = checkpoint.model.state_dict(), checkpoint.state["learner"]["cn"]["moments"]
+    weights, moments = checkpoint.model.state_dict(), checkpoint.state.learner["cn"]["moments"]
     assert len(safetensors.torch.load_file(path)) == len(weights) + sum(map(len, moments.values())) == 4 * len(weights)
 
     train(SAVED / "stopped.toml", tmp_path, train=SAVED / "problems.jsonl", device="cpu", resume=True)

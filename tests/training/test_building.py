@@ -104,12 +104,12 @@ def test_a_default_of_float64_changes_no_weight(finished, tmp_path):
     assert (tmp_path / "model.safetensors").read_bytes() == (finished / "model.safetensors").read_bytes()
 
 
-def test_the_other_processes_build_only_after_the_leader(monkeypatch):
+def test_the_other_processes_build_only_after_rank_zero(monkeypatch):
     events, model = [], small_model()
-    monkeypatch.setattr(World, "on_rank_zero", lambda *_: events.append("the leader is done"))
+    monkeypatch.setattr(World, "on_rank_zero", lambda *_: events.append("rank 0 is done"))
     monkeypatch.setattr(Esib, "build", lambda *_: events.append("built"))
     building.new_model(model.recipe, PROBLEMS, None, World(rank=1, size=2), model.device)
-    assert events == ["the leader is done", "built"]
+    assert events == ["rank 0 is done", "built"]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from esib_fast.training.outputs import checkpoints
 
 
 def checkpoint_step(folder):
-    return load_checkpoint(folder / "checkpoint.safetensors").state["journal"]["steps"]
+    return load_checkpoint(folder / "checkpoint.safetensors").state.journal.steps
 
 
 @pytest.fixture(scope="module")

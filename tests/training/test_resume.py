@@ -7,7 +7,6 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import pytest
 import safetensors.torch
 import small_runs
@@ -19,7 +18,6 @@ from esib_fast import InputError
 from esib_fast.data import make_problem
 from esib_fast.ops import matmul
 from esib_fast.saved.checkpoint import load_checkpoint
-from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.model import load_model
 from esib_fast.training.outputs.manifest import add_machine
 
@@ -27,7 +25,7 @@ CHECKPOINT = "checkpoint.safetensors"
 
 
 def checkpoint_step(folder):
-    return load_checkpoint(folder / CHECKPOINT).state["journal"]["steps"]
+    return load_checkpoint(folder / CHECKPOINT).state.journal.steps
 
 
 def contents(folder):
@@ -267,7 +265,6 @@ def test_a_finished_runs_damaged_file_is_refused_with_the_cause(finished, tmp_pa
 
 def test_resuming_names_what_has_changed_in_the_machine_if_it_was_recorded(caplog):
     manifest = load_checkpoint(Path(__file__).parents[1] / "saved" / CHECKPOINT).manifest
-    manifest = msgspec.convert(manifest, Manifest)
     add_machine(manifest, torch.device("cpu"), processes=3, step=6)
     assert caplog.text.strip().endswith("processes")
     assert "products" not in caplog.text

@@ -17,7 +17,6 @@ from esib_fast.method import Example, Model
 from esib_fast.saved.checkpoint import Checkpoint, LoopState
 from esib_fast.saved.files import loading
 from esib_fast.saved.manifest import Manifest
-from esib_fast.saved.migrations import migrate_state
 from esib_fast.saved.model import save_model
 from esib_fast.saved.results import EarlyStop, ReplaySummary, Validation
 from esib_fast.saved.run import CHECKPOINT
@@ -94,10 +93,9 @@ class Loop:
             should_stop=self._run.should_stop,
         )
 
-    def resume(self, stored: Mapping[str, Any]) -> None:
+    def resume(self, state: LoopState) -> None:
         run, epochs, validations = self._run, self._epochs, self._validations
         with loading(self._output.folder / CHECKPOINT):
-            state = msgspec.convert(migrate_state(stored), LoopState)
             if state.own_augmentation != epochs.has_own_augmentation:
                 article = "an" if state.own_augmentation else "no"
                 raise ValueError(f"the run had {article} augment function; resume it likewise")
@@ -234,7 +232,7 @@ class Loop:
         reason = self._world.maximum(self._interrupts.pending or (_TIME_IS_UP if late else 0))
         if not (reason or anyway):
             return
-        checkpoint = Checkpoint(self._model, msgspec.to_builtins(self._manifest), msgspec.structs.asdict(self._state()))
+        checkpoint = Checkpoint(self._model, self._manifest, self._state())
         self._world.on_rank_zero(lambda: self._save(checkpoint))
         self._checkpoint_time = time.monotonic()
         if reason > _TIME_IS_UP:

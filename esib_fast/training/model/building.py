@@ -24,7 +24,7 @@ _BYTES_A_WEIGHT = 16  # float32: the weight, its gradient and two moments.
 def new_model(
     recipe: Recipe, problems: Sequence[Problem], start: Model | None, world: World, on: torch.device
 ) -> Model:
-    """On the CPU. The leader goes first, so that the others find a pretrained encoder already downloaded."""
+    """On the CPU. Rank 0 goes first, so that the others find a pretrained encoder already downloaded."""
     own: list[Model] = []
 
     def build() -> Model:
