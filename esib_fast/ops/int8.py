@@ -13,8 +13,8 @@ from esib_fast.runtime.memory import empty
 _log = logging.getLogger(__name__)
 
 _ARGUMENTS = "Tensor(a!) out, Tensor x, Tensor weights, Tensor scales, Tensor? bias"
-_product = kernels.define_on_cpu("int8_product", _ARGUMENTS)
-_rotated_product = kernels.define_on_cpu("rotated_product", _ARGUMENTS)
+_matmul = kernels.define_on_cpu("int8_product", _ARGUMENTS)
+_rotated_matmul = kernels.define_on_cpu("rotated_product", _ARGUMENTS)
 
 
 def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -45,16 +45,16 @@ class Int8Linear(nn.Module):
         rounded = nn.functional.pad(rounded.to(torch.int8), (0, inputs % 2, 0, -outputs % group))
         return rounded.view(len(rounded) // group, group, -1, 2).transpose(1, 2).flatten(1), scales
 
-    def _apply_with(self, product: Callable[..., None], x: Tensor, outputs: int) -> Tensor:
+    def _apply_with(self, matmul: Callable[..., None], x: Tensor, outputs: int) -> Tensor:
         if x.dim() != 2:
-            return self._apply_with(product, x.reshape(-1, x.shape[-1]), outputs).view(*x.shape[:-1], outputs)
+            return self._apply_with(matmul, x.reshape(-1, x.shape[-1]), outputs).view(*x.shape[:-1], outputs)
         rows = (x.detach() if x.requires_grad else x).float().contiguous()
         out = empty(rows, rows.shape[0], outputs)
-        product(out, rows, self.weights, self.scales, self.bias)
+        matmul(out, rows, self.weights, self.scales, self.bias)
         return out
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._apply_with(_product, x, len(self.scales))
+        return self._apply_with(_matmul, x, len(self.scales))
 
 
 class RotatedLinear(Int8Linear):
@@ -80,7 +80,7 @@ class RotatedLinear(Int8Linear):
         return unsigned.transpose(1, 2).flatten(1), scales.T.contiguous()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._apply_with(_rotated_product, x, self.outputs)
+        return self._apply_with(_rotated_matmul, x, self.outputs)
 
 
 def quantize(model: nn.Module) -> None:

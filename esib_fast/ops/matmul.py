@@ -1,4 +1,4 @@
-"""Matrix products. They are torch's, but for float32 on a processor where the extension's are as fast."""
+"""Matmuls. They are torch's, but for float32 on a processor where the extension's are as fast."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -17,9 +17,9 @@ from esib_fast.runtime.extension import native
 from esib_fast.runtime.memory import empty
 
 _ARGUMENTS = "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
-_product = kernels.define_on_cpu("product", _ARGUMENTS)
-_rounded_product = kernels.define_on_cpu("rounded_product", _ARGUMENTS)
-_scaled_product = kernels.define_on_cpu("scaled_product", _ARGUMENTS)
+_matmul = kernels.define_on_cpu("product", _ARGUMENTS)
+_rounded_matmul = kernels.define_on_cpu("rounded_product", _ARGUMENTS)
+_scaled_matmul = kernels.define_on_cpu("scaled_product", _ARGUMENTS)
 _SMALL = 1 << 16  # With fewer weights, the call costs more than it can save.
 
 Rounding = Literal["bfloat16", "int16"]
@@ -27,21 +27,17 @@ NATIVE = prefers_native()
 _thread = threading.local()
 
 
-def rounding_is_faster() -> bool:
-    """Intel's bfloat16 instruction does no more terms a cycle than its float32 one."""
-    return NATIVE and native.cpu_is_amd() and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512"
-
-
 def fastest_rounding() -> Rounding | None:
-    """What makes this processor's products faster, if anything is known to."""
-    if rounding_is_faster():
+    """What makes this processor's matmuls faster, if anything is known to."""
+    # Intel's bfloat16 instruction does no more terms a cycle than its float32 one.
+    if NATIVE and native.cpu_is_amd() and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512":
         return "bfloat16"
     return "int16" if NATIVE and native.cpu_is_zen3_or_later() and native.cpu_kernels() != "portable" else None
 
 
 @contextmanager
 def as_before(choice: str | None) -> Iterator[None]:
-    """Takes the products, "native" or "torch", that a run began with, so that it resumes bit for bit."""
+    """Takes the matmuls, "native" or "torch", that a run began with, so that it resumes bit for bit."""
     global NATIVE
     measured = NATIVE
     if choice is not None and forced_choice() is None:
@@ -61,12 +57,12 @@ def chosen() -> str:
 
 
 @contextmanager
-def rounding(enabled: bool = True, to: Rounding | None = "bfloat16") -> Iterator[None]:
-    """In this thread, native products with many rows round their factors. Tensors and sums stay float32.
+def rounding(to: Rounding | None = "bfloat16") -> Iterator[None]:
+    """In this thread, native matmuls with many rows round their factors. Tensors and sums stay float32.
 
     Unlike autocast, it makes no copies, and it holds for a backward pass only if that too runs inside it.
     """
-    before, _thread.rounds = getattr(_thread, "rounds", None), to if enabled else None
+    before, _thread.rounds = getattr(_thread, "rounds", None), to
     try:
         yield
     finally:
@@ -86,21 +82,21 @@ def _stored(x: Tensor) -> tuple[Tensor, bool]:
     return (x.T, True) if down == 1 and along >= rows else (x.contiguous(), False)
 
 
-def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+def matmul(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
     """left @ right + bias, without gradient."""
     terms, cols = right.shape
     weights = cols * (len(left) if left.stride(0) == 1 else terms)  # A transposed left factor gives their gradient.
     if not (terms and _is_native(left, right, weights)):
         return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
     out = empty(left, len(left), right.shape[1]) if out is None else out
-    return _native_product(*_stored(left), *_stored(right), bias, out)
+    return _native_matmul(*_stored(left), *_stored(right), bias, out)
 
 
-def _native_product(
+def _native_matmul(
     left: Tensor, left_transposed: bool, right: Tensor, right_transposed: bool, bias: Tensor | None, out: Tensor
 ) -> Tensor:
     rounds = len(out) > native.FEW_ROWS and getattr(_thread, "rounds", None)
-    operator = _product if not rounds else _scaled_product if rounds == "int16" else _rounded_product
+    operator = _matmul if not rounds else _scaled_matmul if rounds == "int16" else _rounded_matmul
     operator(out, left, left_transposed, right, right_transposed, bias)
     return out
 
@@ -110,7 +106,7 @@ class _Linear(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         out = empty(x, *x.shape[:-1], len(weight))
-        product(x.reshape(-1, x.shape[-1]), weight.T, bias, out.view(-1, len(weight)))
+        matmul(x.reshape(-1, x.shape[-1]), weight.T, bias, out.view(-1, len(weight)))
         return out
 
     @staticmethod
@@ -119,8 +115,8 @@ class _Linear(torch.autograd.Function):
         (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
         grad = grad.reshape(-1, len(weight))
         return (
-            product(grad, weight).view(x.shape) if for_x else None,
-            product(grad.T, x.reshape(-1, x.shape[-1])) if for_weight else None,
+            matmul(grad, weight).view(x.shape) if for_x else None,
+            matmul(grad.T, x.reshape(-1, x.shape[-1])) if for_weight else None,
             grad.sum(0) if for_bias else None,
         )
 
@@ -129,9 +125,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | 
     """x @ weight.T + bias. With `out` there is no gradient."""
     if out is not None or (x.dim() == 2 and not torch.is_grad_enabled()):
         if not (x.is_contiguous() and weight.is_contiguous() and _is_native(x, weight, weight.numel())):
-            return product(x, weight.T, bias, out)
+            return matmul(x, weight.T, bias, out)
         # For a single text, turning the weight there and back costs time that shows.
-        return _native_product(
+        return _native_matmul(
             x, False, weight, True, bias, empty(x, x.shape[0], weight.shape[0]) if out is None else out
         )
     return (
@@ -165,7 +161,7 @@ def joint_weights(maps: Sequence[Any]) -> tuple[Stack, Stack]:
 
 
 def joint_linear(x: Tensor, maps: Sequence[nn.Module]) -> tuple[Tensor, ...]:
-    """Each map of x. They are equally wide, and share one product if their working copies are stacked."""
+    """Each map of x. They are equally wide, and share one matmul if their working copies are stacked."""
     if isinstance(maps[0], nn.Linear):
         weight, bias = (working_copy(*stack) for stack in joint_weights(maps))
         if weight is not None:

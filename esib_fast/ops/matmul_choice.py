@@ -1,4 +1,4 @@
-"""Whether this processor computes float32 products faster with the extension or with torch."""
+"""Whether this processor computes float32 matmuls faster with the extension or with torch."""
 
 import os
 import time

@@ -29,7 +29,7 @@ def _stacked(uses: _Uses) -> Iterator[Tensor]:
 
 def _wide_gradients(uses: _Uses) -> tuple[Tensor, Tensor]:
     inputs, grads = _stacked(uses)
-    # Torch has that product only on a GPU.
+    # Torch has that matmul only on a GPU.
     of_weight = torch.mm(grads.T, inputs, torch.float32) if grads.is_cuda else grads.T.float() @ inputs.float()
     return of_weight, grads.sum(0, dtype=torch.float32)
 

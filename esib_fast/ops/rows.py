@@ -1,4 +1,4 @@
-"""Building the input rows of a matrix product: gather, concatenate and drop out in one pass."""
+"""Building the input rows of a matmul: gather, concatenate and drop out in one pass."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Working copies of a network's weights in a narrow float type, all made by one operator.
 
 Autocast casts each weight, and later each gradient, by an operator of its own: over a thousand in a step of two base
-encoders. Here all weights are copied at once, and so are all gradients. Weights that feed one product, such as those
+encoders. Here all weights are copied at once, and so are all gradients. Weights that feed one matmul, such as those
 of the queries, keys and values, are stacked by the same copy.
 """
 

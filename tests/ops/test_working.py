@@ -49,7 +49,7 @@ def test_working_weights_give_autocasts_results_with_one_copy_each_way(torch_dev
     assert watch.launches["aten::_to_copy"] == 4  # Of x and the result, each way.
 
 
-def test_a_repeated_map_gets_the_sum_of_its_gradients_from_one_product():
+def test_a_repeated_map_gets_the_sum_of_its_gradients_from_one_matmul():
     maps, x = Maps(), torch.randn(5, 8, requires_grad=True)
     with collecting():
         loss = maps(x)

@@ -13,8 +13,8 @@ Goals, a wave for each depth, from the roots down. A root's raw goal q is the pr
     c = Σ_j softmax_j(w · tanh(W_q g + k_j)) h_j    with the keys k_j = W_k h_j + b
     [q_left; q_right] = Γ_children([g; c; M])   at an operator: the raw goals of its children
 
-Dropout acts on the input of each product but the keys'. Both recurrences have their own backward pass. The inputs of
-all waves lie in one buffer, so each weight's gradient is one matrix product rather than one for each wave. Gradients
+Dropout acts on the input of each matmul but the keys'. Both recurrences have their own backward pass. The inputs of
+all waves lie in one buffer, so each weight's gradient is one matmul rather than one for each wave. Gradients
 that are summed into are float32.
 """
 
@@ -28,7 +28,7 @@ from esib_fast.decoders.tree.inputs import Encoded, Weights
 from esib_fast.decoders.tree.schedule import Schedule
 from esib_fast.ops import attention, kernels
 from esib_fast.ops.autograd import first_order
-from esib_fast.ops.matmul import linear, product
+from esib_fast.ops.matmul import linear, matmul
 from esib_fast.ops.rows import Masks, Part
 
 
@@ -91,8 +91,8 @@ class _Merges(torch.autograd.Function):
         for wave in reversed(ctx.schedule.merge_waves):
             kernels.gate_backward(grad_halves[wave], grad[leaves:][wave], halves[wave])
             parts = _merge_parts(ctx.schedule, wave, grad_operators, grad)
-            ctx.masks.scatter(product(grad_halves[wave], weight), parts, Site.MERGE, wave.start)
-        return None, None, grad[:leaves], grad_operators, product(grad_halves.T, inputs), grad_halves.sum(0)
+            ctx.masks.scatter(matmul(grad_halves[wave], weight), parts, Site.MERGE, wave.start)
+        return None, None, grad[:leaves], grad_operators, matmul(grad_halves.T, inputs), grad_halves.sum(0)
 
 
 def merge_subtrees(schedule: Schedule, masks: Masks, leaves: Tensor, weights: Weights) -> Tensor:
@@ -142,11 +142,11 @@ class _Inputs(NamedTuple):
 
 
 class _Kept(NamedTuple):
-    """What the backward pass needs, for R rows of which P are operators. An `x_` is a product's input after dropout."""
+    """What the backward pass needs, for R rows of which P are operators. An `x_` is a matmul's input after dropout."""
 
     x_left: Tensor  # [B + P, d]
     x_right: Tensor  # [P, 2d]
-    goal_halves: Tensor  # [R, 2d]: the gate's two products
+    goal_halves: Tensor  # [R, 2d]: the gate's two matmuls
     x_query: Tensor  # [R, d]
     queries: Tensor  # [R, d]
     attention: Tensor  # [R, longest text], float32: the softmax
@@ -222,7 +222,7 @@ class _Goals(torch.autograd.Function):
                 halves = kept.child_halves[own].view(-1, 2 * d)
                 kernels.gate_backward(g_child[own].view(-1, 2 * d), g_raw[own].view(-1, d), halves)
                 parts: list[Part] = [(grad, schedule.operator_rows[own]), (g_operators, schedule.operators[own])]
-                masks.scatter(product(g_child[own], given.child_goals), parts, Site.CHILDREN, own.start)
+                masks.scatter(matmul(g_child[own], given.child_goals), parts, Site.CHILDREN, own.start)
 
             groups = schedule.problems[wave], offsets
             kernels.pool_scores_backward(g_scores[wave], grad[wave, d:], kept.attention[wave], given.tokens, *groups)
@@ -230,15 +230,15 @@ class _Goals(torch.autograd.Function):
                 g_scores[wave] += _softmax_backward(g_attention[wave], kept.attention[wave])
             scored = kept.queries[wave], given.keys, given.attention_score
             kernels.scores_query_backward(g_queries[wave], g_score_weight[wave], g_scores[wave], *scored, *groups)
-            g_query = product(g_queries[wave], given.attention_query)
+            g_query = matmul(g_queries[wave], given.attention_query)
             masks.scatter(g_query, [(grad[wave, :d], None)], Site.QUERY, wave.start)
 
             kernels.gate_backward(g_goal[wave], grad[wave, :d], kept.goal_halves[wave])
             g_left = g_root if wave.start == 0 else g_raw[parents, :d]
-            masks.scatter(product(g_goal[lefts], given.left_goal), [(g_left, None)], Site.GOAL, lefts.start)
+            masks.scatter(matmul(g_goal[lefts], given.left_goal), [(g_left, None)], Site.GOAL, lefts.start)
             if wave.start > 0:
                 parts = [(g_subtrees, schedule.siblings[parents]), (g_raw[parents, d:], None)]
-                masks.scatter(product(g_goal[rights], given.right_goal), parts, Site.GOAL, rights.start)
+                masks.scatter(matmul(g_goal[rights], given.right_goal), parts, Site.GOAL, rights.start)
 
         readers = offsets, schedule.problem_offsets, schedule.problem_rows
         g_tokens, g_keys = torch.empty_like(given.tokens), torch.empty_like(given.keys)
@@ -251,13 +251,13 @@ class _Goals(torch.autograd.Function):
             keys=g_keys,
             subtrees=g_subtrees,
             operators=g_operators,
-            left_goal=product(g_lefts.T, kept.x_left),
+            left_goal=matmul(g_lefts.T, kept.x_left),
             left_goal_bias=g_lefts.sum(0),
-            right_goal=product(g_rights.T, kept.x_right),
+            right_goal=matmul(g_rights.T, kept.x_right),
             right_goal_bias=g_rights.sum(0),
-            attention_query=product(g_queries.T, kept.x_query),
+            attention_query=matmul(g_queries.T, kept.x_query),
             attention_score=g_score_weight.sum(0),
-            child_goals=product(g_child.T, kept.x_child),
+            child_goals=matmul(g_child.T, kept.x_child),
             child_goals_bias=g_child.sum(0),
         )
         return None, None, None, None, *grads

@@ -1,4 +1,4 @@
-"""The CPU's own matrix products, at every width, against float64."""
+"""The CPU's own matmuls, at every width, against float64."""
 
 import itertools
 import os
@@ -52,34 +52,34 @@ def fenced(rows, cols, transposed=False):
 
 
 @pytest.mark.parametrize(("m", "k", "n"), SHAPES)
-def test_a_product_equals_float64(width, m, k, n):
+def test_a_matmul_equals_float64(width, m, k, n):
     for turn_left, turn_right, bias in itertools.product([False, True], [False, True], [None, torch.randn(n)]):
         (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
-        matmul.product(left, right, bias, out)
+        matmul.matmul(left, right, bias, out)
         expected = left.double() @ right.double() + (0 if bias is None else bias)
         assert_close(out.double(), expected, atol=1e-5 * k**0.5, rtol=0)
         assert frame.isfinite().sum() == m * n
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (60, 769, 20), (55, 1601, 70)])
-def test_a_rounded_product_equals_float64_on_bfloat16_factors(width, monkeypatch, m, k, n):
+def test_a_rounded_matmul_equals_float64_on_bfloat16_factors(width, monkeypatch, m, k, n):
     monkeypatch.setattr(native, "FEW_ROWS", 0)
     for turn_left, turn_right, bias in itertools.product([False, True], [False, True], [None, torch.randn(n)]):
         (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
         with matmul.rounding():
-            matmul.product(left, right, bias, out)
+            matmul.matmul(left, right, bias, out)
         expected = left.bfloat16().double() @ right.bfloat16().double() + (0 if bias is None else bias)
         assert_close(out.double(), expected, atol=1e-5 * k**0.5, rtol=0)
         assert frame.isfinite().sum() == m * n
 
 
-def scaled_product(left, right, bias=None, out=None):
+def scaled_matmul(left, right, bias=None, out=None):
     with matmul.rounding(to="int16"):
-        return matmul.product(left, right, bias, out)
+        return matmul.matmul(left, right, bias, out)
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (60, 769, 20), (55, 1601, 70)])
-def test_a_scaled_product_is_near_float64_whatever_the_size_of_each_row_and_column(width, monkeypatch, m, k, n):
+def test_a_scaled_matmul_is_near_float64_whatever_the_size_of_each_row_and_column(width, monkeypatch, m, k, n):
     monkeypatch.setattr(native, "FEW_ROWS", 0)
     for turn_left, turn_right, biased in itertools.product([False, True], repeat=3):
         (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
@@ -87,18 +87,18 @@ def test_a_scaled_product_is_near_float64_whatever_the_size_of_each_row_and_colu
         right *= 10.0 ** torch.randint(-3, 3, (n,))
         lengths = left.double().norm(dim=1, keepdim=True) * right.double().norm(dim=0)
         bias = (lengths.amin(0) * torch.randn(n)).float() if biased else None
-        scaled_product(left, right, bias, out)
+        scaled_matmul(left, right, bias, out)
         errors = (out - left.double() @ right.double() - (bias if biased else 0)) / lengths
         assert errors.abs().max() < 7e-5  # Five standard deviations: a step over the root of 6.
         assert frame.isfinite().sum() == m * n
 
 
 @pytest.mark.parametrize("turned", [False, True])
-def test_a_scaled_product_does_not_overflow_and_keeps_faults_visible(width, turned):
+def test_a_scaled_matmul_does_not_overflow_and_keeps_faults_visible(width, turned):
     left, right = torch.zeros(60, 1500), torch.full((1500, 3), -7.0)
     left[0], left[1, 5], left[2], left[3, 9], left[4, 9], left[5, 9] = 3, -2, 1e-30, torch.inf, torch.nan, 1e20
     right[:, 1], right[5, 1], right[700, 2] = 0, -4, torch.nan
-    out = scaled_product(*(x.T.contiguous().T if turned else x for x in (left, right)))
+    out = scaled_matmul(*(x.T.contiguous().T if turned else x for x in (left, right)))
     assert_close(out[:3, :2], torch.tensor([[-31500.0, -12], [14, 8], [0, 0]]), rtol=1e-3, atol=1e-20)
     assert not out[3:6].isfinite().any()
     assert out[:, 2].isnan().all()
@@ -109,16 +109,16 @@ def test_rounding_keeps_faults_visible(width):
     left, right = torch.ones(60, 5), torch.ones(5, 2)
     left[1, 0], left[2, 4] = torch.inf, torch.tensor(0x7FFFFFFF, dtype=torch.int32).view(torch.float32)
     with matmul.rounding():
-        assert_close(matmul.product(left, right), left @ right, equal_nan=True)
+        assert_close(matmul.matmul(left, right), left @ right, equal_nan=True)
 
 
 def test_rounding_ends_with_its_block_and_stays_in_its_thread():
     factors = torch.randn(60, 70), torch.randn(70, 80)
-    exact = matmul.product(*factors)
+    exact = matmul.matmul(*factors)
     with matmul.rounding(), ThreadPoolExecutor(1) as pool:
-        assert not torch.equal(matmul.product(*factors), exact)
-        assert torch.equal(pool.submit(matmul.product, *factors).result(), exact)
-    assert torch.equal(matmul.product(*factors), exact)
+        assert not torch.equal(matmul.matmul(*factors), exact)
+        assert torch.equal(pool.submit(matmul.matmul, *factors).result(), exact)
+    assert torch.equal(matmul.matmul(*factors), exact)
 
 
 @pytest.mark.parametrize(("rows", "rounds"), [(9, None), (200, None), (200, "bfloat16"), (200, "int16")])
@@ -128,7 +128,7 @@ def test_the_result_does_not_depend_on_the_threads(rows, rounds):
         for threads in 1, 2, 5:
             torch.set_num_threads(threads)
             with matmul.rounding(to=rounds):
-                results.append(matmul.product(left, right))
+                results.append(matmul.matmul(left, right))
     finally:
         torch.set_num_threads(before)
     assert all(torch.equal(result, results[0]) for result in results)
@@ -151,7 +151,7 @@ def test_autocast_is_left_to_torch():
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (70, native.INT8_DEPTH, 17)])
-def test_int8_equals_the_product_with_rounded_weights(width, m, k, n):
+def test_int8_equals_the_matmul_with_rounded_weights(width, m, k, n):
     layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-3, 3, m)[:, None]
     steps = layer.weight.abs().amax(1, keepdim=True) / 127
     rounded = (layer.weight / steps).round() * steps
@@ -169,7 +169,7 @@ def rotated_and_rounded(x, factor):
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (70, native.INT8_DEPTH, 17)])
-def test_the_rotated_product_equals_that_of_rotated_and_rounded_factors(width, m, k, n):
+def test_the_rotated_matmul_equals_that_of_rotated_and_rounded_factors(width, m, k, n):
     layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-2, 3, m)[:, None]
     factors = rotated_and_rounded(x, 1), rotated_and_rounded(layer.weight, 1 / native.ROTATED_TERMS)
     expected = nn.functional.linear(*factors, layer.bias.double() if m > 5 else None)
@@ -222,7 +222,7 @@ def test_the_operators_pass_opcheck_and_check_each_tensor(name):
                 operator(*arguments[:i], spoiled, *arguments[i + 1 :])
 
 
-def test_the_choice_of_products_can_be_forced(monkeypatch):
+def test_the_choice_of_matmuls_can_be_forced(monkeypatch):
     for choice in "native", "torch":
         monkeypatch.setenv("ESIB_FAST_PRODUCTS", choice)
         assert matmul_choice.prefers_native() == (choice == "native")
@@ -233,7 +233,7 @@ def test_the_choice_of_products_can_be_forced(monkeypatch):
 
 @pytest.mark.skipif(native.cpu_kernels() == "portable" or not native.THREADED, reason="torch's are taken unmeasured")
 @pytest.mark.parametrize(("ratios", "is_native"), [([0.5], True), ([1.1], True), ([1.5], False), ([9, 9, 9, 1], True)])
-def test_torchs_products_are_chosen_only_if_clearly_and_repeatedly_faster(monkeypatch, ratios, is_native):
+def test_torchs_matmuls_are_chosen_only_if_clearly_and_repeatedly_faster(monkeypatch, ratios, is_native):
     measured = itertools.chain(ratios, itertools.repeat(ratios[-1]))
     monkeypatch.delenv("ESIB_FAST_PRODUCTS", raising=False)
     monkeypatch.setattr(matmul_choice, "_time_ratio", lambda *_: next(measured))
@@ -248,7 +248,7 @@ torch.set_num_threads(1)
 from esib_fast.ops import rows
 from esib_fast.ops import matmul
 x = torch.ones(600, 600)
-matmul.product(x, x), rows.joined([(x, None)])
+matmul.matmul(x, x), rows.joined([(x, None)])
 print(len(os.listdir("/proc/self/task")) - before)"""
     settings = os.environ | {"OMP_NUM_THREADS": "3", "ESIB_FAST_PRODUCTS": "native"}
     assert subprocess.check_output([sys.executable, "-P", "-c", script], env=settings, text=True) == "0\n"
