@@ -26,12 +26,12 @@ from esib_fast.prediction.decoding import STRATEGIES, Decoding
 from esib_fast.prediction.solution import Solution
 from esib_fast.runtime.deadline import within
 from esib_fast.runtime.devices import resolve_device
+from esib_fast.runtime.dtype import float32_default
 from esib_fast.runtime.threads import fork_safe
 from esib_fast.saved.card import load_results, model_card
 from esib_fast.saved.hub import model_folder
 from esib_fast.saved.model import load_for_solving, save_model
 from esib_fast.saved.run import CARD, MODEL_FILES
-from esib_fast.saved.settings import float32_default
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 from esib_fast.solving.calibration import load_calibration
 from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors

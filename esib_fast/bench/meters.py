@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from esib_fast.ops.matmul import product
+from esib_fast.ops.matmul import matmul
 from esib_fast.runtime.devices import device_name
 
 Job = Callable[[], Any]
@@ -45,7 +45,7 @@ def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
     """The best rate of a large square product, by torch or by the extension. It is measured once in a process."""
     size = 8192 if device.type == "cuda" else 1536
     x, out = (torch.randn(size, size, device=device, dtype=dtype) for _ in range(2))
-    jobs = (lambda: torch.mm(x, x.T, out=out), lambda: product(x, x.T, out=out)) * 8
+    jobs = (lambda: torch.mm(x, x.T, out=out), lambda: matmul(x, x.T, out=out)) * 8
     return 2 * size**3 / min(timed(job, device)[0] for job in jobs)
 
 

@@ -15,12 +15,12 @@ from torch import Tensor
 
 from esib_fast.encoder import ProblemTokenizer
 from esib_fast.method import Model
+from esib_fast.runtime.dtype import float32_default
 from esib_fast.saved.files import loading, write_atomically
 from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.migrations import migrate_entries, migrate_manifest, migrate_recipe, migrate_state
 from esib_fast.saved.restoring import restore_model, shapes_of
 from esib_fast.saved.results import Validation
-from esib_fast.saved.settings import float32_default
 
 FORMAT_VERSION = 1
 

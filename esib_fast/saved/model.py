@@ -10,12 +10,12 @@ import safetensors.torch
 from esib_fast.encoder import Encoder, ProblemTokenizer
 from esib_fast.errors import InputError
 from esib_fast.method import EncoderFactory, Model
+from esib_fast.runtime.dtype import float32_default
 from esib_fast.runtime.threads import fork_safe
 from esib_fast.saved.description import Description, model_file, settle_model
 from esib_fast.saved.files import loading, text_writer, write_together
 from esib_fast.saved.restoring import require_fitting_tokenizer, restore_model, shapes_of
 from esib_fast.saved.run import DESCRIPTION, MODEL_FILES, TOKENIZER, WEIGHTS
-from esib_fast.saved.settings import float32_default
 
 
 def save_model(

@@ -12,9 +12,9 @@ import torch
 from esib_fast.data.augment import Augmentation
 from esib_fast.errors import InputError
 from esib_fast.recipes import load_recipe
+from esib_fast.runtime.dtype import float32_default
 from esib_fast.saved.files import write_json
 from esib_fast.saved.run import MANIFEST
-from esib_fast.saved.settings import float32_default
 from esib_fast.solving.budget import require_beam
 from esib_fast.training.callbacks import Callback, Callbacks
 from esib_fast.training.data.epochs import Epochs

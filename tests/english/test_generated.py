@@ -12,7 +12,7 @@ from esib_fast.english import generated
 from esib_fast.english.generated import generated_problems, tell
 from esib_fast.english.generated.story import Part, Story, stories
 from esib_fast.english.questions import asks_for_a_number
-from esib_fast.evaluation.scores import gold_answers
+from esib_fast.evaluation.outcomes import gold_answers
 
 WRITTEN = Path(generated.__file__).with_name("written")
 
