@@ -9,8 +9,8 @@ import torch
 from options import Options
 
 from esib_fast import Solver
+from esib_fast.bench.agreement import same_numbers
 from esib_fast.bench.comparison import Comparison, Figures, Implementation, measure
-from esib_fast.bench.judges import same_numbers
 from esib_fast.bench.networks import first_network
 from esib_fast.data import load_dataset
 from esib_fast.data.synthetic import synthetic_problems

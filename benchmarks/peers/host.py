@@ -13,8 +13,8 @@ import torch
 from options import Options
 from tokenizers import Tokenizer
 
+from esib_fast.bench.agreement import same_answers
 from esib_fast.bench.comparison import Comparison, Figures, Implementation, measure
-from esib_fast.bench.judges import same_answers
 from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import first_network
 from esib_fast.cli.solve import describe_solution

@@ -15,9 +15,9 @@ from typing import Any
 import torch
 from options import Options
 
+from esib_fast.bench.agreement import same_hypotheses, same_numbers
 from esib_fast.bench.baselines import Padded
 from esib_fast.bench.comparison import DisagreementError, Figures
-from esib_fast.bench.judges import same_hypotheses, same_numbers
 from esib_fast.bench.meters import Job, Usage, timed
 from esib_fast.bench.networks import (
     BATCH_SIZE,

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from esib_fast.bench.agreement import same_hypotheses, same_numbers
 from esib_fast.bench.baselines import BaselineDecoder, Baselines, Best, Padded, search_batches
 from esib_fast.bench.comparison import Comparison, Figures, Implementation
-from esib_fast.bench.judges import same_hypotheses, same_numbers
 from esib_fast.bench.meters import Job, Usage
 from esib_fast.bench.networks import encode, ept_of, esib_of, first_network, pointer_inputs, shuffled_batches
 from esib_fast.bench.workload import Workload

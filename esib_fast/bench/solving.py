@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from esib_fast.algebra import Equation, Unknown, solve_equations
+from esib_fast.bench.agreement import same_answers
 from esib_fast.bench.baselines import Baselines, search_batches
 from esib_fast.bench.comparison import Comparison, Figures, Implementation
 from esib_fast.bench.decoders import PROBLEMS
-from esib_fast.bench.judges import same_answers
 from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import encode, first_network
 from esib_fast.bench.plain_networks import PaddedBatch, PlainEsib

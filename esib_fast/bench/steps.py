@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from esib_fast.bench.agreement import same_numbers
 from esib_fast.bench.baselines import Baselines
 from esib_fast.bench.comparison import Comparison, Figures, Implementation
-from esib_fast.bench.judges import same_numbers
 from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import ept_of, esib_of, first_network, shuffled_batches
 from esib_fast.bench.plain_networks import PaddedBatch, PlainEpt, PlainEsib

@@ -13,10 +13,10 @@ from tree_cases import make_batch, make_decoder
 
 from esib_fast import Solver
 from esib_fast.bench import comparison as comparison_module
+from esib_fast.bench.agreement import same_answers, same_hypotheses, same_numbers
 from esib_fast.bench.baselines import Padded
 from esib_fast.bench.catalogue import BENCHMARKS
 from esib_fast.bench.comparison import Comparison, DisagreementError, Implementation, measure
-from esib_fast.bench.judges import same_answers, same_hypotheses, same_numbers
 from esib_fast.bench.meters import Usage
 from esib_fast.bench.networks import pointer_inputs
 from esib_fast.bench.plain_pointer import PlainPointer

@@ -7,8 +7,8 @@ from torch.testing import assert_close
 from tree_cases import CONSTANTS, OPERATORS, make_batch, make_decoder
 
 from esib_fast import TreeDecoder
+from esib_fast.bench.agreement import same_hypotheses
 from esib_fast.bench.baselines import Padded
-from esib_fast.bench.judges import same_hypotheses
 from esib_fast.decoders.arena import Beam
 
 
