@@ -1,11 +1,11 @@
 """Faster stand-ins for the layers of a Hugging Face model. They keep its parameters, their names and its results."""
 
+import torch
 from torch import Tensor, nn
 
 from esib_fast.ops import rows
-from esib_fast.ops.gelu import gelu
 from esib_fast.ops.matmul import Linear
-from esib_fast.runtime.memory import Embedding
+from esib_fast.runtime.memory import Embedding, empty
 
 
 class Dropout(nn.Dropout):
@@ -15,15 +15,13 @@ class Dropout(nn.Dropout):
         return rows.dropout(input, self.p) if self.training and input.is_cpu else super().forward(input)
 
 
-class Gelu(nn.Module):
-    """With "tanh" it is ALBERT's activation, as one operator in place of eight."""
-
-    def __init__(self, approximate: str) -> None:
-        super().__init__()
-        self.approximate = approximate
+class Gelu(nn.GELU):
+    """Its result is a layer's largest tensor. With "tanh" it is ALBERT's activation, as one operator for eight."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return gelu(input, self.approximate)
+        if input.requires_grad:
+            return super().forward(input)
+        return torch.ops.aten.gelu.out(input, approximate=self.approximate, out=empty(input, *input.shape))
 
 
 def _stand_in(layer: nn.Module) -> nn.Module | None:

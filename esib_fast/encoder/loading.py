@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -11,9 +10,6 @@ from esib_fast.encoder.tokenizer import ProblemTokenizer
 from esib_fast.encoder.transformer import Encoder, model_options, quiet_transformers, random_model
 from esib_fast.errors import InputError
 from esib_fast.recipes import SCRATCH, Recipe
-
-if TYPE_CHECKING:
-    import transformers
 
 _DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
 
@@ -42,7 +38,11 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
     if recipe.encoder_layers > config.num_hidden_layers:
         raise ValueError(f"encoder_layers is {recipe.encoder_layers}, but it has only {config.num_hidden_layers}")
     if 0 < recipe.encoder_layers < config.num_hidden_layers:
-        config.update(_cut_lists(config, recipe.encoder_layers))
+        # Some lists have an entry for each layer: ModernBERT's `layer_types`, Longformer's `attention_window`.
+        for key, value in list(vars(config).items()):
+            is_by_layer = isinstance(value, list | tuple) and len(value) == config.num_hidden_layers
+            if is_by_layer and not key.endswith(("architectures", "_id", "_ids")):
+                setattr(config, key, value[: recipe.encoder_layers])
         config.num_hidden_layers = recipe.encoder_layers
     config.update({name: recipe.encoder_dropout for name in _DROPOUTS if hasattr(config, name)})
     if torch.get_default_device().type == "meta":  # Only sizes are wanted, and transformers loads nothing there.
@@ -50,17 +50,6 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
     tokenizer = _tokenizer(recipe.encoder, config.vocab_size)
     model = transformers.AutoModel.from_pretrained(recipe.encoder, config=config, **model_options(config))
     return Encoder(model), tokenizer
-
-
-def _cut_lists(config: "transformers.PretrainedConfig", layers: int) -> dict[str, Any]:
-    """Those with an entry for each layer, such as ModernBERT's `layer_types` and Longformer's `attention_window`."""
-    return {
-        key: value[:layers]
-        for key, value in vars(config).items()
-        if isinstance(value, list | tuple)
-        and len(value) == config.num_hidden_layers
-        and not key.endswith(("architectures", "_id", "_ids"))
-    }
 
 
 def _tokenizer(name: str, vocab_size: int) -> ProblemTokenizer:

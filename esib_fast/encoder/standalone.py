@@ -45,11 +45,8 @@ def _table(rows: int, width: int, padding: int | None = None) -> nn.Embedding:
     return Embedding(rows, width, padding, _weight=torch.empty(rows, width))
 
 
-class _Group(nn.Module):
-    def __init__(self, **parts: Any) -> None:
-        super().__init__()
-        for name, part in parts.items():
-            setattr(self, name, part)
+def _group(**parts: nn.Module) -> nn.Module:
+    return nn.ModuleDict(parts)
 
 
 class _Embeddings(nn.Module):
@@ -73,14 +70,13 @@ def _layer(config: Any) -> nn.Module:
     expand, contract, norm = Linear(d, inner), Linear(inner, d), nn.LayerNorm(d, config.layer_norm_eps)
     activation = Gelu(_ACTIVATIONS[config.hidden_act])
     if config.model_type == "albert":
-        attention = _Group(**inputs, **attended)
-        return _Group(
+        attention = _group(**inputs, **attended)
+        return _group(
             full_layer_layer_norm=norm, attention=attention, ffn=expand, ffn_output=contract, activation=activation
         )
-    attention = _Group(output=_Group(**attended))
-    attention.add_module("self", _Group(**inputs))
-    intermediate = _Group(dense=expand, intermediate_act_fn=activation)
-    return _Group(attention=attention, intermediate=intermediate, output=_Group(dense=contract, LayerNorm=norm))
+    attention = _group(output=_group(**attended), self=_group(**inputs))
+    intermediate = _group(dense=expand, intermediate_act_fn=activation)
+    return _group(attention=attention, intermediate=intermediate, output=_group(dense=contract, LayerNorm=norm))
 
 
 class StandaloneBert(nn.Module):
@@ -95,13 +91,13 @@ class StandaloneBert(nn.Module):
             return nn.ModuleList(_layer(config) for _ in range(count))
 
         if config.model_type == "albert":
-            groups = (_Group(albert_layers=layers(config.inner_group_num)) for _ in range(config.num_hidden_groups))
+            groups = (_group(albert_layers=layers(config.inner_group_num)) for _ in range(config.num_hidden_groups))
             widen = Linear(config.embedding_size, config.hidden_size)
             self.embeddings = _Embeddings(config, config.embedding_size)
-            self.encoder = _Group(embedding_hidden_mapping_in=widen, albert_layer_groups=nn.ModuleList(groups))
+            self.encoder = _group(embedding_hidden_mapping_in=widen, albert_layer_groups=nn.ModuleList(groups))
         else:
             self.embeddings = _Embeddings(config, config.hidden_size)
-            self.encoder = _Group(layer=layers(config.num_hidden_layers))
+            self.encoder = _group(layer=layers(config.num_hidden_layers))
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings.word_embeddings
