@@ -6,6 +6,7 @@ these can be replayed too.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,31 +47,15 @@ def _dropout(x: Tensor, seed: Tensor | None, p: float, site: int, first_row: int
     return x.float() * (draws >= int(p * 2**24 + 0.5)) * (1 / (1 - p))
 
 
-def gather(
-    out: Tensor,
-    tables: Sequence[Tensor],
-    indices: Sequence[Tensor | None],
-    seed: Tensor | None,
-    p: float,
-    site: int,
-    first_row: int,
-) -> None:
+def gather(out: Tensor, tables: Sequence[Tensor], indices: Sequence[Tensor | None], *dropout: Any) -> None:
     parts = [
         table if rows is None else table.index_select(0, rows) for table, rows in zip(tables, indices, strict=True)
     ]
-    out.copy_(_dropout(torch.cat(parts, 1) if len(parts) > 1 else parts[0], seed, p, site, first_row))
+    out.copy_(_dropout(torch.cat(parts, 1) if len(parts) > 1 else parts[0], *dropout))
 
 
-def scatter(
-    tables: Sequence[Tensor],
-    grad: Tensor,
-    indices: Sequence[Tensor | None],
-    seed: Tensor | None,
-    p: float,
-    site: int,
-    first_row: int,
-) -> None:
-    parts = _dropout(grad, seed, p, site, first_row).float().split([table.shape[1] for table in tables], 1)
+def scatter(tables: Sequence[Tensor], grad: Tensor, indices: Sequence[Tensor | None], *dropout: Any) -> None:
+    parts = _dropout(grad, *dropout).float().split([table.shape[1] for table in tables], 1)
     for table, rows, part in zip(tables, indices, parts, strict=True):
         if rows is None:
             table.add_(part)

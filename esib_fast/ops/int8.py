@@ -1,7 +1,6 @@
 """int8 weights, for solving on the CPU. `csrc/dense/operations.h` defines the arithmetic."""
 
 import logging
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +12,6 @@ from esib_fast.runtime.memory import empty
 _log = logging.getLogger(__name__)
 
 _ARGUMENTS = "Tensor(a!) out, Tensor x, Tensor weights, Tensor scales, Tensor? bias"
-_matmul = kernels.define_on_cpu("int8_product", _ARGUMENTS)
-_rotated_matmul = kernels.define_on_cpu("rotated_product", _ARGUMENTS)
 
 
 def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -26,6 +23,7 @@ def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
 class Int8Linear(nn.Module):
     """A linear map whose weights are rounded with a scale for each output. It records no gradient."""
 
+    _matmul = staticmethod(kernels.define_on_cpu("int8_product", _ARGUMENTS))
     weights: Tensor
     scales: Tensor
     bias: Tensor | None
@@ -33,6 +31,7 @@ class Int8Linear(nn.Module):
     @torch.no_grad()
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
+        self.outputs = layer.out_features
         weights, scales = self._stored(layer.weight)
         self.register_buffer("weights", weights)
         self.register_buffer("scales", scales)
@@ -45,16 +44,13 @@ class Int8Linear(nn.Module):
         rounded = nn.functional.pad(rounded.to(torch.int8), (0, inputs % 2, 0, -outputs % group))
         return rounded.view(len(rounded) // group, group, -1, 2).transpose(1, 2).flatten(1), scales
 
-    def _apply_with(self, matmul: Callable[..., None], x: Tensor, outputs: int) -> Tensor:
-        if x.dim() != 2:
-            return self._apply_with(matmul, x.reshape(-1, x.shape[-1]), outputs).view(*x.shape[:-1], outputs)
-        rows = (x.detach() if x.requires_grad else x).float().contiguous()
-        out = empty(rows, rows.shape[0], outputs)
-        matmul(out, rows, self.weights, self.scales, self.bias)
-        return out
-
     def forward(self, x: Tensor) -> Tensor:
-        return self._apply_with(_matmul, x, len(self.scales))
+        if x.dim() != 2:
+            return self.forward(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], self.outputs)
+        rows = (x.detach() if x.requires_grad else x).float().contiguous()
+        out = empty(rows, rows.shape[0], self.outputs)
+        self._matmul(out, rows, self.weights, self.scales, self.bias)
+        return out
 
 
 class RotatedLinear(Int8Linear):
@@ -63,9 +59,7 @@ class RotatedLinear(Int8Linear):
     The weights are rotated alike and have a scale for each block, so on a transformer it errs less than its parent.
     """
 
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__(layer)
-        self.outputs = layer.out_features
+    _matmul = staticmethod(kernels.define_on_cpu("rotated_product", _ARGUMENTS))
 
     @staticmethod
     def _stored(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -78,9 +72,6 @@ class RotatedLinear(Int8Linear):
             rounded, scales = _rounded(padded.view(len(padded), -1, terms) @ inverse)
         unsigned = rounded.add_(128).to(torch.uint8).view(len(padded) // group, group, -1, 4)
         return unsigned.transpose(1, 2).flatten(1), scales.T.contiguous()
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self._apply_with(_rotated_matmul, x, self.outputs)
 
 
 def quantize(model: nn.Module) -> None:

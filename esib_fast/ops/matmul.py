@@ -130,11 +130,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | 
         return _native_matmul(
             x, False, weight, True, bias, empty(x, x.shape[0], weight.shape[0]) if out is None else out
         )
-    return (
-        _Linear.apply(x, weight, bias)
-        if _is_native(x, weight, weight.numel())
-        else nn.functional.linear(x, weight, bias)
-    )
+    if _is_native(x, weight, weight.numel()):
+        return _Linear.apply(x, weight, bias)
+    return nn.functional.linear(x, weight, bias)
 
 
 def narrow_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

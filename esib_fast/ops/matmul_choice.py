@@ -1,8 +1,7 @@
 """Whether this processor computes float32 matmuls faster with the extension or with torch."""
 
 import os
-import time
-from collections.abc import Callable
+import timeit
 from statistics import fmean
 
 import torch
@@ -43,14 +42,5 @@ def _time_ratio(rows: int, terms: int, cols: int) -> float:
     """The extension's over torch's."""
     shapes = (rows, terms), (cols, terms), (rows, cols)
     x, weight, out = (torch.ones(shape, dtype=torch.float32, device="cpu") for shape in shapes)
-    own = _least_time(lambda: native.product(0, out, x, False, weight, True, None))
-    return own / _least_time(lambda: torch.mm(x, weight.T, out=out))
-
-
-def _least_time(job: Callable[[], object]) -> float:
-    times = []
-    for _ in range(_TRIALS):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    own = timeit.repeat(lambda: native.product(0, out, x, False, weight, True, None), number=1, repeat=_TRIALS)
+    return min(own) / min(timeit.repeat(lambda: torch.mm(x, weight.T, out=out), number=1, repeat=_TRIALS))

@@ -38,12 +38,11 @@ class _AddNorm(torch.autograd.Function):
 
 def add_norm(x: Tensor, residual: Tensor, norm: nn.LayerNorm, masks: Masks) -> Tensor:
     """norm(residual + dropout(x)) for matrices, in the float type of x. The arithmetic is float32."""
+    weight, bias = norm.weight.float(), norm.bias.float()
     if not is_native(x.device):
         total = nn.functional.dropout(x, masks.p).float() + residual
-        return nn.functional.layer_norm(total, x.shape[1:], norm.weight.float(), norm.bias.float(), norm.eps).to(
-            x.dtype
-        )
-    inputs = x.contiguous(), residual.to(x.dtype).contiguous(), norm.weight.float(), norm.bias.float()
+        return nn.functional.layer_norm(total, x.shape[1:], weight, bias, norm.eps).to(x.dtype)
+    inputs = x.contiguous(), residual.to(x.dtype).contiguous(), weight, bias
     if torch.is_grad_enabled() and any(one.requires_grad for one in inputs):
         return _AddNorm.apply(*inputs, norm.eps, masks)
     out = x.new_empty(x.shape)
