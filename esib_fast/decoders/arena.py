@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from esib_fast.runtime.deadline import seconds_left
 from esib_fast.runtime.devices import is_native
 from esib_fast.runtime.memory import empty
 from esib_fast.runtime.transfer import HOST, to_device
+
+_Found = TypeVar("_Found")
 
 # A round with fewer rows than this costs little less: a CPU waits for the weights to arrive, a GPU for launches.
 # Spare rows go to hypotheses that may prove unnecessary, which saves rounds. The result is the same for any value.
@@ -76,8 +78,8 @@ class Hypothesis:
 
 
 @dataclass(frozen=True)
-class SearchResult:
-    hypotheses: list[list[Hypothesis]]
+class SearchResult(Generic[_Found]):
+    hypotheses: list[list[_Found]]
     """Each problem's, best first."""
     rows: int
     """How many hypotheses were expanded."""
@@ -93,23 +95,6 @@ def grown(buffer: Tensor, used: int, needed: int) -> Tensor:
     return larger
 
 
-@dataclass
-class Tables:
-    """A row for each hypothesis, in the order in which the kernels take them."""
-
-    nodes: Tensor
-    problems: Tensor
-    offer_symbols: Tensor
-    offer_scores: Tensor
-    offer_children: Tensor
-
-    def as_list(self) -> list[Tensor]:
-        return list(vars(self).values())
-
-    def grow(self, used: int, needed: int) -> None:
-        vars(self).update({name: grown(table, used, needed) for name, table in vars(self).items()})
-
-
 class Arena:
     """All problems' hypotheses. A row has up to `offers` continuations, and a round's new rows are of `kinds` kinds.
 
@@ -117,29 +102,21 @@ class Arena:
     """
 
     def __init__(
-        self,
-        problems: int,
-        device: torch.device,
-        beam: Beam,
-        *,
-        node_fields: int,
-        offers: int,
-        kinds: int,
-        free_rows: int,
+        self, problems: int, device: torch.device, beam: Beam, *, node_fields: int, offers: int, kinds: int
     ) -> None:
         self.rows = slice(0, problems)
         """The newest rows; at first, each problem's empty prefix."""
         self.rounds, self.capacity = 1, _USUAL_ROWS * problems
-        self._beam, self._open_problems, self._free_rows = beam, problems, free_rows
+        self._beam, self._open_problems = beam, problems
         self._device, self._home = device, device if is_native(device) else HOST
         self._status = ints = torch.zeros(problems, dtype=torch.int32, device=self._home)
-        self._tables = Tables(
-            nodes=ints.new_zeros(self.capacity, node_fields),
-            problems=torch.arange(self.capacity, dtype=torch.int32, device=self._home),
-            offer_symbols=ints.new_empty(self.capacity, offers),
-            offer_scores=ints.new_empty(self.capacity, offers, dtype=torch.float32),
-            offer_children=ints.new_empty(self.capacity, offers),
-        )
+        self._tables = {  # A row for each hypothesis. The kernels take them in this order.
+            "nodes": ints.new_zeros(self.capacity, node_fields),
+            "problems": torch.arange(self.capacity, dtype=torch.int32, device=self._home),
+            "offer_symbols": ints.new_empty(self.capacity, offers),
+            "offer_scores": ints.new_empty(self.capacity, offers, dtype=torch.float32),
+            "offer_children": ints.new_empty(self.capacity, offers),
+        }
         self._scratch = ints.new_empty(problems, 3 * beam.beam_size)
         self._zeros = chain.from_iterable(ints.new_zeros(_ROUNDS_CLEARED_AT_ONCE, 2 + kinds) for _ in count())
         self._results = ints.new_full((problems * beam.n_best * (beam.max_length + 1),), -1)
@@ -148,7 +125,7 @@ class Arena:
     @property
     def problems(self) -> Tensor:
         """Whose each of the newest rows is."""
-        return self._on_device(self._tables.problems[self.rows])
+        return self._on_device(self._tables["problems"][self.rows])
 
     def _on_device(self, tensor: Tensor) -> Tensor:
         return tensor if self._home is self._device else to_device(tensor, self._device)
@@ -165,29 +142,29 @@ class Arena:
         ranks = len(self._status) * self._beam.n_best
         return results[ranks:].view(ranks, -1), results[:ranks].view(torch.float32).view(-1, self._beam.n_best)
 
-    def result(self) -> SearchResult:
+    def result(self) -> SearchResult[Hypothesis]:
         symbols, scores = (x.numpy() for x in self._split(self._results.cpu()))
-        lengths = (symbols >= 0).sum(1)
-        flat, ends, shape = symbols[symbols >= 0].tolist(), np.cumsum(lengths), (len(scores), self._beam.n_best)
+        lengths = (symbols >= 0).sum(1).reshape(scores.shape)
+        flat, ends = symbols[symbols >= 0].tolist(), np.cumsum(lengths).reshape(scores.shape)
         hypotheses = [
             [Hypothesis(flat[end - length : end], score) for length, end, score in zip(*ranks, strict=True) if length]
-            for ranks in zip(
-                lengths.reshape(shape).tolist(), ends.reshape(shape).tolist(), scores.tolist(), strict=True
-            )
+            for ranks in zip(lengths.tolist(), ends.tolist(), scores.tolist(), strict=True)
         ]
         return SearchResult(hypotheses, self.rows.stop, self.rounds)
 
-    def _select(self, kernel: Callable[..., None], *arguments: int) -> tuple[Tensor, Tensor, list[int]] | None:
+    def _select(
+        self, kernel: Callable[..., None], free_rows: int, *arguments: int
+    ) -> tuple[Tensor, Tensor, list[int]] | None:
         """Chooses the offers to expand, and makes room for their rows. None once all problems are solved.
 
         Returns the offers, each one's number among those of its kind, and how many there are of each kind.
         """
         beam, status = self._beam, self._status
-        width = max(beam.n_best, min(beam.beam_size, self._free_rows // self._open_problems))
+        width = max(beam.n_best, min(beam.beam_size, free_rows // self._open_problems))
         chosen, tickets = (status.new_empty(len(status), width) for _ in range(2))
         self._counts = next(self._zeros)
         state = status, self._scratch, chosen, tickets, self._counts, self._symbols, self._scores
-        kernel(*state, self._tables.as_list(), *arguments, beam.max_length)
+        kernel(*state, [*self._tables.values()], *arguments, beam.max_length)
         if self.rounds == 1:  # The encoder is still at work.
             turns.wait_for(status.device)
         seconds_left()
@@ -201,5 +178,5 @@ class Arena:
         if not self._open_problems:
             return None
         self.rows, self.rounds = slice(self.rows.stop, self.rows.stop + sum(counts)), self.rounds + 1
-        self._tables.grow(self.rows.start, self.rows.stop)
+        self._tables = {name: grown(table, self.rows.start, self.rows.stop) for name, table in self._tables.items()}
         return chosen, tickets, counts

@@ -60,12 +60,9 @@ class Batch:
         shape, plan_shapes = _shapes(size_class, len(by_decoder))
         if size_class is not None:  # The pieces that are left over go to one spare slot, the last.
             spare, count = size_class["numbers"], size_class["pieces"]
-            pieces, owners, sizes = (
-                extended(pieces, count),
-                extended(owners, count, spare),
-                extended(sizes, spare + 1, 1),
-            )
-        plans = [Plan.build(own, slots, constants, HOST, at) for own, at in zip(by_decoder, plan_shapes, strict=True)]
+            pieces, owners = extended(pieces, count), extended(owners, count, spare)
+            sizes = extended(sizes, spare + 1, 1)
+        plans = [Plan.build(own, slots, constants, at) for own, at in zip(by_decoder, plan_shapes, strict=True)]
         tokens, values = PackedTokens.build([text.ids for text in texts], HOST, shape), [one.values for one in examples]
         return Batch(tokens, host_tensor(pieces), host_tensor(owners), host_tensor(sizes), slots, values, plans)
 

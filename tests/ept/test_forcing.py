@@ -7,6 +7,7 @@ from pointer_cases import CONSTANTS, make_decoder, make_memory, make_targets, re
 from esib_fast.decoders.pointer.forcing import Plan, row_logits, row_states, smoothed_losses
 from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.reference.pointer import batch_loss
+from esib_fast.runtime.transfer import send
 
 CASES = {
     "uneven": ([7, 2, 11, 5], [3, 1, 5, 0], [6, 1, 3, 9]),
@@ -23,7 +24,7 @@ def forced(case, device, **options):
     tokens, slots, lengths = CASES[case]
     decoder, memory = make_decoder(device=device, **options), make_memory(tokens, slots, device=device)
     targets = make_targets(lengths, slots)
-    return decoder, memory, targets, Plan.build(targets, memory.slots, CONSTANTS, device)
+    return decoder, memory, targets, send(Plan.build(targets, memory.slots, CONSTANTS), device)
 
 
 def loss_of(decoder, memory, plan, smoothing=0.1):

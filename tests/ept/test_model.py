@@ -13,8 +13,8 @@ from esib_fast import InputError, Solver, train
 from esib_fast.cli.evaluate import describe_scores
 from esib_fast.cli.solve import describe_solution
 from esib_fast.data import load_dataset, make_problem
+from esib_fast.decoders.arena import SearchResult
 from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
-from esib_fast.decoders.pointer.search import Found
 from esib_fast.ept import model as model_module
 from esib_fast.ept.model import Ept
 from esib_fast.recipes import load_recipe
@@ -105,7 +105,7 @@ def test_the_higher_score_wins(monkeypatch, selection, scores, winner):
     slot = model.vocabulary.constant_count
     solvable, unsolvable = ((Step(VARIABLE), Step(EQUALS, slot + left, slot)) for left in (2, 1))
     found = iter([[(solvable, scores[0])], [(unsolvable, scores[1])]])
-    monkeypatch.setattr(model_module, "search", lambda *_: Found([next(found)], 0))
+    monkeypatch.setattr(model_module, "search", lambda *_: SearchResult([next(found)], 0, 0))
     (prediction,) = predict(model, SYSTEMS[1:2])
     assert (prediction.decoder, prediction.score) == (winner, scores[winner])
     assert [best.score for best in prediction.decoder_bests] == list(scores)

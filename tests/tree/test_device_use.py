@@ -88,7 +88,7 @@ def test_a_captured_step_replays_with_new_inputs_and_masks(gpu):
     masks = Masks.draw(0.5, gpu)
 
     def step():
-        loss = teacher_force(decoder._cast_weights(encoded), encoded, schedule, masks).loss
+        loss = teacher_force(*decoder._cast(encoded), schedule, masks).loss
         return loss.detach(), *torch.autograd.grad(loss, list(decoder.parameters()))
 
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()

@@ -1,13 +1,12 @@
 """The integer state of a search over 3-tuples. `csrc/pointer/arena.h` explains it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from esib_fast.decoders.arena import Arena, Beam, Tables
+from esib_fast.decoders.arena import Arena, Beam
 from esib_fast.ops import kernels
 from esib_fast.runtime.transfer import offsets_of, upload
 
@@ -36,22 +35,12 @@ def leaf_rows(slots: np.ndarray, constants: int, operands: int) -> np.ndarray:
     return np.where(columns < constants + slots[:, None], rows, -1)
 
 
-@dataclass
-class _PointerTables(Tables):
-    paths: Tensor
-    candidates: Tensor
-
-
 class PointerArena(Arena):
     """`slots` [B] counts each problem's. The batch's leaves are the constants, then all problems' slots."""
 
-    _tables: _PointerTables
-
-    def __init__(
-        self, slots: np.ndarray, device: torch.device, beam: Beam, *, constants: int, free_rows: int = 0
-    ) -> None:
+    def __init__(self, slots: np.ndarray, device: torch.device, beam: Beam, *, constants: int) -> None:
         problems, length = len(slots), beam.max_length
-        super().__init__(problems, device, beam, node_fields=3, offers=beam.beam_size, kinds=1, free_rows=free_rows)
+        super().__init__(problems, device, beam, node_fields=3, offers=beam.beam_size, kinds=1)
         self._leaves, self._operands = constants + int(slots.sum()), constants + int(slots.max()) + length
 
         candidates = leaf_rows(slots, constants, self._operands)
@@ -60,10 +49,10 @@ class PointerArena(Arena):
         plan = np.repeat([BEGIN * length, self._leaves + length, self._leaves + length], problems)
         vectors = [constants + slots, plan, paths.ravel(), candidates.ravel()]
         own_leaves, first_plan, *roots = upload(vectors, self._home)
-        self._tables.nodes[:problems, 2] = own_leaves
-        path_table, candidate_table = (root.new_empty(self.capacity, len(root) // problems) for root in roots)
-        path_table[:problems], candidate_table[:problems] = (root.view(problems, -1) for root in roots)
-        self._tables = _PointerTables(**vars(self._tables), paths=path_table, candidates=candidate_table)
+        self._tables["nodes"][:problems, 2] = own_leaves
+        for name, root in zip(("paths", "candidates"), roots, strict=True):
+            self._tables[name] = root.new_empty(self.capacity, len(root) // problems)
+            self._tables[name][:problems] = root.view(problems, -1)
 
         self.plan = self._on_device(first_plan.view(3, problems))
         """What each newest row reads: operator * max_length + position, and two rows of [leaves; steps; none]."""
@@ -71,27 +60,27 @@ class PointerArena(Arena):
     @property
     def paths(self) -> Tensor:
         """For each newest row, the rows of its prefix and itself, then -1."""
-        return self._on_device(self._tables.paths[self.rows, : self.rounds])
+        return self._on_device(self._tables["paths"][self.rows, : self.rounds])
 
     @property
     def candidates(self) -> Tensor:
         """For each newest row, each operand's row in [leaves; arena rows], or -1 where it is masked."""
-        return self._on_device(self._tables.candidates[self.rows])
+        return self._on_device(self._tables["candidates"][self.rows])
 
     def offer(self, operator_logits: Tensor, operand_logits: Tensor) -> None:
         """Records what may follow each of the newest rows."""
         scratch = self._status.new_empty(len(operator_logits), 2 * self._beam.beam_size)
         logits = self._at_home(operator_logits, operand_logits)
-        kernels.pointer_offers(self._tables.as_list(), scratch, *logits, self.rows.start, self._beam.max_length)
+        kernels.pointer_offers([*self._tables.values()], scratch, *logits, self.rows.start, self._beam.max_length)
 
-    def next_round(self) -> bool:
+    def next_round(self, free_rows: int = 0) -> bool:
         """Adds rows for the best hypotheses of each open problem. False once all problems are solved."""
-        if (selected := self._select(kernels.pointer_select)) is None:
+        if (selected := self._select(kernels.pointer_select, free_rows)) is None:
             return False
         chosen, tickets, (count,) = selected
         plan = chosen.new_empty(3, count)
         place = self._leaves, self.rows.start, self._beam.max_length
-        kernels.pointer_append(self._tables.as_list(), plan, chosen, tickets, *place)
+        kernels.pointer_append([*self._tables.values()], plan, chosen, tickets, *place)
         self.plan = self._on_device(plan)
         return True
 

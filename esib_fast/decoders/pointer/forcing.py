@@ -26,7 +26,7 @@ from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, stacked
 from esib_fast.encoder import PackedShape, PackedTokens
 from esib_fast.encoder.attention import Keys, self_attention
 from esib_fast.ops.matmul import linear, narrow_linear
-from esib_fast.runtime.transfer import extended, host_tensor, offsets_of, send
+from esib_fast.runtime.transfer import extended, host_tensor, offsets_of
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,8 @@ class Plan:
     """[R, 3]: what each of those choices weighs in the loss; 0 for an operand that is lacking, and for padding."""
 
     @staticmethod
-    def build(
-        targets: Sequence[Target],
-        slots: np.ndarray,
-        constants: int,
-        device: torch.device,
-        shape: PlanShape | None = None,
-    ) -> Plan:
-        """The fillers of a `shape` have no numbers, and rows that read BEGIN and predict END."""
+    def build(targets: Sequence[Target], slots: np.ndarray, constants: int, shape: PlanShape | None = None) -> Plan:
+        """On the host. The fillers of a `shape` have no numbers, and rows that read BEGIN and predict END."""
         lengths = np.array([len(target) + 1 for target in targets])
         real_rows, divisor = lengths.sum(), len(targets) * (lengths.max() + 1)
         longest, numbers, operand_count = lengths.max(), slots.sum(), (constants + slots + lengths - 1).max()
@@ -91,7 +85,7 @@ class Plan:
         last_masked_at = np.where(is_equation, longest, steps)
         masked = last_masked_at[owners] >= positions[:, None]
 
-        plan = Plan(
+        return Plan(
             rows=PackedTokens.on_host(read[:, 0], lengths, longest),
             operands=host_tensor(operands.ravel()),
             candidates=host_tensor(candidates.ravel()),
@@ -99,7 +93,6 @@ class Plan:
             gold=torch.from_numpy(gold.clip(0)),
             weights=host_tensor(weights),
         )
-        return send(plan, device)
 
 
 def row_states(decoder: PointerDecoder, memory: Memory, plan: Plan) -> Tensor:

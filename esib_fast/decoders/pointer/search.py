@@ -7,12 +7,11 @@ which it lists, and gives logits [rows, O] and [rows, 2K]. `forcing.py` has the 
 """
 
 import copy
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from esib_fast.decoders.arena import Beam, free_rows, grown
+from esib_fast.decoders.arena import Beam, SearchResult, free_rows, grown
 from esib_fast.decoders.pointer.arena import PointerArena, Target
 from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, stacked
 from esib_fast.ops import cached
@@ -23,14 +22,6 @@ from esib_fast.runtime.memory import empty
 
 _SQUARES_A_PASS = 14  # In each pass of the layer, a row meets about so many d × d matrices.
 _PASS_SECONDS = 4.5e-4  # Of the host, so 2.7 ms for a round of six passes.
-
-
-@dataclass(frozen=True)
-class Found:
-    hypotheses: list[list[tuple[Target, float]]]
-    """Each problem's finished hypotheses with their log-probabilities, best first."""
-    rows: int
-    """How many hypotheses were expanded."""
 
 
 class _Network:
@@ -73,19 +64,20 @@ class _Network:
 
 
 @torch.no_grad()
-def search(decoder: PointerDecoder, memory: Memory, beam: Beam) -> Found:
-    """Every hypothesis ends within `max_length` steps, END included. There is no dropout."""
+def search(decoder: PointerDecoder, memory: Memory, beam: Beam) -> SearchResult[tuple[Target, float]]:
+    """Scored hypotheses, each of which ends within `max_length` steps, END included. There is no dropout."""
     if beam.max_length < 2:
         raise ValueError(f"max_length must be at least 2, not {beam.max_length}")
     device, dtype = decoder.constants.device, matmul_dtype(decoder.constants)
     if dtype != decoder.constants.dtype:  # Anew at each call, so that a change of the weights leaves nothing stale.
         decoder = copy.deepcopy(decoder).to(dtype)
     with torch.autocast(device.type, enabled=False):
+        arena = PointerArena(memory.slots, device, beam, constants=len(decoder.constants))
         free = free_rows(decoder.constants, _SQUARES_A_PASS * decoder.width**2, _PASS_SECONDS)
-        arena = PointerArena(memory.slots, device, beam, constants=len(decoder.constants), free_rows=free)
         network = _Network(decoder, memory, beam.max_length, arena.capacity)
         arena.offer(*network.logits(arena))
-        while arena.next_round():
+        while arena.next_round(free):
             arena.offer(*network.logits(arena))
     result = arena.result()
-    return Found([[(arena.steps(one.symbols), one.score) for one in own] for own in result.hypotheses], result.rows)
+    hypotheses = [[(arena.steps(one.symbols), one.score) for one in own] for own in result.hypotheses]
+    return SearchResult(hypotheses, result.rows, result.rounds)

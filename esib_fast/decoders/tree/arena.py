@@ -28,28 +28,20 @@ class Round:
 class TreeArena(Arena):
     """`leaf_offsets` [B + 1] and `leaf_mask` give each problem's leaves, at most `leaves`."""
 
-    def __init__(
-        self, leaf_offsets: Tensor, leaf_mask: Tensor, beam: Beam, *, operators: int, leaves: int, free_rows: int = 0
-    ) -> None:
-        super().__init__(
-            len(leaf_offsets) - 1,
-            leaf_offsets.device,
-            beam,
-            node_fields=extension.native.TREE_NODE_FIELDS,
-            offers=min(beam.beam_size, operators + leaves),
-            kinds=2 + beam.max_length // 2,
-            free_rows=free_rows,
-        )
+    def __init__(self, leaf_offsets: Tensor, leaf_mask: Tensor, beam: Beam, *, operators: int, leaves: int) -> None:
+        problems, fields = len(leaf_offsets) - 1, extension.native.TREE_NODE_FIELDS
+        offers, kinds = min(beam.beam_size, operators + leaves), 2 + beam.max_length // 2
+        super().__init__(problems, leaf_offsets.device, beam, node_fields=fields, offers=offers, kinds=kinds)
         (self._leaf_offsets, self._leaf_mask), self._operators = self._at_home(leaf_offsets, leaf_mask), operators
 
     def offer(self, operator_logits: Tensor, leaf_logits: Tensor) -> None:
         """Records what may follow each of the newest rows."""
         logits, leaves = self._at_home(operator_logits, leaf_logits), (self._leaf_offsets, self._leaf_mask)
-        kernels.tree_offers(self._tables.as_list(), *logits, *leaves, self.rows.start, self._beam.max_length)
+        kernels.tree_offers([*self._tables.values()], *logits, *leaves, self.rows.start, self._beam.max_length)
 
-    def next_round(self) -> Round | None:
+    def next_round(self, free_rows: int = 0) -> Round | None:
         """Adds rows for the best hypotheses of each open problem. None once all problems are solved."""
-        if (selected := self._select(kernels.tree_select, self._operators)) is None:
+        if (selected := self._select(kernels.tree_select, free_rows, self._operators)) is None:
             return None
         chosen, tickets, (lefts, *by_merges) = selected
         rights, *merging = reversed(list(accumulate(reversed(by_merges))))
@@ -57,7 +49,7 @@ class TreeArena(Arena):
         plan = chosen.new_empty(3 + 2 * len(merging), lefts + rights)
         selection = chosen, tickets, self._counts, self._leaf_offsets
         kernels.tree_append(
-            self._tables.as_list(), plan, *selection, self.rows.start, self._operators, self._beam.max_length
+            [*self._tables.values()], plan, *selection, self.rows.start, self._operators, self._beam.max_length
         )
         plan = self._on_device(plan)
         merges = [
@@ -81,11 +73,11 @@ class Lanes(TreeArena):
 
     def taken(self) -> Tensor:
         """[rows, 1], after `offer`: the symbol with which each of the newest rows goes on; 0 where it has none."""
-        return self._on_device(self._tables.offer_symbols[self.rows].clamp(min=0).long())
+        return self._on_device(self._tables["offer_symbols"][self.rows].clamp(min=0).long())
 
     def rescore(self, scores: Tensor) -> None:
         """Gives those symbols' prefixes other scores. A beam of one has no choice left that they could change."""
-        self._tables.offer_scores[self.rows, 0].copy_(scores)
+        self._tables["offer_scores"][self.rows, 0].copy_(scores)
 
     def shared_leaves(self, leaves: Tensor, leaf_offsets: Tensor) -> Tensor:
         """A round's `leaves`, as entries of a ragged list that has each problem's leaves once."""

@@ -13,7 +13,7 @@ from esib_fast.decoders.tree.forcing import teacher_force
 from esib_fast.decoders.tree.gts import StateDict, weights_from_gts, weights_to_gts
 from esib_fast.decoders.tree.inputs import Encoded, Weights, initial_weights
 from esib_fast.decoders.tree.output import Reduction, TreeOutput
-from esib_fast.decoders.tree.sampling import Sampling, sample
+from esib_fast.decoders.tree.sampling import sample
 from esib_fast.decoders.tree.schedule import Schedule, Target
 from esib_fast.decoders.tree.search import search
 from esib_fast.decoders.tree.targets import unpadded
@@ -142,31 +142,25 @@ class TreeDecoder(nn.Module):
         Where an operator would take the tree past `max_length` symbols, the draw is among the leaves. A score is that
         of `beam_search`: the log-probability at temperature 1, without that limit. There is no dropout.
         """
-        asked = Sampling(samples, temperature, max_length, generator)
         encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
-        weights = self._cast_weights(encoded)
-        return sample(weights, encoded.to(weights.constants.dtype), asked)
+        return sample(*self._cast(encoded), samples, temperature, max_length, generator)
 
     def force(self, encoded: Encoded, targets: Sequence[Target] | Schedule) -> TreeOutput:
         """`forward` for a batch without padding, whose schedule may be made already."""
-        weights, device = self._cast_weights(encoded), encoded.root.device
-        if isinstance(targets, Schedule):
-            schedule = targets
-        else:
-            schedule = Schedule.build(targets, encoded.slots, self.operator_count, self.constant_count, device)
-        masks = Masks.draw(self.dropout if self.training else 0, device)
-        return teacher_force(weights, encoded.to(weights.constants.dtype), schedule, masks)
+        inputs, device = self._cast(encoded), encoded.root.device
+        if not isinstance(targets, Schedule):
+            targets = Schedule.build(targets, encoded.slots, self.operator_count, self.constant_count, device)
+        return teacher_force(*inputs, targets, Masks.draw(self.dropout if self.training else 0, device))
 
     @torch.no_grad()
-    def search(self, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult:
+    def search(self, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult[Hypothesis]:
         """`beam_search` for a batch without padding."""
-        beam, weights = Beam(beam_size, n_best, max_length), self._cast_weights(encoded)
-        return search(weights, encoded.to(weights.constants.dtype), beam)
+        return search(*self._cast(encoded), Beam(beam_size, n_best, max_length))
 
     def matmul_weights(self) -> list[Stack]:
         return [[getattr(self, name)] for name in Weights._fields if not name.endswith("_score")]
 
-    def _cast_weights(self, encoded: Encoded) -> Weights:
+    def _cast(self, encoded: Encoded) -> tuple[Weights, Encoded]:
         """Working copies, or else cast anew at each call: autocast's own casts would outlive an optimiser step."""
         weights = Weights(*(working(getattr(self, name)) for name in Weights._fields))
         # The kernels have no float64, so such weights compute in float32.
@@ -176,9 +170,8 @@ class TreeDecoder(nn.Module):
             raise ValueError(f"root must have the decoder's width {self.hidden_size}, not {encoded.root.shape[1]}")
         if encoded.root.device != device:
             raise ValueError(f"root is on {encoded.root.device}, but the decoder is on {device}")
-        return Weights(
-            *(x.float() if name.endswith("_score") else x.to(dtype) for name, x in weights._asdict().items())
-        )
+        cast = (x.float() if name.endswith("_score") else x.to(dtype) for name, x in weights._asdict().items())
+        return Weights(*cast), encoded.to(dtype)
 
     def extra_repr(self) -> str:
         return (

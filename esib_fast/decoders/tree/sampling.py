@@ -6,7 +6,7 @@ softmax over these. A problem's lanes all read the one copy of its tokens and le
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from numbers import Real
 
@@ -23,35 +23,25 @@ from esib_fast.runtime.transfer import to_device
 _MOST_SAMPLES = 100_000
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """What is asked for."""
-
-    samples: int
-    temperature: float
-    max_length: int
-    generator: torch.Generator | None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.samples, int) or not 1 <= self.samples <= _MOST_SAMPLES:
-            raise ValueError(f"samples must be an integer from 1 to {_MOST_SAMPLES}, not {self.samples!r}")
-        if not (isinstance(self.temperature, Real) and 0 < self.temperature < math.inf):
-            raise ValueError(f"temperature must be a finite number above 0, not {self.temperature!r}")
-        if not isinstance(self.generator, torch.Generator | None):
-            raise TypeError(f"generator must be a torch.Generator, not {type(self.generator).__name__}")
-
-    def with_noise(self, log_p: Tensor, lanes: Tensor, lane_count: int) -> Tensor:
-        """The noise goes by lane, since a GPU puts a round's rows in any order and a seed must repeat its trees."""
-        device = log_p.device if self.generator is None else self.generator.device
-        waits = torch.empty(lane_count, log_p.shape[1], dtype=torch.float32, device=device)
-        waits = to_device(waits.exponential_(generator=self.generator), log_p.device).index_select(0, lanes)
-        gumbel = -waits.clamp(min=torch.finfo(torch.float32).tiny).log()
-        # Either has the same best symbol. Scaling down cannot overflow.
-        return log_p / self.temperature + gumbel if self.temperature > 1 else log_p + self.temperature * gumbel
+def _with_noise(log_p: Tensor, lanes: Tensor, count: int, temperature: float, rng: torch.Generator | None) -> Tensor:
+    """The noise goes by lane, since a GPU puts a round's rows in any order and a seed must repeat its trees."""
+    waits = torch.empty(count, log_p.shape[1], dtype=torch.float32, device=log_p.device if rng is None else rng.device)
+    waits = to_device(waits.exponential_(generator=rng), log_p.device).index_select(0, lanes)
+    gumbel = -waits.clamp(min=torch.finfo(torch.float32).tiny).log()
+    # Either has the same best symbol. Scaling down cannot overflow.
+    return log_p / temperature + gumbel if temperature > 1 else log_p + temperature * gumbel
 
 
-def sample(w: Weights, encoded: Encoded, asked: Sampling) -> list[list[Hypothesis]]:
-    beam, samples, operators = Beam(1, 1, asked.max_length), asked.samples, len(w.operators)
+def sample(
+    w: Weights, encoded: Encoded, samples: int, temperature: float, max_length: int, generator: torch.Generator | None
+) -> list[list[Hypothesis]]:
+    if not isinstance(samples, int) or not 1 <= samples <= _MOST_SAMPLES:
+        raise ValueError(f"samples must be an integer from 1 to {_MOST_SAMPLES}, not {samples!r}")
+    if not (isinstance(temperature, Real) and 0 < temperature < math.inf):
+        raise ValueError(f"temperature must be a finite number above 0, not {temperature!r}")
+    if not isinstance(generator, torch.Generator | None):
+        raise TypeError(f"generator must be a torch.Generator, not {type(generator).__name__}")
+    beam, operators = Beam(1, 1, max_length), len(w.operators)
     if not len(encoded.root):
         return []
     network = SearchNetwork(w, encoded)
@@ -65,7 +55,7 @@ def sample(w: Weights, encoded: Encoded, asked: Sampling) -> list[list[Hypothesi
         problems = lanes // samples
         logits = torch.cat(network.logits(arena.rows, problems), 1)
         log_p = logits.masked_fill(absent.index_select(0, problems), -torch.inf).log_softmax(1)
-        noisy = asked.with_noise(log_p, lanes, len(scores))
+        noisy = _with_noise(log_p, lanes, len(scores), temperature, generator)
         arena.offer(noisy[:, :operators], noisy[:, operators:])
         scores.index_add_(0, lanes, log_p.gather(1, arena.taken())[:, 0])
         arena.rescore(scores.index_select(0, lanes))

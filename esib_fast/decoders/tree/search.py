@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from esib_fast.decoders.arena import Beam, SearchResult, free_rows, grown
+from esib_fast.decoders.arena import Beam, Hypothesis, SearchResult, free_rows, grown
 from esib_fast.decoders.tree.arena import Round, TreeArena
 from esib_fast.decoders.tree.inputs import Encoded, Weights
 from esib_fast.ops import attention, kernels
@@ -87,22 +87,17 @@ class SearchNetwork:
         return linear(states, w.operator_head, w.operator_bias).float(), leaves
 
 
-def search(w: Weights, encoded: Encoded, beam: Beam) -> SearchResult:
+def search(w: Weights, encoded: Encoded, beam: Beam) -> SearchResult[Hypothesis]:
     if not len(encoded.root):
         return SearchResult([], 0, 0)
     network = SearchNetwork(w, encoded)
-    free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2, _ROUND_SECONDS)
     arena = TreeArena(
-        network.leaf_offsets,
-        network.leaf_mask,
-        beam,
-        operators=len(w.operators),
-        leaves=network.most_leaves,
-        free_rows=free,
+        network.leaf_offsets, network.leaf_mask, beam, operators=len(w.operators), leaves=network.most_leaves
     )
+    free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2, _ROUND_SECONDS)
     network.root_goals(arena.capacity)
     while True:
         arena.offer(*network.logits(arena.rows, arena.problems))
-        if (new := arena.next_round()) is None:
+        if (new := arena.next_round(free)) is None:
             return arena.result()
         network.child_goals(new)
