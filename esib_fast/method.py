@@ -29,6 +29,21 @@ class Example:
     target: Any = None
 
 
+@dataclass(frozen=True)
+class Symbols:
+    """What a model can write beside a problem's own numbers."""
+
+    operators: tuple[str, ...]
+    constants: tuple[Fraction, ...]
+
+    def describe(self) -> dict[str, Any]:
+        return {"operators": self.operators, "constants": [one.as_integer_ratio() for one in self.constants]}
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any]) -> Self:
+        return cls(tuple(description["operators"]), tuple(Fraction(*ratio) for ratio in description["constants"]))
+
+
 def refuse_text(text: Tokens, recipe: Recipe, encoder_tokens: int) -> Refusal | None:
     numbers, max_tokens = len(text.numbers), min(recipe.max_tokens, encoder_tokens)
     if not numbers:
@@ -112,17 +127,19 @@ class Model(nn.Module, ABC):
 
     @classmethod
     @abstractmethod
-    def build(cls, recipe: Recipe, problems: Sequence[Problem]) -> Self:
-        """An untrained model for these training problems."""
+    def build(cls, recipe: Any, problems: Sequence[Problem]) -> Self:
+        """An untrained model for these training problems. Every `recipe` that it is given is of its own class."""
 
     @classmethod
-    @abstractmethod
     def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
-        """A model of the described shape, ready for its weights."""
+        """A model of the described shape, ready for its weights. A method implements this or `restore_with`."""
+        if (model := cls.restore_with(Encoder.from_config, recipe, tokenizer, description)) is None:
+            raise NotImplementedError(f"{cls.__name__} implements neither restore nor restore_with")
+        return model
 
     @classmethod
     def restore_with(
-        cls, make_encoder: EncoderFactory, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
+        cls, make_encoder: EncoderFactory, recipe: Any, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
     ) -> Self | None:
         """As `restore`, with the caller's kind of encoder. It loads faster. None says that the method cannot.
 
@@ -135,7 +152,7 @@ class Model(nn.Module, ABC):
         """What `restore` needs, as JSON."""
 
     @abstractmethod
-    def widen(self, recipe: Recipe, problems: Sequence[Problem]) -> dict[str, Any]:
+    def widen(self, recipe: Any, problems: Sequence[Problem]) -> dict[str, Any]:
         """The entries of `describe` that change if the model is to learn these problems too. New symbols come last."""
 
     @abstractmethod

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
@@ -18,12 +17,13 @@ from esib_fast.algebra import (
     Unknown,
     apply_rule,
     bind_slots,
-    nodes,
+    system_nodes,
     unknowns,
 )
 from esib_fast.data import Problem
 from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step, Target
 from esib_fast.ept.recipe import EptRecipe
+from esib_fast.method import Symbols
 from esib_fast.prediction import Prediction, Refusal
 
 Label = tuple[Equation, ...]
@@ -48,17 +48,13 @@ def postfix_length(target: Target) -> int:
     return sum(2 + (step.operator == EQUALS) for step in target if step.operator >= EQUALS)
 
 
-@dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Symbols):
     """The operators after BEGIN, END, VARIABLE and EQUALS, and the constants after the unknown one."""
-
-    operators: tuple[str, ...]
-    constants: tuple[Fraction, ...]
 
     @staticmethod
     def from_labels(labels: Iterable[Label]) -> Vocabulary:
         """All that the labels use, and 0 and 1, which the rules may write."""
-        found = [node for label in labels for one in label for side in (one.left, one.right) for node in nodes(side)]
+        found = [node for label in labels for node in system_nodes(label)]
         operators = {node.operator for node in found if isinstance(node, Operation)}
         constants = Counter(node.value for node in found if isinstance(node, Number))
         ordered = dict.fromkeys([Fraction(0), Fraction(1), *(value for value, _ in constants.most_common())])
@@ -89,8 +85,7 @@ class Vocabulary:
             return Refusal("no equation")
         if not (names := unknowns(labels[0])):
             return Refusal("the equation has no unknown")
-        sides = (side for label in labels for equation in label for side in (equation.left, equation.right))
-        for node in (node for side in sides for node in nodes(side)):
+        for node in (node for label in labels for node in system_nodes(label)):
             if isinstance(node, Operation) and node.operator not in self.operators:
                 return Refusal("the equation has an operator that the model lacks", node.operator)
         return tuple(self._target(label, names, slots, share_subtrees) for label in labels)

@@ -4,7 +4,6 @@ import random
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any, Self
 
 import torch
@@ -24,7 +23,6 @@ from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, ref
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
 from esib_fast.prediction import Prediction, Refusal
-from esib_fast.recipes import Recipe
 from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.transfer import send
 
@@ -43,20 +41,14 @@ def _outputs(
     return Vocabulary.from_labels(labels), max(recipe.max_length, 1 + max(map(label_length, labels), default=0))
 
 
-def _describe_outputs(vocabulary: Vocabulary, max_length: int) -> dict[str, Any]:
-    constants = [constant.as_integer_ratio() for constant in vocabulary.constants]
-    return {"operators": vocabulary.operators, "constants": constants, "max_length": max_length}
-
-
 class Ept(Model):
     recipe: EptRecipe
     writes_systems = takes_added_losses = True
 
     def __init__(
-        self, recipe: Recipe, tokenizer: ProblemTokenizer, encoder: Encoder, vocabulary: Vocabulary, max_length: int
+        self, recipe: EptRecipe, tokenizer: ProblemTokenizer, encoder: Encoder, vocabulary: Vocabulary, max_length: int
     ) -> None:
         super().__init__()
-        assert isinstance(recipe, EptRecipe)
         self.recipe, self.tokenizer, self.vocabulary, self.max_length = recipe, tokenizer, vocabulary, max_length
         self.networks = nn.ModuleDict({"ept": Network(recipe, encoder, vocabulary)})
 
@@ -71,31 +63,23 @@ class Ept(Model):
         return [decoder for decoder in self.network.decoders if isinstance(decoder, PointerDecoder)]
 
     @classmethod
-    def build(cls, recipe: Recipe, problems: Sequence[Problem]) -> Self:
-        assert isinstance(recipe, EptRecipe)
+    def build(cls, recipe: EptRecipe, problems: Sequence[Problem]) -> Self:
         encoder, tokenizer = load_encoder(recipe, problems, with_numbers=True)
         return cls(recipe, tokenizer, encoder, *_outputs(recipe, problems, tokenizer, encoder))
 
     @classmethod
-    def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
-        return cls.restore_with(Encoder.from_config, recipe, tokenizer, description)
-
-    @classmethod
     def restore_with(
-        cls, make_encoder: EncoderFactory, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
+        cls, make_encoder: EncoderFactory, recipe: Any, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
     ) -> Self:
-        constants = tuple(Fraction(*ratio) for ratio in description["constants"])
-        vocabulary = Vocabulary(tuple(description["operators"]), constants)
-        encoder = make_encoder(description["encoder"])
+        vocabulary, encoder = Vocabulary.restore(description), make_encoder(description["encoder"])
         return cls(recipe, tokenizer, encoder, vocabulary, int(description["max_length"]))
 
     def describe(self) -> dict[str, Any]:
-        return _describe_outputs(self.vocabulary, self.max_length) | {"encoder": self.network.encoder.config}
+        return self.vocabulary.describe() | {"max_length": self.max_length, "encoder": self.network.encoder.config}
 
-    def widen(self, recipe: Recipe, problems: Sequence[Problem]) -> dict[str, Any]:
-        assert isinstance(recipe, EptRecipe)
+    def widen(self, recipe: EptRecipe, problems: Sequence[Problem]) -> dict[str, Any]:
         vocabulary, max_length = _outputs(recipe, problems, self.tokenizer, self.network.encoder)
-        return _describe_outputs(self.vocabulary | vocabulary, max(max_length, self.max_length))
+        return (self.vocabulary | vocabulary).describe() | {"max_length": max(max_length, self.max_length)}
 
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         texts = self.tokenizer.encode(problems, join_chinese=self.recipe.join_chinese)

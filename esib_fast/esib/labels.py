@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
 
 from esib_fast.algebra import (
     OPERATORS,
@@ -22,6 +20,7 @@ from esib_fast.algebra import (
 from esib_fast.algebra.ordering import in_standard_order
 from esib_fast.data import Problem
 from esib_fast.decoders.tree.schedule import Target
+from esib_fast.method import Symbols
 from esib_fast.prediction import Refusal
 
 
@@ -29,23 +28,19 @@ def _gold(problem: Problem) -> Expression | None:
     return explicit_expression(bind_slots(problem.equations, problem.values))
 
 
-@dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Symbols):
     """The output symbols: these operators, these constants, then a problem's slots."""
-
-    constants: tuple[Fraction, ...]
-    operators: tuple[str, ...]
 
     @staticmethod
     def from_problems(
         problems: Iterable[Problem], min_count: int, most: int, known: Vocabulary | None = None
     ) -> Vocabulary:
         """The `known` symbols, then the commonest other literals that are absent from their problem's text."""
-        known = known or Vocabulary((), OPERATORS)
+        known = known or Vocabulary(OPERATORS, ())
         golds = (_gold(problem) for problem in problems if not problem.error)
         counts = Counter(leaf.value for gold in golds if gold for leaf in leaves(gold) if isinstance(leaf, Number))
         new = [value for value, count in counts.most_common() if count >= min_count and value not in known.constants]
-        return Vocabulary((*known.constants, *new[:most]), known.operators)
+        return Vocabulary(known.operators, (*known.constants, *new[:most]))
 
     @property
     def first_slot(self) -> int:

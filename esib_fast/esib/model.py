@@ -22,7 +22,6 @@ from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, ref
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
 from esib_fast.prediction import Prediction, Refusal
-from esib_fast.recipes import Recipe
 from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.transfer import send
 
@@ -40,25 +39,19 @@ def _outputs(
     return vocabulary, max(recipe.max_length, min(longest, recipe.max_training_symbols or longest))
 
 
-def _describe_outputs(vocabulary: Vocabulary, max_length: int) -> dict[str, Any]:
-    constants = [constant.as_integer_ratio() for constant in vocabulary.constants]
-    return {"operators": vocabulary.operators, "constants": constants, "max_length": max_length}
-
-
 class Esib(Model):
     recipe: EsibRecipe
     takes_added_losses = True
 
     def __init__(
         self,
-        recipe: Recipe,
+        recipe: EsibRecipe,
         tokenizer: ProblemTokenizer,
         encoders: Sequence[Encoder],
         vocabulary: Vocabulary,
         max_length: int,
     ) -> None:
         super().__init__()
-        assert isinstance(recipe, EsibRecipe)
         self.recipe, self.tokenizer, self.vocabulary, self.max_length = recipe, tokenizer, vocabulary, max_length
         networks = (Network(recipe, encoder, vocabulary) for encoder in encoders)
         self.networks = nn.ModuleDict(dict(zip(("cn", "sn"), networks, strict=False)))
@@ -66,8 +59,7 @@ class Esib(Model):
         self._encoder_config = encoders[0].config
 
     @classmethod
-    def build(cls, recipe: Recipe, problems: Sequence[Problem]) -> Self:
-        assert isinstance(recipe, EsibRecipe)
+    def build(cls, recipe: EsibRecipe, problems: Sequence[Problem]) -> Self:
         encoder, tokenizer = load_encoder(recipe, problems, recipe.quantity_words)
         encoders = [encoder, copy.deepcopy(encoder)] if recipe.mutual_learning else [encoder]
         for encoder in encoders:
@@ -75,27 +67,19 @@ class Esib(Model):
         return cls(recipe, tokenizer, encoders, *_outputs(recipe, problems))
 
     @classmethod
-    def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
-        return cls.restore_with(Encoder.from_config, recipe, tokenizer, description)
-
-    @classmethod
     def restore_with(
-        cls, make_encoder: EncoderFactory, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
+        cls, make_encoder: EncoderFactory, recipe: Any, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
     ) -> Self:
-        assert isinstance(recipe, EsibRecipe)
         encoder = make_encoder(description["encoder"])
         encoders = [encoder, copy.deepcopy(encoder)] if recipe.mutual_learning else [encoder]
-        constants = tuple(Fraction(*ratio) for ratio in description["constants"])
-        vocabulary = Vocabulary(constants, tuple(description["operators"]))
-        return cls(recipe, tokenizer, encoders, vocabulary, int(description["max_length"]))
+        return cls(recipe, tokenizer, encoders, Vocabulary.restore(description), int(description["max_length"]))
 
     def describe(self) -> dict[str, Any]:
-        return _describe_outputs(self.vocabulary, self.max_length) | {"encoder": self._encoder_config}
+        return self.vocabulary.describe() | {"max_length": self.max_length, "encoder": self._encoder_config}
 
-    def widen(self, recipe: Recipe, problems: Sequence[Problem]) -> dict[str, Any]:
-        assert isinstance(recipe, EsibRecipe)
+    def widen(self, recipe: EsibRecipe, problems: Sequence[Problem]) -> dict[str, Any]:
         vocabulary, max_length = _outputs(recipe, problems, self.vocabulary)
-        return _describe_outputs(vocabulary, max(max_length, self.max_length))
+        return vocabulary.describe() | {"max_length": max(max_length, self.max_length)}
 
     def examples(self, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
         markers = [self._quantity_ids(problem.values) for problem in problems]
@@ -199,7 +183,8 @@ class Esib(Model):
             weight = recipe.mutual_weight * _PAPER_BATCH_SIZE / recipe.batch_size
             terms["mutual"] = weight, mutual_kl(own.tree, peer.tree)
         if recipe.distillation_weight:
-            terms["distillation"] = recipe.distillation_weight, self_distillation(own.tree, own.roots, batch.weights)
+            distillation = self_distillation(own.tree, own.encoded.root, batch.weights)
+            terms["distillation"] = recipe.distillation_weight, distillation
         return terms
 
     @torch.no_grad()

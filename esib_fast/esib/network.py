@@ -114,16 +114,12 @@ class Pass:
     encoded: Encoded
     kl: Tensor | None
 
-    @property
-    def roots(self) -> Tensor:
-        return self.encoded.root
-
     def output(self, network: str, batch: Batch) -> NetworkOutput:
         return NetworkOutput(
             network,
             tokens=self.encoded.tokens,
             token_offsets=self.encoded.token_offsets,
-            vectors=self.roots,
+            vectors=self.encoded.root,
             problem_weights=batch.weights,
             states=self.tree.node_goals,
             logits=self.tree.node_logits,

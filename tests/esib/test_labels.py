@@ -11,7 +11,7 @@ from esib_fast.esib.labels import Vocabulary
 from esib_fast.prediction import Refusal
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, ONE, PI, N0, N1, N2 = range(10)
-VOCABULARY = Vocabulary((Fraction(1), Fraction("3.14")), ("+", "-", "*", "/", "^"))
+VOCABULARY = Vocabulary(("+", "-", "*", "/", "^"), (Fraction(1), Fraction("3.14")))
 
 
 @pytest.mark.parametrize(
