@@ -14,6 +14,7 @@ import msgspec
 import torch
 
 from esib_fast.data import Problem, make_problem, read_problems, read_rows, reread
+from esib_fast.encoder import Encoder
 from esib_fast.errors import InputError
 from esib_fast.evaluation.outcomes import Outcome, judge
 from esib_fast.evaluation.predictions import prediction_line
@@ -30,7 +31,7 @@ from esib_fast.runtime.dtype import float32_default
 from esib_fast.runtime.threads import fork_safe
 from esib_fast.saved.card import load_results, model_card
 from esib_fast.saved.hub import model_folder
-from esib_fast.saved.model import load_for_solving, save_model
+from esib_fast.saved.model import load_model, save_model
 from esib_fast.saved.run import CARD, MODEL_FILES
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 from esib_fast.solving.calibration import load_calibration
@@ -91,7 +92,7 @@ class Solver:
         if choose_precision(precision, target) != "float32" and int8:
             raise InputError(f"give either int8 or precision {precision}, not both")
         path = model_folder(folder, revision)
-        model = load_for_solving(path).to(target)
+        model = load_model(path, Encoder.for_solving).to(target)
         if int8:
             with fork_safe(), float32_default():
                 quantize(model)

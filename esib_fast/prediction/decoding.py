@@ -7,10 +7,9 @@ from esib_fast.errors import InputError
 STRATEGIES = ("paper", "pooled")
 
 
-def require_strategy(strategy: str) -> str:
+def require_strategy(strategy: str) -> None:
     if strategy not in STRATEGIES:
         raise InputError(f"strategy must be {' or '.join(STRATEGIES)}, not {strategy!r}")
-    return strategy
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,12 @@ from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import licences
 from esib_fast.english.mixtures import OWN_SOURCES
 from esib_fast.errors import InputError
+from esib_fast.evaluation.records import NetworkScores, Scores
 from esib_fast.prediction.calibration import Calibration
 from esib_fast.recipes import Recipe
 from esib_fast.saved.description import Description
-from esib_fast.saved.run import SCORED_SPLITS, read_results
+from esib_fast.saved.results import SourceResults
+from esib_fast.saved.run import RESULTS, SCORED_SPLITS, read_object
 
 _log = logging.getLogger(__name__)
 
@@ -26,27 +28,17 @@ _log = logging.getLogger(__name__)
 _KEPT = ("training_problems", "own_splits", "fine_tuned", "epoch", "valid", "test", "pooled")
 
 
-class _Scores(msgspec.Struct):
-    problems: int
-    answer_accuracy: float
-    equation_accuracy: float | None = None
-    calibration_error: float | None = None
+class _Results(msgspec.Struct):
+    """What the card reads of a run's results. A published model keeps only a part of them."""
 
-
-class _Source(msgspec.Struct):
     training_problems: int | None = None
-    valid: dict[str, _Scores] = {}
-    test: dict[str, _Scores] = {}
-
-
-class _Results(_Source):
-    """What the card reads of a run's results. The scores of a split are by network, and `pooled` by split."""
-
-    pooled: dict[str, _Scores] = {}
+    valid: NetworkScores = {}
+    test: NetworkScores = {}
+    pooled: dict[str, Scores] = {}
     own_splits: list[str] = []
     fine_tuned: bool = False
     data_sets: list[str] | None = None
-    sources: dict[str, _Source] = {}
+    sources: dict[str, SourceResults] = {}
 
 
 def load_results(folder: Path) -> dict[str, Any]:
@@ -54,7 +46,7 @@ def load_results(folder: Path) -> dict[str, Any]:
     results = Description.read(folder).results
     try:
         if results is None:
-            results = read_results(folder)
+            results = read_object(folder / RESULTS) or {}
         read = msgspec.convert(results, _Results)
     except (InputError, msgspec.ValidationError) as error:
         _log.warning("The scores in %s cannot be read, so a model card will lack them: %r", folder, error)

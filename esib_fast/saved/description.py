@@ -55,10 +55,9 @@ class Description(msgspec.Struct, frozen=True):
         return cls(recipe, entries, content.get("calibration"), content.get("results"), stored.sha256, _digest(content))
 
     def to_json(self) -> dict[str, Any]:
-        """Without checksums."""
+        """Of the recipe and the entries."""
         header = {"format_version": FORMAT_VERSION, "esib_fast_version": __version__, "recipe": asdict(self.recipe)}
-        measured = {"calibration": self.calibration, "results": self.results}
-        return {**header, **self.entries, **{key: value for key, value in measured.items() if value is not None}}
+        return {**header, **self.entries}
 
     def write(self, path: Path) -> None:
         """For `write_together`, when the model's other files lie beside `path`, whole but not yet renamed."""

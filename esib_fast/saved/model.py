@@ -59,10 +59,6 @@ def load_model(folder: Path, make_encoder: EncoderFactory = Encoder.from_config)
             return _load(folder, newer, make_encoder)  # A run that is still training has saved another epoch meanwhile.
 
 
-def load_for_solving(folder: Path) -> Model:
-    return load_model(folder, Encoder.for_solving)
-
-
 def _load(folder: Path, description: Description, make_encoder: EncoderFactory) -> Model:
     for name in TOKENIZER, WEIGHTS:
         description.require_unchanged(folder, name)

@@ -8,7 +8,8 @@ from esib_fast import Solver
 def test_a_card_credits_public_sources_and_names_no_local_one(tmp_path):
     run = shutil.copytree(Path(__file__).parent / "2fa7a71/esib", tmp_path / "run")
     results = json.loads((run / "results.json").read_text())
-    source = {"training_problems": 20, "test": {"cn": {"problems": 4, "answer_accuracy": 0.75}}}
+    scores = results["test"]["cn"] | {"problems": 4, "answer_accuracy": 0.75}
+    source = {"training_problems": 20, "test": {"cn": scores}}
     results |= {"data_sets": ["svamp", "/home/ada/sums"], "sources": {"svamp": source, "/home/ada/sums": source}}
     (run / "results.json").write_text(json.dumps(results))
 

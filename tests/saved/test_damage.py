@@ -13,11 +13,12 @@ from small_models import small_ept, small_model
 from small_runs import in_processes, loaded_then_forked
 
 from esib_fast import InputError
+from esib_fast.encoder import Encoder
 from esib_fast.saved import model as saved_model
 from esib_fast.saved.checkpoint import Contents, load_checkpoint
 from esib_fast.saved.description import Description, annotate
 from esib_fast.saved.files import write_text
-from esib_fast.saved.model import load_for_solving, load_model, save_model
+from esib_fast.saved.model import load_model, save_model
 from esib_fast.saved.run import MODEL_FILES, read_metrics
 
 RELEASED = Path(__file__).parent
@@ -195,11 +196,11 @@ def test_another_models_tokenizer_is_refused_without_checksums_too(tmp_path, met
         ("esib", "encoder.text_config", {"num_hidden_groups": 900, "inner_group_num": 900}, "is 810000"),
     ],
 )
-@pytest.mark.parametrize("load", [load_model, load_for_solving])
-def test_an_absurd_size_is_refused_before_it_is_built(tmp_path, load, method, key, value, message):
+@pytest.mark.parametrize("make_encoder", [Encoder.from_config, Encoder.for_solving])
+def test_an_absurd_size_is_refused_before_it_is_built(tmp_path, make_encoder, method, key, value, message):
     edit(folder := shutil.copytree(RELEASED / method, tmp_path / "model"), key, value)
     with pytest.raises(InputError, match=f"model.json cannot be loaded: .*{message}"):
-        load(folder)
+        load_model(folder, make_encoder)
 
 
 def test_a_model_large_enough_for_repeated_random_weights_loads_exactly(tmp_path):
