@@ -13,7 +13,7 @@ import msgspec
 from esib_fast import __version__
 from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
-from esib_fast.saved.files import current, json_writer, loading, partial, settle, write_json, writing
+from esib_fast.saved.files import current, json_writer, loading, partial, settle, writing
 from esib_fast.saved.migrations import migrate_entries, migrate_recipe
 from esib_fast.saved.run import CARD, DESCRIPTION, MODEL_FILES, TOKENIZER, WEIGHTS
 
@@ -43,7 +43,7 @@ class Description(msgspec.Struct, frozen=True):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        content = _read_json(folder)
+        content = read_json(folder)
         with loading(folder / DESCRIPTION):
             return cls.from_json(content)
 
@@ -81,13 +81,6 @@ class Description(msgspec.Struct, frozen=True):
                 )
 
 
-def annotate(folder: Path, *, calibration: Any) -> None:
-    """Adds what was measured of the saved weights. `save_model` drops it, so it cannot outlive them."""
-    Description.read(folder).require_unchanged(folder, DESCRIPTION)
-    settle_model(folder)
-    write_json(folder / DESCRIPTION, _read_json(folder) | {"calibration": calibration})
-
-
 def model_file(folder: Path, name: str) -> Path:
     """After a save that was killed, the old model's file may lie under another name."""
     return current(folder / DESCRIPTION, name)
@@ -99,7 +92,8 @@ def settle_model(folder: Path) -> None:
         settle(folder / DESCRIPTION, (WEIGHTS, TOKENIZER, CARD))
 
 
-def _read_json(folder: Path) -> dict[str, Any]:
+def read_json(folder: Path) -> dict[str, Any]:
+    """As it is stored, before any migration."""
     for name in MODEL_FILES:
         if not os.path.isfile(model_file(folder, name)):
             cause = f"it has no {name}" if os.path.isdir(folder) else "there is no such folder"

@@ -8,15 +8,18 @@ import msgspec
 
 from esib_fast.prediction.calibration import UNCALIBRATED, Calibration
 from esib_fast.prediction.decoding import STRATEGIES
-from esib_fast.saved.description import Description, annotate
-from esib_fast.saved.files import loading
+from esib_fast.saved.description import Description, read_json, settle_model
+from esib_fast.saved.files import loading, write_json
 from esib_fast.saved.run import DESCRIPTION
 
 _CURVE_NAME = re.compile(rf"(?:{'|'.join(STRATEGIES)}) (?P<networks>.+) beam \d+")
 
 
 def save_calibration(calibration: Calibration, folder: Path) -> None:
-    annotate(folder, calibration=msgspec.to_builtins(calibration))
+    """`save_model` drops it, so it cannot outlive the weights that it was measured on."""
+    Description.read(folder).require_unchanged(folder, DESCRIPTION)
+    settle_model(folder)
+    write_json(folder / DESCRIPTION, read_json(folder) | {"calibration": msgspec.to_builtins(calibration)})
 
 
 def load_calibration(folder: Path, networks: Collection[str]) -> Calibration:

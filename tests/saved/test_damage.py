@@ -14,12 +14,14 @@ from small_runs import in_processes, loaded_then_forked
 
 from esib_fast import InputError
 from esib_fast.encoder import Encoder
+from esib_fast.prediction.calibration import UNCALIBRATED
 from esib_fast.saved import model as saved_model
 from esib_fast.saved.checkpoint import Contents, load_checkpoint
-from esib_fast.saved.description import Description, annotate
+from esib_fast.saved.description import Description
 from esib_fast.saved.files import write_text
 from esib_fast.saved.model import load_model, save_model
 from esib_fast.saved.run import MODEL_FILES, read_metrics
+from esib_fast.solving.calibration import save_calibration
 
 RELEASED = Path(__file__).parent
 
@@ -96,7 +98,7 @@ def test_a_save_that_is_killed_at_any_point_leaves_one_whole_model(folder, old, 
         for name, content in state.items():
             (copy / name).write_bytes(content)
         methods.append(method := load_model(copy).recipe.method)
-        annotate(copy, calibration=None)  # The next write clears up.
+        save_calibration(UNCALIBRATED, copy)  # The next write clears up.
         assert set(contents(copy)) == {*MODEL_FILES, "README.md"}
         assert (copy / "README.md").read_text() == {"esib": "old", "ept": "new"}[method]
         saved_model.require_intact(copy)

@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 from esib_fast import InputError, Solver
+from esib_fast.prediction.calibration import UNCALIBRATED
 from esib_fast.registry import RECIPES
 from esib_fast.saved import migrations
-from esib_fast.saved.description import Description, annotate
+from esib_fast.saved.description import Description
 from esib_fast.saved.migrations import migrate_recipe
+from esib_fast.solving.calibration import save_calibration
 
 SAVED = Path(__file__).parent
 TEXT = "Ada has 31 pears and gives 4 away. How many are left?"
@@ -61,7 +63,7 @@ def test_a_migrated_model_still_matches_its_checksum_and_is_not_rewritten(monkey
     monkeypatch.setitem(RECIPES, "ept", Later)
     monkeypatch.setitem(migrations._ADDED_SETTINGS, "added", False)
     folder = shutil.copytree(SAVED / "2fa7a71/ept", tmp_path / "model")
-    annotate(folder, calibration=None)
+    save_calibration(UNCALIBRATED, folder)
     assert "added" not in stored_settings(folder)
     description = Description.read(folder)
     description.require_unchanged(folder, "model.json")
