@@ -55,10 +55,6 @@ def require_split(split: str | None) -> None:
         raise InputError(f"--split must be valid or test, not {split!r}")
 
 
-def read_results(folder: Path) -> dict[str, Any]:
-    return read_object(folder / RESULTS) or {}
-
-
 def read_recipe(folder: Path) -> dict[str, Any]:
     """That of the saved model."""
     path = folder / DESCRIPTION
