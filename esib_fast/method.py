@@ -133,19 +133,23 @@ class Model(nn.Module, ABC):
     @classmethod
     def restore(cls, recipe: Recipe, tokenizer: ProblemTokenizer, description: Mapping[str, Any]) -> Self:
         """A model of the described shape, ready for its weights. A method implements this or `restore_with`."""
-        if (model := cls.restore_with(Encoder.from_config, recipe, tokenizer, description)) is None:
-            raise NotImplementedError(f"{cls.__name__} implements neither restore nor restore_with")
-        return model
+        return cls.restore_with(Encoder.from_config, recipe, tokenizer, description)
 
     @classmethod
     def restore_with(
         cls, make_encoder: EncoderFactory, recipe: Any, tokenizer: ProblemTokenizer, description: Mapping[str, Any]
-    ) -> Self | None:
-        """As `restore`, with the caller's kind of encoder. It loads faster. None says that the method cannot.
+    ) -> Self:
+        """As `restore`, with the caller's kind of encoder. It loads faster.
 
-        It is called on the meta device, so every tensor outside the encoders must be a parameter.
+        A class that defines it is first built on the meta device, here and by `build`, to be measured before it costs
+        memory. So every tensor outside its encoders must be a parameter.
         """
-        return None
+        raise NotImplementedError(f"{cls.__name__} implements neither restore nor restore_with")
+
+    @classmethod
+    def builds_on_meta(cls) -> bool:
+        """A subclass does not inherit that, since it may add tensors or a `restore` of its own."""
+        return "restore_with" in vars(cls)
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

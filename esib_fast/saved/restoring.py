@@ -14,7 +14,7 @@ from esib_fast.recipes import SCRATCH, Recipe
 from esib_fast.recipes.base import least_value
 from esib_fast.registry import MODELS
 from esib_fast.runtime.memory import allocate
-from esib_fast.saved.sizes import TooLargeError, require_sane_counts, skeleton, try_skeleton
+from esib_fast.saved.sizes import TooLargeError, require_sane_counts, skeleton
 
 _log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def restore_model(
     saved: Shapes,
     make_encoder: EncoderFactory = Encoder.from_config,
 ) -> Model:
-    """Ready for weights of the `saved` shapes, or a `ValueError` before any memory is spent."""
+    """Ready for weights of the `saved` shapes, or a `ValueError`."""
     require_sane_counts(vars(recipe))
     _require_sane_length(recipe, description)
     if isinstance(config := description.get("encoder"), dict):
@@ -45,13 +45,9 @@ def restore_model(
     method, arguments = MODELS[recipe.method], (recipe, tokenizer, description)
     with torch.random.fork_rng(devices=[]):  # The caller's random stream stays put.
         try:
-            if (model := skeleton(lambda: method.restore_with(make_encoder, *arguments))) is not None:
-                _require_shapes(model, saved)
-                return _allocated(model)
-            if (model := try_skeleton(lambda: method.restore(*arguments))) is not None:
-                _require_shapes(model, saved)
-            _require_shapes(model := method.restore(*arguments), saved)
-            return model
+            if not method.builds_on_meta():
+                return _with_shapes(method.restore(*arguments), saved)
+            return _allocated(_with_shapes(skeleton(lambda: method.restore_with(make_encoder, *arguments)), saved))
         except TooLargeError:
             raise ValueError(f"it describes a model far larger than the {_numbers(saved):,} saved weights") from None
 
@@ -67,7 +63,7 @@ def _numbers(shapes: Shapes) -> int:
     return sum(map(math.prod, shapes.values()))
 
 
-def _require_shapes(model: Model, saved: Shapes) -> None:
+def _with_shapes(model: Model, saved: Shapes) -> Model:
     if sum(one.numel() for one in (*model.parameters(), *model.buffers())) > 3 * _numbers(saved) + _SPARE_NUMBERS:
         raise TooLargeError
     built = shapes_of(model.state_dict())
@@ -77,6 +73,7 @@ def _require_shapes(model: Model, saved: Shapes) -> None:
                 f"it does not describe the saved weights: {name} would be {_describe(built.get(name))}, "
                 f"and is {_describe(saved.get(name))} there"
             )
+    return model
 
 
 def _describe(shape: tuple[int, ...] | None) -> str:

@@ -51,7 +51,7 @@ def skeleton(build: Callable[[], _Built]) -> _Built:
 
 
 def try_skeleton(build: Callable[[], _Built]) -> _Built | None:
-    """None if `build` fails there, as a method of one's own may. A true fault shows again in the real build."""
+    """None if `build` fails there, as it may with an unusual encoder. A true fault shows again in the real build."""
     try:
         return skeleton(build)
     except TooLargeError:

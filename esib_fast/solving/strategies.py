@@ -66,4 +66,7 @@ def pooled(beams: Beams, solve: Solve, recipe: Recipe) -> list[Candidate]:
         shown = max(pool, key=lambda one: one.score)
         probability = sum(math.exp(one.score) for one in pool) / len(beams)
         candidates.append(Candidate(shown, solve(shown.equations), min(1.0, probability)))
-    return candidates or paper(beams, solve, recipe)
+    if candidates:
+        return candidates
+    (pick,) = paper(beams, solve, recipe)  # Without each decoder's best, which pooling does not score.
+    return [replace(pick, prediction=replace(pick.prediction, decoder_bests=()))]

@@ -70,3 +70,9 @@ def test_smoothing_does_not_count_against_a_longer_label(settings, probability, 
 def test_a_lone_hypothesis_is_ranked_as_it_would_be_beside_a_copy(text, recipe):
     only = Prediction(parse_equations(text), -0.5)
     assert paper([[only]], solve_equations, recipe) == paper([[only, only]], solve_equations, recipe)
+
+
+def test_pooling_scores_no_decoder_even_where_it_shows_the_papers_pick():
+    beams = [[Prediction(parse_equations("x = 4 / 0"), -1.0, decoder=decoder)] for decoder in (0, 1)]
+    assert len(paper(beams, solve_equations, EptRecipe())[0].prediction.decoder_bests) == 2
+    assert pooled(beams, solve_equations, EptRecipe())[0].prediction.decoder_bests == ()

@@ -1,12 +1,13 @@
 """What a method gets, and is refused, if it implements no more than it must."""
 
-import json
+from functools import cache
 
 import pytest
 import torch
 
-from esib_fast import Callback, InputError, train
+from esib_fast import Callback, InputError, Solver, train
 from esib_fast.data.synthetic import synthetic_problems
+from esib_fast.esib.model import Esib
 from esib_fast.registry import MODELS, RECIPES
 from esib_fast.saved.model import load_model
 from toy_method.model import Network, Toy
@@ -31,22 +32,31 @@ def test_it_refuses_a_callbacks_loss_but_not_its_hooks(run):
     run(callbacks=[Callback()], overwrite=True)
 
 
-def test_its_absurd_sizes_are_refused(run, tmp_path):
-    with pytest.raises(InputError, match="too large to train"):
-        run(settings={"encoder_width": 10**6})
-    run()
-    description = json.loads((path := tmp_path / "run" / "model.json").read_text())
-    description["reader"]["vocab_size"] = 10**11
-    path.write_text(json.dumps(description))
-    with pytest.raises(InputError, match="far larger"):
-        load_model(path.parent)
+def test_it_is_never_built_on_the_meta_device(run, tmp_path, monkeypatch):
+    table = cache(lambda: torch.ones(3))
 
-
-def test_it_need_not_work_on_the_meta_device(run, tmp_path, monkeypatch):
-    def reads_a_value(network, encoder, init=Network.__init__):
+    def with_a_cached_tensor(network, encoder, init=Network.__init__):
         init(network, encoder)
-        network.scale = torch.ones(()).item()
+        network.register_buffer("table", table(), persistent=False)
 
-    monkeypatch.setattr(Network, "__init__", reads_a_value)
+    monkeypatch.setattr(Network, "__init__", with_a_cached_tensor)
     run()
-    assert load_model(tmp_path / "run").networks["only"].scale == 1
+    assert load_model(tmp_path / "run").networks["only"].table.tolist() == [1, 1, 1]
+
+
+def test_a_subclass_of_esib_is_loaded_by_its_own_restore(tmp_path, monkeypatch):
+    class Tempered(Esib):
+        temperature = 1.0
+
+        def describe(self):
+            return super().describe() | {"temperature": 7.0}
+
+        @classmethod
+        def restore(cls, recipe, tokenizer, description):
+            model = super().restore(recipe, tokenizer, description)
+            model.temperature = description["temperature"]
+            return model
+
+    monkeypatch.setitem(MODELS, "esib", Tempered)
+    train("esib-demo", tmp_path, train=synthetic_problems(60), settings={"max_steps": 1}, device="cpu")
+    assert Solver.from_pretrained(tmp_path, "cpu").model.temperature == 7.0

@@ -49,6 +49,8 @@ def _require_memory(recipe: Recipe, problems: Sequence[Problem], start: Model | 
     except ValueError as error:
         raise InputError(str(error)) from None
     memory, method = _memory(device), MODELS[recipe.method]
+    if start is None and not method.builds_on_meta():
+        return
     try:
         model = start or try_skeleton(lambda: method.build(recipe, problems[:_SAMPLE]))
         if model is not None and _BYTES_A_WEIGHT * _sized_by_recipe(model) > memory:
