@@ -22,9 +22,10 @@ from torch import Tensor, nn
 
 from esib_fast import Solver
 from esib_fast.data import Problem
-from esib_fast.experiments.folds import Fold
 from esib_fast.experiments.intervals import estimate
 from esib_fast.saved.run import RESULTS
+from esib_fast.training.data.inputs import load_data
+from esib_fast.training.data.sources import Inputs
 
 
 @torch.no_grad()
@@ -53,7 +54,7 @@ def row_figures(row: Path, split: str) -> dict[str, dict[str, object]]:
         solver = Solver.from_pretrained(results.parent)
         recipe, fold = solver.model.recipe, results.parent.name.rpartition("-seed")[0]
         if getattr(recipe, "bottleneck", False):
-            problems = getattr(Fold(fold, {"data": fold.split("+")}).load(recipe), split)
+            problems = getattr(load_data(recipe, Inputs(data=fold.split("+"))), split)
             for name, value in probe(solver, problems).items():
                 values[name][fold, recipe.seed] = value
     return {name: asdict(estimate(own)) for name, own in values.items()}

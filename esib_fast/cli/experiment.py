@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -65,14 +65,15 @@ def experiment(
     if devices is not None and device != "auto":
         raise InputError("give either --device or --devices, not both")
     settings = parse_settings(changes or ())
-    inputs: dict[str, Any] = {"data": data or None, "train": train or None, "valid": valid, "test": test}
-    inputs |= {"weights": parse_weights(weight or ()), "fields": parse_fields(field), "encoding": encoding}
+    weights, fields = parse_weights(weight or ()), parse_fields(field)
     base = load_recipe(recipe, settings)
     rows = plan_rows(base, grid or (), settings)
     from esib_fast.experiments.folds import plan_folds
     from esib_fast.experiments.runner import Experiment
     from esib_fast.experiments.table import describe
+    from esib_fast.training.data.sources import Inputs
 
+    inputs = Inputs(data or None, train or None, valid, test, weights, fields, encoding)
     plan = Experiment(recipe, out, settings, rows, plan_folds(base, inputs, folds), range(base.seed, base.seed + seeds))
     where = device if devices is None else [name.strip() for name in devices.split(",")]
     summary = plan.run(where, split, unseen, training=not no_train)

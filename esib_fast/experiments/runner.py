@@ -20,6 +20,7 @@ from esib_fast.runtime.devices import resolve_device
 from esib_fast.saved.results import Results, read_results
 from esib_fast.saved.run import SCORED_SPLITS, require_split
 from esib_fast.solver import Solver
+from esib_fast.training.data.inputs import load_data
 from esib_fast.training.run import train
 
 _log = logging.getLogger(__name__)
@@ -41,14 +42,14 @@ class Run:
         """Trains, resumes or only reads it, as far as it has come."""
         if announcement:
             _log.info("%s: %s", announcement, self.folder)
-        options = {"settings": asdict(self.recipe), **self.fold.inputs}
+        options = {"settings": asdict(self.recipe), **vars(self.fold.inputs)}
         results = msgspec.convert(train(self.recipe_name, self.folder, device=device, resume=True, **options), Results)
         outcome = Outcome.of(self.folder, self.fold.name, self.recipe.seed, results, split, with_unseen)
         return self._score_unseen(outcome, device, split) if with_unseen and UNSEEN not in outcome.scores else outcome
 
     def _score_unseen(self, outcome: Outcome, device: str, split: str) -> Outcome:
         """The results lack that score if there are no such problems, or if the first release wrote them."""
-        data = self.fold.load(self.recipe)
+        data = load_data(self.recipe, self.fold.inputs)
         problems = unseen(getattr(data, split), data.train)
         scores = {UNSEEN: Solver.from_pretrained(self.folder, device).evaluate(problems)[ANSWER]} if problems else {}
         return replace(outcome, unseen_problems=len(problems), scores=outcome.scores | scores)
@@ -139,7 +140,7 @@ def _choose_split(runs: Sequence[Run], split: str | None) -> str:
     wanted = [split] if split else list(SCORED_SPLITS)
     offered = wanted
     for run in {(run.fold.name, run.recipe.valid_share): run for run in runs}.values():
-        data = run.fold.load(run.recipe)
+        data = load_data(run.recipe, run.fold.inputs)
         offered = [name for name in offered if getattr(data, name)]
     if not offered:
         kinds = " or ".join(SCORED_SPLITS[name] for name in wanted)

@@ -11,7 +11,8 @@ from esib_fast.data import Splits, make_problem
 from esib_fast.english import mixtures
 from esib_fast.english.overlap import HeldOut
 from esib_fast.recipes import load_recipe
-from esib_fast.training.data.inputs import load_run_data
+from esib_fast.training.data.inputs import load_data
+from esib_fast.training.data.sources import Inputs
 
 HELD_OUT = "Joan found 70 seashells on the beach. She gave Sam 27 of them. How many seashells does she have now?"
 
@@ -76,11 +77,11 @@ def small(monkeypatch):
 
 def test_a_weight_of_zero_leaves_a_source_out(small):
     recipe = load_recipe("esib-english", {"data": "english-open"})
-    data = load_run_data(recipe, None, None, None, None, weights={"generated": 0, "written": 3})
+    data = load_data(recipe, Inputs(weights={"generated": 0, "written": 3}))
     assert "generated" not in data.sources["train"]
     assert data.weights["written"] == 3
     with pytest.raises(InputError, match="gsm8k is given twice"):
-        load_run_data(recipe, None, None, None, None, data=["english-open", "gsm8k"])
+        load_data(recipe, Inputs(data=["english-open", "gsm8k"]))
 
 
 @pytest.mark.parametrize(("data", "is_open"), [("english", False), ("english-open", True)])

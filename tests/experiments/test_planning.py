@@ -9,6 +9,8 @@ from esib_fast.experiments.folds import plan_folds, unseen
 from esib_fast.experiments.grids import plan_rows
 from esib_fast.experiments.intervals import Estimate, difference, estimate
 from esib_fast.recipes import load_recipe
+from esib_fast.training.data.inputs import load_data
+from esib_fast.training.data.sources import Inputs
 
 ESIB, EPT = load_recipe("esib-quick"), load_recipe("ept-quick")
 
@@ -59,31 +61,33 @@ def test_a_bad_grid_is_refused(grids, message):
 
 
 def test_published_folds_are_used_where_there_are_any():
-    assert [fold.inputs["data"] for fold in plan_folds(ESIB, {}, 5)] == [[f"mawps-fold{index}"] for index in range(5)]
+    assert [fold.inputs.data for fold in plan_folds(ESIB, Inputs(), 5)] == [
+        [f"mawps-fold{index}"] for index in range(5)
+    ]
     with pytest.raises(InputError, match="there are only mawps-fold0"):
-        plan_folds(ESIB, {}, 6)
+        plan_folds(ESIB, Inputs(), 6)
 
 
 def test_cut_folds_test_each_problem_once_and_keep_copies_together():
     problems = synthetic_problems(20)
     problems += [make_problem(one.text.replace(" ", "  "), "1 + 2", id=f"copy {one.id}") for one in problems]
-    folds = plan_folds(load_recipe("esib-demo", {"valid_share": 0.2}), {"train": problems}, 3)
-    assert sorted(one.id for fold in folds for one in fold.inputs["test"]) == sorted(one.id for one in problems)
+    folds = plan_folds(load_recipe("esib-demo", {"valid_share": 0.2}), Inputs(train=problems), 3)
+    assert sorted(one.id for fold in folds for one in fold.inputs.test) == sorted(one.id for one in problems)
     for fold in folds:
-        (train,), test = fold.inputs["train"], fold.inputs["test"]
+        (train,), test = fold.inputs.train, fold.inputs.test
         assert len(train) + len(test) == 40
         assert unseen(test, train) == test != []
 
 
 def test_folds_of_several_sources_keep_each_source_and_its_weight():
-    inputs = {"data": ["svamp", "mawps-fold0"], "train": ["mine.csv"], "weights": {"mawps-fold0": 2, "mine.csv": 3}}
+    inputs = Inputs(["svamp", "mawps-fold0"], ["mine.csv"], weights={"mawps-fold0": 2, "mine.csv": 3})
     _, second = plan_folds(ESIB, inputs, 2)
     assert second.name == "svamp+mawps-fold1+own"
-    assert second.inputs == inputs | {"data": ["svamp", "mawps-fold1"], "weights": {"mawps-fold1": 2, "mine.csv": 3}}
+    assert second.inputs == Inputs(["svamp", "mawps-fold1"], ["mine.csv"], weights={"mawps-fold1": 2, "mine.csv": 3})
 
     problems = synthetic_problems(30)
-    for fold in plan_folds(ESIB, {"train": [problems[:20], problems[20:]], "weights": {"train[1]": 2.5}}, 3):
-        data = fold.load(ESIB)
+    for fold in plan_folds(ESIB, Inputs(train=[problems[:20], problems[20:]], weights={"train[1]": 2.5}), 3):
+        data = load_data(ESIB, fold.inputs)
         weights = {data.train[i].id: data.weights[name] for name, span in data.sources["train"].items() for i in span}
         assert weights == {one.id: 2.5 if one in problems[20:] else 1 for one in problems if one not in data.test}
 

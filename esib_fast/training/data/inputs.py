@@ -16,7 +16,7 @@ from esib_fast.method import Example, Model
 from esib_fast.recipes import Recipe
 from esib_fast.saved.results import LeftOut
 from esib_fast.training.data.examples import left_out_record, usable_examples
-from esib_fast.training.data.sources import Inputs, Source, Sources, named_sources, source_weights
+from esib_fast.training.data.sources import Inputs, Source, named_sources, source_weights
 
 _log = logging.getLogger(__name__)
 
@@ -45,12 +45,6 @@ class RunData:
         if all(len(parts) <= 1 for parts in self.sources.values()):
             return {}
         return {name: span for name, span in self.sources[split].items() if span}
-
-
-def load_run_data(
-    recipe: Recipe, train: Sources | None, valid: Sources | None, test: Sources | None, fields: Any, **others: Any
-) -> RunData:
-    return load_data(recipe, Inputs(train=train, valid=valid, test=test, fields=fields, **others))
 
 
 def load_data(recipe: Recipe, inputs: Inputs) -> RunData:
