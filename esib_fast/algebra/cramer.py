@@ -6,16 +6,13 @@ from functools import reduce
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, has_unknown
+from esib_fast.algebra.errors import NonLinear
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, chained, has_unknown
 
 Terms = list[tuple[int, Expression]]
 """A sum that has not been written out yet: each term with its sign, 1 or -1."""
 
 _ZERO, _ONE = Number(Fraction(0)), Number(Fraction(1))
-
-
-class NonLinear(Exception):
-    """An unknown is multiplied by an unknown, or stands in a divisor or a power."""
 
 
 class Row(NamedTuple):
@@ -82,11 +79,8 @@ def quotient(numerator: Terms, denominator: Terms) -> Expression:
 
 def write(terms: Terms) -> Expression:
     """The positive terms added in order, or else 0; then the negative ones subtracted in order."""
-    total, *others = [term for sign, term in terms if sign > 0] or [_ZERO]
-    for operator, group in ("+", others), ("-", [term for sign, term in terms if sign < 0]):
-        for term in group:
-            total = Operation(operator, total, term)
-    return total
+    first, *others = [term for sign, term in terms if sign > 0] or [_ZERO]
+    return chained(first, [("+", term) for term in others] + [("-", term) for sign, term in terms if sign < 0])
 
 
 def _product(sign: int, factors: Sequence[Terms]) -> Terms:
@@ -94,9 +88,8 @@ def _product(sign: int, factors: Sequence[Terms]) -> Terms:
     if not all(factors):
         return []
     sign *= (-1) ** sum(not _has_positive(factor) for factor in factors)
-    return [
-        (sign, reduce(_times, (write(factor if _has_positive(factor) else _negated(factor)) for factor in factors)))
-    ]
+    written = (write(factor if _has_positive(factor) else _negated(factor)) for factor in factors)
+    return [(sign, reduce(_times, written))]
 
 
 def _has_positive(terms: Terms) -> bool:

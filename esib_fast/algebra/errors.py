@@ -16,3 +16,7 @@ class ParseError(InputError):
 
 class EvaluationError(InputError):
     """An expression without a value: a division by zero, a non-real or oversized result, or an unfilled leaf."""
+
+
+class NonLinear(Exception):
+    """An unknown is multiplied by an unknown, or stands in a divisor or a power. No fault of the input."""

@@ -11,8 +11,6 @@ OPERATORS = ("+", "-", "*", "/", "^")
 
 @dataclass(frozen=True, slots=True)
 class Number:
-    """A literal."""
-
     value: Fraction
 
 
@@ -57,7 +55,6 @@ def nodes(expression: Expression) -> Iterator[Expression]:
 
 
 def system_nodes(equations: Sequence[Equation]) -> Iterator[Expression]:
-    """The `nodes` of both sides of each equation."""
     return (node for equation in equations for side in (equation.left, equation.right) for node in nodes(side))
 
 
@@ -73,7 +70,6 @@ def leaves(expression: Expression) -> Iterator[Leaf]:
 
 
 def system_leaves(equations: Iterable[Equation]) -> list[Leaf]:
-    """The `leaves` of both sides of each equation."""
     return [leaf for equation in equations for side in (equation.left, equation.right) for leaf in leaves(side)]
 
 
@@ -83,6 +79,24 @@ def depth(expression: Expression) -> int:
     while level := [child for node in level if isinstance(node, Operation) for child in (node.left, node.right)]:
         count += 1
     return count
+
+
+def operands(node: Expression, family: str, operator: str) -> list[tuple[str, Expression]]:
+    """A sum (`family` is "+-") or a product ("*/") taken apart, with the operator that applies each part.
+
+    `operator` is the one that applies the whole.
+    """
+    if not isinstance(node, Operation) or node.operator not in family:
+        return [(operator, node)]
+    on_right = family[0] if node.operator == operator else family[1]
+    return operands(node.left, family, operator) + operands(node.right, family, on_right)
+
+
+def chained(result: Expression, parts: Iterable[tuple[str, Expression]]) -> Expression:
+    """`result` with each part applied to it in turn."""
+    for operator, part in parts:
+        result = Operation(operator, result, part)
+    return result
 
 
 def has_unknown(expression: Expression) -> bool:

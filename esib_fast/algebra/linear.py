@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from esib_fast.algebra.arithmetic import TOO_LARGE, apply, slot_value
-from esib_fast.algebra.errors import EvaluationError
+from esib_fast.algebra.errors import EvaluationError, NonLinear
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
 from esib_fast.algebra.limits import MAX_BITS
 
@@ -19,15 +19,11 @@ Row = list[int]
 _HUGE = 1 << MAX_BITS
 
 
-class _NonLinear(Exception):
-    pass
-
-
 def linear_form(equation: Equation, values: Sequence[Fraction]) -> Form | None:
     """Left side minus right side, or None if that is not linear."""
     try:
         return _add(_form(equation.left, values), _form(equation.right, values), -1)
-    except _NonLinear:
+    except NonLinear:
         return None
 
 
@@ -46,14 +42,14 @@ def _form(node: Expression, values: Sequence[Fraction]) -> Form:
     if operator == "*" and not left[0]:
         return _scale(right, left[1], left[2])
     if right[0]:
-        raise _NonLinear
+        raise NonLinear
     if operator == "*":
         return _scale(left, right[1], right[2])
     if operator == "/" and right[1]:
         return _scale(left, right[2], right[1])
     if operator == "^" and left[0]:
         if right[1] != right[2]:
-            raise _NonLinear
+            raise NonLinear
         return left
     value = apply(operator, Fraction(left[1], left[2]), Fraction(right[1], right[2]))
     return {}, value.numerator, value.denominator

@@ -9,8 +9,8 @@ from functools import cache
 from itertools import permutations
 
 from esib_fast.algebra.arithmetic import evaluate
-from esib_fast.algebra.cramer import NonLinear, Row, determinant, quotient, write
-from esib_fast.algebra.errors import EvaluationError
+from esib_fast.algebra.cramer import Row, determinant, quotient, write
+from esib_fast.algebra.errors import EvaluationError, NonLinear
 from esib_fast.algebra.expression import Equation, Expression, Operation, Unknown, substitute, system_leaves, unknowns
 from esib_fast.algebra.limits import MAX_CRAMER_UNKNOWNS, MAX_LABEL_LENGTH
 from esib_fast.algebra.solving import solve_equations
@@ -26,7 +26,8 @@ def apply_rule(
 ) -> Label:
     """The label rewritten by `rule`; unchanged if the rule does not apply, or either label takes over `max_steps`.
 
-    `equations` should have their slots bound (`bind_slots`), as the constants 0 and 1 are simplified away.
+    `equations` should have their slots bound (`bind_slots`), as the constants 0 and 1 are simplified away. Number the
+    unknowns of the result by `unknowns(equations)` of the original: numbering them afresh would undo rule 2.
     """
     if rule not in RULES:
         raise InputError(f"rule must be 1, 2, 3, 4 or 5, not {rule!r}")

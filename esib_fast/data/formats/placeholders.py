@@ -26,7 +26,7 @@ from esib_fast.algebra import (
     parse_number,
     unknowns,
 )
-from esib_fast.algebra.expression import substitute
+from esib_fast.algebra.expression import chained, operands, substitute
 from esib_fast.algebra.limits import MAX_DEPTH
 from esib_fast.data.formats.answers import read_answers
 from esib_fast.data.limits import MAX_QUANTITIES, MAX_TEXT_LENGTH
@@ -156,6 +156,7 @@ class _Binder:
 
     def __init__(self, marks: dict[int, Quantity], quantities: Sequence[Quantity]) -> None:
         self.marks, self.quantities = marks, quantities
+        self.values = [marks[i].value if i in marks else Fraction(0) for i in range(max(marks, default=0) + 1)]
         self.owners = {
             index: next(
                 (slot for slot, own in enumerate(quantities) if own.start < mark.end and mark.start < own.end), None
@@ -182,7 +183,7 @@ class _Binder:
     def visit(self, node: Expression) -> Expression:
         if (whole := self.whole_quantity(node)) is not None:
             return whole
-        factors = _factors(node, "*")
+        factors = operands(node, "*/", "*")
         if any(self.scale(factor) for _, factor in factors):
             return self.rescaled(factors)
         if isinstance(node, Operation):
@@ -195,11 +196,8 @@ class _Binder:
         owners = {self.owner(part) if isinstance(part, Slot) else None for part in parts}
         if len(owners) > 1 or len(set(parts)) < len(parts) or (owner := owners.pop()) is None:
             return None
-        values = [
-            self.marks[index].value if index in self.marks else Fraction(0) for index in range(max(self.marks) + 1)
-        ]
         try:
-            value = evaluate(node, values)
+            value = evaluate(node, self.values)
         except EvaluationError:
             return None
         # The other program may have stored 1/3 as 0.333...
@@ -231,10 +229,7 @@ class _Binder:
         first = next((item for item in bound if item[0] == "*"), None)
         if first:
             bound.remove(first)
-        product = first[1] if first else Number(Fraction(1))
-        for operator, factor in bound:
-            product = Operation(operator, product, factor)
-        return product
+        return chained(first[1] if first else Number(Fraction(1)), bound)
 
 
 def _hundredth(node: Expression) -> Expression | None:
@@ -245,10 +240,3 @@ def _hundredth(node: Expression) -> Expression | None:
         left, right = _hundredth(node.left), _hundredth(node.right)
         return Operation(node.operator, left, right) if left and right else None
     return node.left if node.operator == "*" and node.right == _HUNDRED else None
-
-
-def _factors(node: Expression, operator: str) -> list[tuple[str, Expression]]:
-    """A product taken apart: each factor with the operator, `*` or `/`, that applies it."""
-    if not isinstance(node, Operation) or node.operator not in "*/":
-        return [(operator, node)]
-    return _factors(node.left, operator) + _factors(node.right, "*" if node.operator == operator else "/")
