@@ -23,8 +23,6 @@ AUGMENTATIONS: dict[str, Augmentation] = {
     "distractor": add_distractor,
 }
 
-__all__ = ["AUGMENTATIONS", "Augmentation", "augmenter"]
-
 
 def augmenter(names: str, chance: float = 0.5) -> Augmentation:
     """One function for names joined by commas, such as `"numbers,names"`. It can be pickled.
