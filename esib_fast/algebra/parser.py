@@ -11,7 +11,7 @@ from esib_fast.algebra.lookalikes import refuse_lookalikes
 from esib_fast.algebra.names import resolve_names
 from esib_fast.algebra.notations.calls import from_calls
 from esib_fast.algebra.notations.latex import from_latex
-from esib_fast.algebra.notations.polish import from_polish, is_only_prefix
+from esib_fast.algebra.notations.polish import ONLY_PREFIX, from_polish
 from esib_fast.algebra.tokens import BRACKETS, Token, check_length, tokenize
 
 _X = Unknown("x")
@@ -28,7 +28,7 @@ def parse_equations(text: str) -> tuple[Equation, ...]:
     check_length(text)
     refuse_lookalikes(text)
     text = from_latex(text)
-    if is_only_prefix(text):
+    if ONLY_PREFIX.fullmatch(text):
         text = from_polish(text) or text
     try:
         return _equations(from_calls(text))

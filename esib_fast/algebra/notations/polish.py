@@ -7,7 +7,8 @@ from esib_fast.algebra.notations.calls import arity
 _OPERATORS = frozenset(["+", "-", "−", "*", "×", "/", "÷", "^", "**", "="])
 _OPERAND = re.compile(r"-?[\w.]+%?|\d+/\d+")
 _SYMBOL = re.compile(r"\(\d+/\d+\)|[^\s(),]+(?:,\d{3}\b)*")
-_ONLY_PREFIX = re.compile(r"\s*[-+] (?:\d+/\d+ \d+/\d+|[\d.]+ (?:[nN]_?|number)\d+)\s*")
+# `+ 1/2 1/4` and `- 1 n0`, which infix would take for a mixed number and a product that nobody writes so.
+ONLY_PREFIX = re.compile(r"\s*[-+] (?:\d+/\d+ \d+/\d+|[\d.]+ (?:[nN]_?|number)\d+)\s*")
 _NAMED = re.compile(r"\s*[^\W\d]\w*\s*=(?=.*[^\s=]\s*\Z)")
 
 
@@ -22,11 +23,6 @@ def from_polish(text: str) -> str | None:
             return None
         statements.append(named[0] + tree if named else tree)
     return ";".join(statements) or None
-
-
-def is_only_prefix(text: str) -> bool:
-    """`+ 1/2 1/4` and `- 1 n0`, which infix would take for a mixed number and a product that nobody writes so."""
-    return bool(_ONLY_PREFIX.fullmatch(text))
 
 
 def _tree(symbols: list[str], may_call: bool) -> str | None:

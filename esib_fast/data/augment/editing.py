@@ -51,12 +51,8 @@ def rearranged(problem: Problem, text: str, quantities: Sequence[Quantity]) -> P
     def renumbered(equation: Equation) -> Equation:
         return replace_leaves(equation, lambda leaf: slots[leaf] if isinstance(leaf, Slot) else leaf)
 
-    return replace(
-        problem,
-        text=text,
-        quantities=tuple(quantities[index] for index in order),
-        equations=tuple(map(renumbered, problem.equations)),
-    )
+    equations = tuple(map(renumbered, problem.equations))
+    return replace(problem, text=text, quantities=tuple(quantities[index] for index in order), equations=equations)
 
 
 def shifted(quantity: Quantity, by: int) -> Quantity:

@@ -23,7 +23,7 @@ from esib_fast.data.formats.list_markers import without_markers
 from esib_fast.data.formats.other_content import refuse_control_characters, refuse_other_kinds, refuse_other_text
 from esib_fast.data.formats.records import from_record
 from esib_fast.data.formats.worksheets import worksheet_records
-from esib_fast.data.formats.xml_records import is_xml, xml_records
+from esib_fast.data.formats.xml_records import XML_START, xml_records
 from esib_fast.data.problem import Problem
 from esib_fast.errors import InputError
 
@@ -96,7 +96,7 @@ def _text_records(pieces: Iterator[str], name: str, own_names: FieldNames, live:
     if start_of_json := json_head(head):
         return without_markers(json_records(start_of_json, pieces, name, own_names), live, typed=False)
     refuse_other_text(head, name)
-    if is_xml(head):
+    if XML_START.match(head):
         return without_markers(xml_records(chain([head], pieces), name, own_names), live, typed=False)
     lines = split_lines(chain([head], pieces))
     if table := find_table(head, name, own_names):

@@ -39,7 +39,6 @@ def object_records(items: Iterable[Item], name: str, own_names: FieldNames) -> I
             yield item
             continue
         line, value = item
-        record = _record(line, value, own_names)
         # The first object shows whether the file's field names are known at all.
         if first and isinstance(value, dict):
             first = False
@@ -49,7 +48,7 @@ def object_records(items: Iterable[Item], name: str, own_names: FieldNames) -> I
             for role, _ in own_names:
                 if role not in roles:
                     raise InputError(f"{name}, line {line}: {describe_missing(role, value, own_names)}")
-        yield record
+        yield _record(line, value, own_names)
 
 
 def _record(line: int, value: Any, own_names: FieldNames) -> Record:
@@ -73,20 +72,14 @@ def _record(line: int, value: Any, own_names: FieldNames) -> Record:
     return Record(line, values, columns=columns)
 
 
-def _parse(text: str) -> Any:
-    try:
-        return DECODER.decode(text)
-    except (ValueError, RecursionError):
-        return None
-
-
 def _is_json_lines(head: str, own_names: FieldNames) -> bool:
     first, _, rest = head.lstrip().partition("\n")
     if not first.startswith("{") or first.strip() == "{":
         return False
-    if isinstance(value := _parse(first), dict):
-        return not holds_records(value, own_names)
-    return rest.lstrip().startswith("{") and not first.rstrip().endswith((",", "["))
+    try:
+        return not holds_records(DECODER.decode(first), own_names)
+    except (ValueError, RecursionError):
+        return rest.lstrip().startswith("{") and not first.rstrip().endswith((",", "["))
 
 
 def _items(scanner: Scanner, own_names: FieldNames) -> Iterator[Item]:

@@ -23,7 +23,8 @@ _DANGLING = re.compile(
 _CALCULATION = re.compile(r"\d\s*[+*×÷=^]|\d\s+[-−x/]\s+\d|\A[-−\d\s/.()]+\Z")
 _SEQUEL = re.compile(r"(?:She|He|They|Then)\b|(?:How|What)\b\D*\Z")  # needs the story before it
 _DIGITS = re.compile(r"\d+")
-_FURNITURE = re.compile(
+# A rule, a page number, a blank for a name or a Markdown heading: never part of a problem.
+FURNITURE = re.compile(
     r"(?:[-=_*~─—.·]\s?){3,}|#+ [^?？]{1,100}|(?i:page )\d+(?: ?(?:of|/) ?\d+)?|- ?\d+ ?-|第 ?\d+ ?页[^?？]{0,10}"
     r"|(?i:name|date|class|teacher|score|student|time allowed|instructions|directions|姓名|班级|日期) ?[:：_][^?？]*"
 )
@@ -58,11 +59,6 @@ def asks(text: str) -> bool:
 def _is_whole(line: str) -> bool:
     """Whether a line is a problem by itself, with numbers and a question, however it begins and ends."""
     return has_digits(line) and bool(_QUESTION_WORD.search(line))
-
-
-def is_furniture(line: str) -> bool:
-    """A rule, a page number, a blank for a name or a Markdown heading: never part of a problem."""
-    return bool(_FURNITURE.fullmatch(line))
 
 
 @dataclass(slots=True)

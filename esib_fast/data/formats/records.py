@@ -6,15 +6,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from esib_fast.algebra import (
-    Equation,
-    evaluate,
-    explicit_expression,
-    fill_slots,
-    gold_agrees,
-    json_number,
-    to_infix,
-)
+from esib_fast.algebra import Equation, evaluate, explicit_expression, fill_slots, gold_agrees, json_number, to_infix
 from esib_fast.data.characters import COLOUR_CODE
 from esib_fast.data.formats.answers import DoubtfulAnswer, read_answers
 from esib_fast.data.formats.equations import Label, from_solution, label_text, read_label, without_result

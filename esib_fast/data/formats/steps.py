@@ -9,15 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from esib_fast.algebra import (
-    Expression,
-    Number,
-    Operation,
-    evaluate,
-    leaves,
-    parse_equations,
-    unknowns,
-)
+from esib_fast.algebra import Expression, Number, Operation, evaluate, leaves, parse_equations, unknowns
 from esib_fast.algebra.limits import MAX_DEPTH, MAX_EQUATION_LENGTH
 from esib_fast.errors import InputError
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from esib_fast.data.characters import CHINESE, COLOUR_CODE, HAN_DIGITS
 from esib_fast.data.formats.fields import Record
-from esib_fast.data.formats.layout import Layout, asks, has_digits, is_finished, is_furniture, is_question
+from esib_fast.data.formats.layout import FURNITURE, Layout, asks, has_digits, is_finished, is_question
 from esib_fast.data.formats.lines import TOO_LONG, Line, is_blank
 from esib_fast.data.formats.list_markers import Marker, Numbering
 from esib_fast.data.limits import MAX_TEXT_LENGTH
@@ -103,7 +103,7 @@ class _Page:
             marker, text = self.numbering.find(line), line.strip()
             in_answer_key = bool(draft and _ANSWER_KEY.fullmatch(text)) or (in_answer_key and not is_question(text))
             is_choice = draft and is_question(draft.last_line) and _CHOICE.fullmatch(text) and not is_finished(text)
-            if in_answer_key or (len(text) < 200 and (is_choice or (is_furniture(text) and not marker))):
+            if in_answer_key or (len(text) < 200 and (is_choice or (FURNITURE.fullmatch(text) and not marker))):
                 self.skip(number, text)
                 continue
             if draft and draft.answer is None and len(text) < 200 and (answer := _ANSWER.match(text)):

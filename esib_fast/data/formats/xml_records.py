@@ -13,14 +13,10 @@ from esib_fast.data.formats.lines import TOO_LONG
 from esib_fast.data.limits import MAX_RECORD_LENGTH
 from esib_fast.errors import InputError
 
-_XML_START = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|[A-Za-z][\w.:-]*(?:\s[^<>]*)?>\s*(?:<|\Z))", re.IGNORECASE)
+XML_START = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|[A-Za-z][\w.:-]*(?:\s[^<>]*)?>\s*(?:<|\Z))", re.IGNORECASE)
 _MAX_DEPTH = 100
 _MAX_FIELDS = 1000
 _INLINE = frozenset(["b", "i", "u", "em", "strong", "span", "p", "br", "font"])  # the markup of a text
-
-
-def is_xml(head: str) -> bool:
-    return bool(_XML_START.match(head))
 
 
 def xml_records(pieces: Iterator[str], name: str, own_names: FieldNames) -> Iterator[Record]:
@@ -41,8 +37,7 @@ def xml_records(pieces: Iterator[str], name: str, own_names: FieldNames) -> Iter
         reason = "the XML declares entities or refers to another file, which is not followed; remove its DOCTYPE"
         raise InputError(f"{name}: {reason}") from None
     except SAXParseException as error:
-        line = (error.getLineNumber() or 1) + reader.blank_lines
-        raise InputError(f"{name}, line {line}: invalid XML: {error.getMessage()}") from None
+        raise InputError(f"{name}, line {reader.line}: invalid XML: {error.getMessage()}") from None
     yield from reader.records
     if not reader.record_tag and reader.other_names:
         raise InputError(f"{name}: {describe_missing('text', reader.other_names, own_names)}")
@@ -106,14 +101,15 @@ class _Reader(ContentHandler):
 
     def endElement(self, name: str) -> None:
         element = self.open.pop()
-        if element.holds_records or self.is_record(name, element):
+        if element.holds_records:
+            return
+        if name == self.record_tag or "text" in match_fields(tuple(element.fields), self.own_names):
             for parent in self.open:
                 parent.holds_records = True
-            if not element.holds_records:
-                if not self.record_tag and self.open:
-                    self.report_earlier(name, self.open[-1])
-                self.record_tag = name
-                self.records.append(self.record(element))
+            if not self.record_tag and self.open:
+                self.report_earlier(name, self.open[-1])
+            self.record_tag = name
+            self.records.append(self.record(element))
             return
         if len(element.fields) > len(self.other_names):
             self.other_names = list(element.fields)
@@ -124,9 +120,6 @@ class _Reader(ContentHandler):
         """The first record shows which tag records have. Those before it had no text."""
         lines = (line for name, line in parent.children if name == tag)
         self.records += [Record(line, fault=f"no field of this <{tag}> holds the text") for line in lines]
-
-    def is_record(self, name: str, element: _Element) -> bool:
-        return name == self.record_tag or "text" in match_fields(tuple(element.fields), self.own_names)
 
     def add_field(self, parent: _Element, name: str, child: _Element) -> None:
         text = "".join(child.texts)

@@ -6,12 +6,7 @@ from fractions import Fraction
 from esib_fast.data.numbers import english_context as context
 from esib_fast.data.numbers.english_context import MEASURES, word_set
 from esib_fast.data.numbers.english_numerals import Numerals, Reading
-from esib_fast.data.numbers.english_words import (
-    FACTORS,
-    MULTIPLES,
-    OPENERS,
-    TRIGGERS,
-)
+from esib_fast.data.numbers.english_words import FACTORS, MULTIPLES, OPENERS, TRIGGERS
 from esib_fast.data.problem import Quantity
 
 _BEFORE_SIGN = word_set("is was are were be to at of from by reached")
@@ -29,11 +24,11 @@ def add_english(text: str, digits: list[Quantity], idioms: bool) -> list[Quantit
     words = text.lower().translate(_ONLY_LETTERS).split() if text.isascii() else _WORD.findall(text.lower())
     if TRIGGERS.isdisjoint(words) and not (("/" in text or not text.isascii()) and _AND_FRACTION.search(text)):
         return digits
-    phrase = _Phrase(text, digits, idioms)
+    phrase = _Phrase(text, digits)
     found = []
     index = 0
     while index < len(phrase.words):
-        if reading := phrase.number(index):
+        if reading := phrase.number(index, idioms):
             found.append(Quantity(reading[0], phrase.spans[index][0], phrase.spans[reading[1] - 1][1]))
         index = reading[1] if reading else index + 1
     return found
@@ -42,11 +37,7 @@ def add_english(text: str, digits: list[Quantity], idioms: bool) -> list[Quantit
 class _Phrase(Numerals):
     """A numeral together with the words that belong to it: a sign, a factor, a fraction after its unit."""
 
-    def __init__(self, text: str, digits: list[Quantity], idioms: bool) -> None:
-        super().__init__(text, digits)
-        self.idioms = idioms
-
-    def number(self, index: int) -> Reading | None:
+    def number(self, index: int, idioms: bool) -> Reading | None:
         word = self.words[index]
         if word not in OPENERS and index not in self.digits:
             return None
@@ -64,15 +55,10 @@ class _Phrase(Numerals):
             value, end = value / 100, end + 1
         elif (self.word(end), self.word(end + 1)) == ("per", "cent"):
             value, end = value / 100, end + 2
-        if word == "one" and end == index + 1 and self.is_pronoun(index):
+        is_lone_one = word == "one" and end == index + 1
+        if is_lone_one and context.is_pronoun(self.around(index), self.hyphen_before(end), idioms):
             return None
         return -value if negative else value, end
-
-    def is_pronoun(self, index: int) -> bool:
-        word, hyphenated = self.around(index), self.hyphen_before(index + 1)
-        return context.is_plain_pronoun(word, hyphenated) or (
-            not (self.idioms or hyphenated) and context.is_idiom(word)
-        )
 
     def from_zero(self, reading: Reading) -> Reading | None:
         """`6 degrees below zero`, `4 above zero`."""

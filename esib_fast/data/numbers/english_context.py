@@ -46,13 +46,13 @@ _TAKE_TWO = word_set("add adding multiply multiplying compare between numbers")
 _RESULTS = word_set("sum product difference quotient ratio average mean")
 
 
-def is_plain_pronoun(word: Around, hyphenated: bool) -> bool:
-    """`the one`, `each one`, `one another`."""
+def is_pronoun(word: Around, hyphenated: bool, count_idioms: bool) -> bool:
+    """`the one`, `each one`, `one another`, and the `one` of an idiom unless those are counted."""
     follows = word(-1) in ("the", "each", "no", "which", "this", "that", "every", "any", "another", "other")
-    return (follows and not hyphenated) or word(1) == "another"
+    return word(1) == "another" or (not hyphenated and (follows or (not count_idioms and _is_idiom(word))))
 
 
-def is_idiom(word: Around) -> bool:
+def _is_idiom(word: Around) -> bool:
     """`the small one holds`, `can one buy`, `one by one`, `One day Ann picks`; not `gave Tom one` or `in one day`."""
     if word(-1) in _ADJECTIVES and not _DETERMINERS.isdisjoint(map(word, (-2, -3, -4))):
         return word(1) not in MEASURES

@@ -60,10 +60,6 @@ def _alg514(fold: int, split: str, paths: list[Path], read: Read) -> list[Proble
     return [problem for problem in read(paths[0]) if (problem.id in test_ids) == (split == "test")]
 
 
-def _hmwp(split: str, paths: list[Path], read: Read) -> list[Problem]:
-    return split_by_story(read(paths[0]), HMWP_SEED)[split]
-
-
 def _asdiv(split: str, paths: list[Path], read: Read) -> list[Problem]:
     """The file runs from easy to hard, so every fifth problem makes a fair test set. Copies of a text stay together."""
     if split == "valid":
@@ -158,7 +154,7 @@ DATASETS = {
         'Qin, Lin, Liang, Zhang and Lin, "Semantically-Aligned Universal Tree-Structured Solver for Math Word '
         'Problems", EMNLP 2020',
         ("hmwp/hmwp.json",),
-        _hmwp,
+        lambda split, paths, read: split_by_story(read(paths[0]), HMWP_SEED)[split],
     ),
     "gsm8k": Dataset(
         "English, several steps; 7,473 / 0 / 1,319",
