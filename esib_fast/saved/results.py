@@ -1,6 +1,7 @@
 """`results.json`: what a finished run has found. A field at its default is absent from the file. Needs no torch."""
 
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -39,7 +40,7 @@ class LeftOut(Struct):
     """A training problem that was not trained on."""
 
     source: str
-    id: str | int  # Nothing checks the id of a problem that is made in Python.
+    id: Any  # Nothing checks the id of a problem that is made in Python.
     line: int
     reason: str
 

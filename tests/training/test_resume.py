@@ -172,6 +172,14 @@ def test_resuming_a_finished_run_returns_its_results_and_touches_nothing(finishe
     assert contents(folder) == before
 
 
+def test_a_finished_run_is_read_back_whatever_ids_its_left_out_problems_have(tmp_path):
+    unusable = [replace(make_problem("No digits.", "1+1"), id=name) for name in (None, ("sheet", 2), 1.5)]
+    options = {"settings": {"max_steps": 1}, "train": [*unusable, *PROBLEMS], "valid": None, "test": None}
+    run("esib", tmp_path, **options)
+    left_out = run("esib", tmp_path, resume=True, **options)["left_out"]
+    assert [one["id"] for one in left_out[:3]] == [None, ["sheet", 2], 1.5]
+
+
 OTHER_LABEL = [make_problem(PROBLEMS[0].text, "7-3"), *PROBLEMS[1:]]
 
 
