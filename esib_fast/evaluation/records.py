@@ -48,27 +48,3 @@ class Scores(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 NetworkScores = dict[str, Scores]
 """The scores of each network, by the paper's strategy. The first network's are the model's."""
-
-
-class ValidationScores(Struct, frozen=True, omit_defaults=True):
-    """Of the weights at some point of training."""
-
-    valid: NetworkScores
-    sources: dict[str, NetworkScores] = {}
-    """Of each source's problems, by its name."""
-
-
-class FinalScores(Struct, frozen=True, omit_defaults=True):
-    """Of the weights that a run has kept. Whatever it had no problems for is empty."""
-
-    valid: NetworkScores = {}
-    test: NetworkScores = {}
-    strategy: str | None = None
-    """The one that `solve` uses by default."""
-    pooled: dict[str, Scores] = {}
-    """By split."""
-    unseen_valid: NetworkScores = {}
-    unseen: NetworkScores = {}
-    """Of the test problems whose text is not among the training problems; `unseen_valid` likewise."""
-    sources: dict[str, dict[str, NetworkScores]] = {}
-    """By the source's name, and then by split."""

@@ -46,7 +46,7 @@ class LeftOut(Struct):
 
 
 class Results(Struct, kw_only=True, omit_defaults=True):
-    """`epoch` and the scores are the saved model's. `evaluation.records.FinalScores` explains the scores."""
+    """`epoch` and the scores are the saved model's. Whatever the run had no problems for is empty."""
 
     training_problems: int
     own_splits: list[str]
@@ -63,9 +63,12 @@ class Results(Struct, kw_only=True, omit_defaults=True):
     replay: ReplaySummary | None = None
     test: NetworkScores = {}
     strategy: str | None = None
+    """The one that `solve` uses by default."""
     pooled: dict[str, Scores] = {}
+    """By split."""
     unseen_valid: NetworkScores = {}
     unseen: NetworkScores = {}
+    """Of the test problems whose text is not among the training problems; `unseen_valid` likewise."""
     left_out: list[LeftOut]
 
     def scores(self, split: str) -> NetworkScores:

@@ -14,7 +14,7 @@ from esib_fast.errors import InputError
 from esib_fast.recipes import load_recipe
 from esib_fast.runtime.dtype import float32_default
 from esib_fast.saved.files import write_json
-from esib_fast.saved.run import MANIFEST
+from esib_fast.saved.run import CHECKPOINT, MANIFEST, RESULTS
 from esib_fast.solving.budget import require_beam
 from esib_fast.training.callbacks import Callback, Callbacks
 from esib_fast.training.data.epochs import Epochs
@@ -23,11 +23,11 @@ from esib_fast.training.data.sources import DataSets, Inputs, Sources
 from esib_fast.training.loop.trainer import Loop
 from esib_fast.training.model.building import memory_errors, new_model
 from esib_fast.training.model.fine_tuning import inherited_recipe, load_start
-from esib_fast.training.outputs.folder import Output, Stage, claimed, clear
+from esib_fast.training.outputs.folder import Output, Stage, claimed, clear, remove
 from esib_fast.training.outputs.manifest import add_machine, describe_run
 from esib_fast.training.processes import joined
-from esib_fast.training.results import finish
 from esib_fast.training.resuming import finished_results, matmul_as_before, require_same_run, stopped_run
+from esib_fast.training.scores import add_final_scores
 
 
 @float32_default()
@@ -108,17 +108,21 @@ def train(
         model.to(target)
 
         # The loop. An earlier run's files are removed only once nothing can refuse this one.
-        epochs = Epochs(model, problems, augment)
-        loop = Loop(model, epochs, hooks, manifest, output, world)
+        loop = Loop(model, Epochs(model, problems, augment), hooks, manifest, output, world)
         if state is None:
             world.on_rank_zero(lambda: clear(folder))
         else:
             loop.resume(state)
+        add_machine(manifest, target, world.size, state.journal.steps if state else 0)
         del start, state  # Both are as large as the model.
-        add_machine(manifest, target, world.size, loop.step)
         world.on_rank_zero(lambda: write_json(folder / MANIFEST, msgspec.to_builtins(manifest)))
-        ending = loop.fit()
+        results = loop.fit()
 
-        # The scores.
-        results = world.on_rank_zero(lambda: finish(model, epochs, ending, folder, fine_tuned=start_from is not None))
-        return msgspec.to_builtins(results)
+        # The scores. The checkpoint stays until the results, which mark the run as finished, are written.
+        def finish() -> dict[str, Any]:
+            add_final_scores(results, model, problems, folder)
+            write_json(folder / RESULTS, content := msgspec.to_builtins(results))
+            remove(folder, CHECKPOINT)
+            return content
+
+        return world.on_rank_zero(finish)

@@ -11,7 +11,7 @@ from esib_fast.data import Problem
 from esib_fast.evaluation.calibration import FEWEST_PROBLEMS, calibrate
 from esib_fast.evaluation.outcomes import Outcome, judge
 from esib_fast.evaluation.predictions import prediction_line
-from esib_fast.evaluation.records import FinalScores, NetworkScores, Scores, ValidationScores
+from esib_fast.evaluation.records import NetworkScores
 from esib_fast.evaluation.scores import score, with_changes
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Refusal
@@ -19,10 +19,12 @@ from esib_fast.prediction.calibration import UNCALIBRATED, Calibration
 from esib_fast.prediction.decoding import STRATEGIES, Decoding
 from esib_fast.saved.files import write_json_lines
 from esib_fast.saved.model import load_weights
+from esib_fast.saved.results import Results
 from esib_fast.saved.run import PREDICTIONS
 from esib_fast.solving.calibration import save_calibration
 from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors
 from esib_fast.solving.solution import make_solutions
+from esib_fast.training.data.inputs import RunData
 
 _log = logging.getLogger(__name__)
 
@@ -51,63 +53,49 @@ class _Split:
         return {name: self.by_network(places) for name, places in subsets.items() if places}
 
 
-def validation_scores(model: Model, problems: Sequence[Problem], sources: Subsets) -> ValidationScores:
+def validation_scores(
+    model: Model, problems: Sequence[Problem], sources: Subsets
+) -> tuple[NetworkScores, dict[str, NetworkScores]]:
+    """Of all the problems, and of each source's."""
     model.eval()
     split = _decode(model, problems, _each_network(model, "paper"))
-    return ValidationScores(score_networks(model, split, "validation"), split.by_subset(sources))
+    return score_networks(model, split, "validation"), split.by_subset(sources)
 
 
-def final_scores(
-    model: Model,
-    folder: Path,
-    valid: Sequence[Problem],
-    test: Sequence[Problem],
-    training: Sequence[Problem],
-    sources: Mapping[str, Subsets],
-) -> FinalScores:
-    """Of the weights saved in `folder`. Stores their calibration with them, and writes the predictions.
-
-    The problems whose text is not among the `training` problems are also scored apart, as are each split's `sources`.
-    """
-    if not valid and not test:
+def add_final_scores(results: Results, model: Model, data: RunData, folder: Path) -> None:
+    """Of the weights saved in `folder`. Stores their calibration with them, and writes the predictions."""
+    if not data.valid and not data.test:
         (folder / PREDICTIONS).unlink(missing_ok=True)
-        return FinalScores()
+        return
     load_weights(model, folder)
     model.eval()
     paper, pooled = (choose_decoding(model, strategy) for strategy in STRATEGIES)
     reported = [*_each_network(model, "paper"), pooled]
     splits, calibration = {}, UNCALIBRATED
-    if valid:
-        split = _decode(model, valid, [*reported, *_each_network(model, "pooled")])
+    if data.valid:
+        split = _decode(model, data.valid, [*reported, *_each_network(model, "pooled")])
         calibration = calibrate(split.outcomes, paper, pooled)
         save_calibration(calibration, folder)
         if not calibration.curves:
             _log.warning("Confidence is uncalibrated: that takes %d answered validation problems.", FEWEST_PROBLEMS)
         splits["valid"] = replace(split, calibration=calibration)
-    if test:
-        splits["test"] = replace(_decode(model, test, reported), calibration=calibration)
+    if data.test:
+        splits["test"] = replace(_decode(model, data.test, reported), calibration=calibration)
 
-    seen = {problem.identity for problem in training}
-    pooled_scores: dict[str, Scores] = {}
+    seen = {problem.identity for problem in data.train}
     unseen: dict[str, NetworkScores] = {}
-    by_source: dict[str, dict[str, NetworkScores]] = {}
     for name, split in splits.items():
         before, after = split.outcomes[paper], split.outcomes[pooled]
-        pooled_scores[name] = with_changes(score(after, pooled, calibration), before, after)
+        results.pooled[name] = with_changes(score(after, pooled, calibration), before, after)
         unseen |= split.by_subset({name: [at for at, one in enumerate(split.problems) if one.identity not in seen]})
-        for source, own in split.by_subset(sources.get(name, {})).items():
-            by_source.setdefault(source, {})[name] = own
+        for source, own in split.by_subset(data.by_source(name)).items():
+            setattr(results.sources[source], name, own)
     lines = (_lines(model, split, name, seen) for name, split in splits.items())
     write_json_lines(folder / PREDICTIONS, chain.from_iterable(lines))
-    return FinalScores(
-        valid=splits["valid"].by_network() if valid else {},
-        test=score_networks(model, splits["test"], "test") if test else {},
-        strategy=calibration.strategy,
-        pooled=pooled_scores,
-        unseen_valid=unseen.get("valid", {}),
-        unseen=unseen.get("test", {}),
-        sources=by_source,
-    )
+    results.valid = splits["valid"].by_network() if data.valid else {}
+    results.test = score_networks(model, splits["test"], "test") if data.test else {}
+    results.unseen_valid, results.unseen = unseen.get("valid", {}), unseen.get("test", {})
+    results.strategy = calibration.strategy
 
 
 def score_networks(model: Model, split: _Split, title: str) -> NetworkScores:

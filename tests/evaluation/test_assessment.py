@@ -19,8 +19,10 @@ from esib_fast.evaluation.outcomes import gold_answers, judge
 from esib_fast.prediction import Prediction
 from esib_fast.prediction.calibration import Calibration, Curve
 from esib_fast.saved.model import load_model, save_model
+from esib_fast.saved.results import Results
 from esib_fast.solving.decoding import choose_decoding
-from esib_fast.training.scores import final_scores, validation_scores
+from esib_fast.training.data.inputs import RunData
+from esib_fast.training.scores import add_final_scores, validation_scores
 
 PROBLEMS = synthetic_problems(260)
 TRAIN, VALID = PROBLEMS[:160], PROBLEMS[160:220]
@@ -87,7 +89,9 @@ def test_evaluate_repeats_the_run(run, solver, tmp_path):
 
 
 def assess(model, folder, valid, test, training=()):
-    return msgspec.to_builtins(final_scores(model, folder, valid, test, training, sources={}))
+    results = Results(training_problems=0, own_splits=[], fine_tuned=False, seconds=0, epoch=0, left_out=[])
+    add_final_scores(results, model, RunData(training, valid, test, {}, {}, [], [], []), folder)
+    return msgspec.to_builtins(results)
 
 
 def count_searches(model, monkeypatch):
@@ -112,11 +116,9 @@ def test_problems_with_new_texts_are_also_scored_apart(folder, solver):
 
 def test_subsets_are_scored_from_one_search(folder, monkeypatch):
     model, subsets = load_model(folder), {"even": range(0, 60, 2), "last": [59, 58, 57], "none": []}
-    expected = {
-        name: validation_scores(model, [VALID[i] for i in subsets[name]], {}).valid for name in ("even", "last")
-    }
+    expected = {name: validation_scores(model, [VALID[i] for i in subsets[name]], {})[0] for name in ("even", "last")}
     searched = count_searches(model, monkeypatch)
-    assert validation_scores(model, VALID, subsets).sources == expected
+    assert validation_scores(model, VALID, subsets)[1] == expected
     assert searched.count("cn") == searched.count("sn") == len(VALID)
 
 

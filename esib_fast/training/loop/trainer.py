@@ -18,13 +18,13 @@ from esib_fast.saved.checkpoint import Checkpoint, LoopState
 from esib_fast.saved.files import loading
 from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.model import save_model
-from esib_fast.saved.results import EarlyStop, ReplaySummary, Validation
+from esib_fast.saved.results import EarlyStop, ReplaySummary, Results, Validation
 from esib_fast.saved.run import CHECKPOINT
 from esib_fast.training.callbacks import Callbacks, Run
 from esib_fast.training.data.batches import own_part, prefetched, seed_step
 from esib_fast.training.data.epochs import Epochs
 from esib_fast.training.loop.interrupts import Interrupts
-from esib_fast.training.loop.validation import Validations
+from esib_fast.training.loop.selection import ModelSelection
 from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.outputs.checkpoints import CheckpointWriter
 from esib_fast.training.outputs.folder import Output
@@ -39,16 +39,6 @@ _log = logging.getLogger(__name__)
 _TIME_IS_UP = 1  # Below the numbers of the signals, which win over it.
 
 
-class Ending(msgspec.Struct):
-    """The loop's part of a run's `Results`."""
-
-    seconds: float
-    epoch: int
-    best: Validation | None
-    stopped: EarlyStop | None
-    replay: ReplaySummary
-
-
 class Loop:
     """A checkpoint follows an update, so it holds no gradients.
 
@@ -61,7 +51,7 @@ class Loop:
     ) -> None:
         self._model, self._epochs, self._callbacks = model, epochs, callbacks
         self._manifest, self._output, self._world = manifest, output, world
-        self._validations = Validations(model.recipe, bool(epochs.data.valid))
+        self._selection = ModelSelection(model.recipe, bool(epochs.data.valid))
         if model.recipe.gradient_checkpointing and model.device.type == "mps":
             raise InputError("gradient_checkpointing cannot be used on mps, where torch would not repeat its dropout")
         model.prepare_training(callbacks.losses)
@@ -74,16 +64,11 @@ class Loop:
         self._writer = CheckpointWriter(output.folder / CHECKPOINT, model.device)
         self._checkpoint_time = time.monotonic()
 
-    @property
-    def step(self) -> int:
-        """How many are done."""
-        return self._run.step
-
     def _state(self) -> LoopState:
         return LoopState(
-            saved=self._validations.saved,
-            best=self._validations.best,
-            without_gain=self._validations.without_gain,
+            saved=self._selection.saved,
+            best=self._selection.best,
+            without_gain=self._selection.without_gain,
             steps_per_epoch=self._epochs.steps,
             journal=self._journal.state(),
             learner=self._learner.state(),
@@ -94,7 +79,7 @@ class Loop:
         )
 
     def resume(self, state: LoopState) -> None:
-        run, epochs, validations = self._run, self._epochs, self._validations
+        run, epochs, selection = self._run, self._epochs, self._selection
         with loading(self._output.folder / CHECKPOINT):
             if state.own_augmentation != epochs.has_own_augmentation:
                 article = "an" if state.own_augmentation else "no"
@@ -105,12 +90,13 @@ class Loop:
             self._learner.load_state(state.learner)
             self._stats = msgspec.convert(state.replay, ReplayStats)
         self._journal.load_state(state.journal)
-        validations.saved, validations.best, validations.without_gain = state.saved, state.best, state.without_gain
+        selection.saved, selection.best, selection.without_gain = state.saved, state.best, state.without_gain
         self._writer.step = run.step = state.journal.steps
         run.epoch, run.should_stop = math.ceil(run.step / epochs.steps), state.should_stop
         _log.info("Resuming after step %d", run.step)
 
-    def fit(self) -> Ending:
+    def fit(self) -> Results:
+        """The results still lack the saved model's scores."""
         model, learner, processes = self._model, self._learner, self._world.size
         precision = str(learner.dtype).removeprefix("torch.")
         rounding = f" with {learner.rounding} products" if learner.rounding else ""
@@ -134,13 +120,19 @@ class Loop:
         if cause != "epochs":
             _log.info("Stopped after step %d, by %s", self._run.step, cause)
             stopped = EarlyStop(cause, epoch, self._run.step)
-        saved, best = self._validations.saved, self._validations.best
-        return Ending(
+        epochs, saved, best = self._epochs, self._selection.saved, self._selection.best
+        return Results(
+            training_problems=len(epochs.examples),
+            own_splits=epochs.data.own_splits,
+            fine_tuned=self._manifest.start_sha256 is not None,
+            data_sets=epochs.data.data_sets if epochs.sources else None,
+            sources=epochs.sources,
             seconds=round(self._journal.seconds, 1),
             epoch=saved.epoch,
             best=best if best.valid and best.epoch != saved.epoch else None,
             stopped=stopped,
             replay=ReplaySummary(**self._stats.summary()),
+            left_out=epochs.data.left_out + epochs.left_out,
         )
 
     def _epoch(self, epoch: int) -> str | None:
@@ -164,7 +156,7 @@ class Loop:
             return "epochs"
         if run.step == run.total_steps:
             return "max_steps"
-        return "callback" if run.should_stop else "patience" if self._validations.is_out_of_patience else None
+        return "callback" if run.should_stop else "patience" if self._selection.is_out_of_patience else None
 
     def _train(self, batches: Sequence[Sequence[Example]], is_validated: bool) -> None:
         model, run, learner = self._model.train(), self._run, self._learner
@@ -258,11 +250,11 @@ class Loop:
         with self._interrupts.allowed():
             if data.valid:
                 self._notify("on_validation_start")
-                sources = data.by_source("valid")
-                scores = self._world.on_rank_zero(lambda: validation_scores(self._model, data.valid, sources))
-                self._journal.record(self._run.epoch, msgspec.to_builtins(scores))
-                validation.valid = scores.valid
-            if self._validations.add(validation):
+                measure = partial(validation_scores, self._model, data.valid, data.by_source("valid"))
+                validation.valid, sources = self._world.on_rank_zero(measure)
+                record = {"valid": validation.valid} | ({"sources": sources} if sources else {})
+                self._journal.record(self._run.epoch, msgspec.to_builtins(record))
+            if self._selection.add(validation):
                 self._world.on_rank_zero(self._writer.wait)
                 self._world.on_rank_zero(lambda: save_model(self._model, self._output.folder))
             if data.valid:

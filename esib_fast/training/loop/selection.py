@@ -1,4 +1,4 @@
-"""The validations of a run: which of its epochs is kept, and when patience runs out."""
+"""Which of a run's validated epochs is kept, and when patience runs out."""
 
 from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
@@ -10,7 +10,7 @@ def _accuracy(validation: Validation) -> float:
     return next(iter(validation.valid.values())).answer_accuracy
 
 
-class Validations:
+class ModelSelection:
     def __init__(self, recipe: Recipe, has_problems: bool) -> None:
         if recipe.patience and not has_problems:
             raise InputError("patience needs validation problems: give --valid, or set valid_share")
