@@ -20,7 +20,7 @@ from esib_fast.method import Example, Model
 from esib_fast.recipes import load_recipe
 from esib_fast.registry import MODELS
 from esib_fast.training.data.batches import epoch_batches
-from esib_fast.training.data.inputs import training_examples
+from esib_fast.training.data.epochs import usable_examples
 
 _RECIPES = {"esib": "esib-math23k", "ept": "ept-draw"}
 _ENCODERS = {"esib": BERT, "ept": ALBERT}
@@ -39,7 +39,7 @@ class PaperRun:
         recipe = load_recipe(_RECIPES[method], _NARROW[method] | {"encoder": "scratch", "encoder_width": 8})
         problems = synthetic_problems(200) if synthetic else load_dataset(recipe.data, words=recipe.number_words).train
         labeller = MODELS[method].build(recipe, problems)
-        return PaperRun(labeller, training_examples(labeller, problems)[0])
+        return PaperRun(labeller, list(usable_examples(labeller, problems)[0].values()))
 
     def model(self, device: torch.device, narrow: bool = False, layers: int = 12, precision: str = "auto") -> Model:
         """A `narrow` one issues the same operators, and gives them almost no work."""

@@ -10,7 +10,7 @@ from esib_fast.data import load_dataset
 from esib_fast.recipes import load_recipe
 from esib_fast.registry import MODELS
 from esib_fast.training.data.batches import epoch_batches
-from esib_fast.training.data.inputs import training_examples
+from esib_fast.training.data.epochs import usable_examples
 from esib_fast.training.optimization.learner import Optimizers
 
 _SIDES = {
@@ -29,7 +29,7 @@ def main() -> None:
     recipe = load_recipe(options.recipe)
     problems = load_dataset(recipe.data, words=recipe.number_words).train
     start = MODELS[recipe.method].build(recipe, problems).train()
-    examples, _ = training_examples(start, problems)
+    examples = list(usable_examples(start, problems)[0].values())
     tokens, batches = {token for one in examples for token in one.tokens.ids}, epoch_batches(start, examples, 1)
 
     sides = {}

@@ -65,11 +65,6 @@ def _mixture(name: str) -> Any:
     return resolve_name("esib_fast.english.mixtures:MIXTURES")[name]
 
 
-def load_mixture(name: str, words: bool) -> Any:
-    """One of `MIXTURE_NAMES`, with its sources apart."""
-    return _mixture(name).load(words)
-
-
 def fetch_dataset(name: str) -> list[Path]:
     """Make sure that the data folder has the pinned files of a data set, replacing any that differ from them."""
     if name in MIXTURE_NAMES:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import torch
@@ -47,11 +48,4 @@ def seed_generators(device: torch.device, seed: int) -> None:
 
 def prefetched(model: Model, batches: Iterable[Sequence[Example]]) -> Iterator[Any]:
     """Starts each batch's transfer before the step on the one before. One stream serves both, so they need no event."""
-    ready = None
-    for examples in batches:
-        upcoming = model.collate(examples)
-        if ready is not None:
-            yield ready
-        ready = upcoming
-    if ready is not None:
-        yield ready
+    return (ready for ready, _ in pairwise(chain(map(model.collate, batches), [None])))

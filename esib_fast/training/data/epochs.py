@@ -3,7 +3,8 @@
 import logging
 import math
 import random
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, cycle
 
 from esib_fast.data import Problem, reread
@@ -11,11 +12,10 @@ from esib_fast.data.augment import Augmentation, augmenter
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Refusal
-from esib_fast.saved.results import SourceResults
-from esib_fast.solving.batching import read_examples
+from esib_fast.saved.results import LeftOut, SourceResults
+from esib_fast.solving.batching import read_examples, warn_if_unreadable
 from esib_fast.training.data.batches import epoch_batches
-from esib_fast.training.data.examples import usable_examples
-from esib_fast.training.data.inputs import RunData
+from esib_fast.training.data.inputs import RunData, left_out_record
 
 _log = logging.getLogger(__name__)
 
@@ -89,6 +89,25 @@ class Epochs:
             if new is not before:
                 new = reread(new, self._model.recipe.number_words)
         return new
+
+
+def usable_examples(model: Model, problems: Sequence[Problem]) -> tuple[dict[int, Example], list[LeftOut]]:
+    """The usable examples by their problems' indices, and a record of each problem that is left out."""
+    results = read_examples(model, problems, labelled=True)
+    warn_if_unreadable(model, results, problems)
+    left_out = []
+    by_cause: dict[str, list[str]] = defaultdict(list)
+    for problem, result in zip(problems, results, strict=True):
+        if isinstance(result, Refusal):
+            left_out.append(left_out_record(problem, str(result)))
+            by_cause[result.cause].append(f"{problem.place}: {result.detail}" if result.detail else problem.place)
+    causes = "".join(f"\n  {len(places)}: {cause} (first: {places[0]})" for cause, places in by_cause.items())
+
+    examples = {index: result for index, result in enumerate(results) if isinstance(result, Example)}
+    if not examples:
+        raise InputError(f"none of the {len(problems)} training problems can be used{causes}")
+    _log.info("Training on %d of %d problems; %d left out%s", len(examples), len(problems), len(left_out), causes)
+    return examples, left_out
 
 
 def epoch_indices(data: RunData, usable: Collection[int], seed: int, epoch: int) -> list[int]:

@@ -5,17 +5,15 @@ import os
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 from esib_fast.data import Problem, load_dataset, read_problems, read_rows
-from esib_fast.data.public.datasets import load_mixture
 from esib_fast.english.mixtures import MIXTURES, Mixed
 from esib_fast.errors import InputError
 from esib_fast.evaluation.scores import require_gold
-from esib_fast.method import Example, Model
 from esib_fast.recipes import Recipe
 from esib_fast.saved.results import LeftOut
-from esib_fast.training.data.examples import left_out_record, usable_examples
 from esib_fast.training.data.sources import Inputs, Source, named_sources, source_weights
 
 _log = logging.getLogger(__name__)
@@ -61,7 +59,7 @@ def load_data(recipe: Recipe, inputs: Inputs) -> RunData:
         raise InputError("there is nothing to train on: give a training file or the name of a data set")
     if twice := next((name for name in names if name in own), None):
         raise InputError(f"{twice} is given both as a data set and as a training file")
-    mixtures = [load_mixture(name, recipe.number_words) for name in names if name in MIXTURES]
+    mixtures = [MIXTURES[name].load(recipe.number_words) for name in names if name in MIXTURES]
     names = [name for name in names if name not in MIXTURES]
     _require_apart(mixtures, [*names, *own])
     defaults = {name: weight for one in mixtures for name, weight in one.mixture.weights.items()}
@@ -87,11 +85,8 @@ def load_data(recipe: Recipe, inputs: Inputs) -> RunData:
 
     left_out: list[LeftOut] = []
     if len(training) > 1:
-        for split, verb, is_given in ("valid", "validated", own_valid), ("test", "tested", inputs.test is not None):
-            if is_given:
-                _report_shared_texts(training, scored[split], verb)
-            else:
-                left_out += _drop_shared_texts(training, scored[split], verb)
+        left_out += _drop_shared_texts(training, scored["valid"], "validated", only_warn=own_valid)
+        left_out += _drop_shared_texts(training, scored["test"], "tested", only_warn=inputs.test is not None)
 
     splits = {"train": training, **scored}
     return RunData(
@@ -122,39 +117,30 @@ def _hold_out(problems: list[Problem], share: float) -> tuple[list[Problem], lis
     return kept, [problem for problem in problems if problem.identity in held_out]
 
 
-def _drop_shared_texts(training: _BySource, scored: _BySource, verb: str) -> list[LeftOut]:
-    """Takes each source's scored texts out of the others' training problems. Its own split stays as published."""
+def _drop_shared_texts(training: _BySource, scored: _BySource, verb: str, only_warn: bool) -> list[LeftOut]:
+    """Takes each source's scored texts out of the others' training problems. Its own split stays as published.
+
+    `only_warn` is for a user who has chosen the scored problems, and may mean to score what was trained on.
+    """
     left_out: list[LeftOut] = []
     for owner, problems in scored.items():
         texts, reason = {problem.identity for problem in problems}, f"its text is {verb} on in {owner}"
-        for name in [name for name in training if name != owner]:
-            if shared := [problem for problem in training[name] if problem.identity in texts]:
-                _log.warning(
-                    "Left out %d problems of %s, as their texts are %s on in %s", len(shared), name, verb, owner
-                )
+        for name, own in training.items():
+            shared = [problem for problem in own if problem.identity in texts]
+            if shared and only_warn:
+                _log.warning("%d training problems of %s are also %s on in %s", len(shared), name, verb, owner)
+            elif shared and name != owner:
+                message = "Left out %d problems of %s, as their texts are %s on in %s"
+                _log.warning(message, len(shared), name, verb, owner)
                 left_out += [left_out_record(problem, reason) for problem in shared]
-                training[name] = [problem for problem in training[name] if problem.identity not in texts]
+                training[name] = [problem for problem in own if problem.identity not in texts]
     return left_out
 
 
-def _report_shared_texts(training: _BySource, scored: _BySource, verb: str) -> None:
-    """The user has chosen these problems, and may mean to score what was trained on."""
-    for owner, problems in scored.items():
-        texts = {problem.identity for problem in problems}
-        for name, own in training.items():
-            if count := sum(problem.identity in texts for problem in own):
-                _log.warning("%d training problems of %s are also %s on in %s", count, name, verb, owner)
+def left_out_record(problem: Problem, reason: str) -> LeftOut:
+    return LeftOut(problem.source, problem.id, problem.line, reason)
 
 
 def _ranges(parts: _BySource) -> dict[str, range]:
-    ranges, start = {}, 0
-    for name, problems in parts.items():
-        ranges[name] = range(start, start + len(problems))
-        start += len(problems)
-    return ranges
-
-
-def training_examples(model: Model, problems: Sequence[Problem]) -> tuple[list[Example], list[LeftOut]]:
-    """`usable_examples`, without their indices."""
-    examples, left_out = usable_examples(model, problems)
-    return list(examples.values()), left_out
+    bounds = pairwise(accumulate(map(len, parts.values()), initial=0))
+    return {name: range(start, end) for name, (start, end) in zip(parts, bounds, strict=True)}
