@@ -6,7 +6,7 @@ import math
 import resource
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
@@ -19,10 +19,9 @@ from torch import Tensor
 
 from esib_fast.errors import InputError
 from esib_fast.saved.checkpoint import JournalState
-from esib_fast.saved.run import METRICS
+from esib_fast.saved.run import BOARD, METRICS
 from esib_fast.training.optimization.learner import GRADIENT_NORM
-from esib_fast.training.outputs.board import Board
-from esib_fast.training.outputs.folder import Output
+from esib_fast.training.outputs.folder import Output, clear_board
 from esib_fast.training.processes import World
 
 _log = logging.getLogger(__name__)
@@ -37,13 +36,22 @@ def _peak_bytes(device: torch.device) -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
+def _numbers(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Each with its path in the record."""
+    for name, value in record.items():
+        if isinstance(value, Mapping):
+            yield from _numbers(value, f"{prefix}{name}/")
+        elif isinstance(value, int | float) and name != "step":
+            yield prefix + name, value
+
+
 class Journal:
     """Raises `FloatingPointError` when it reads a loss that is not finite."""
 
     def __init__(self, output: Output, epochs: int, total_steps: int, world: World, device: torch.device) -> None:
         self._folder, self._tensorboard = output.folder, output.tensorboard
         self._epochs, self._total_steps, self._world, self._device = epochs, total_steps, world, device
-        self._board: Board | None = None
+        self._board: Any = None
         self._unread: list[dict[str, Tensor]] = []
         self._unrecorded: list[dict[str, float]] = []
         self._records: list[dict[str, Any]] = []
@@ -141,9 +149,18 @@ class Journal:
             with (self._folder / METRICS).open(mode, encoding="utf-8") as file:
                 file.writelines(json.dumps(record) + "\n" for record in records)
             if self._tensorboard:
-                self._board = self._board or Board(self._folder)
-                for record in records:
-                    self._board.add(record, record["step"])
-                self._board.flush()
+                self._add_to_board(records)
         except OSError as error:
             raise InputError(f"the metrics in {self._folder} cannot be written: {error}") from error
+
+    def _add_to_board(self, records: Sequence[Mapping[str, Any]]) -> None:
+        """It starts empty, so a resumed run shows none of the steps that it takes again."""
+        if self._board is None:
+            from torch.utils.tensorboard import SummaryWriter
+
+            clear_board(self._folder)
+            self._board = SummaryWriter(str(self._folder / BOARD))
+        for record in records:
+            for path, number in _numbers(record):
+                self._board.add_scalar(path, number, record["step"])
+        self._board.flush()
