@@ -24,7 +24,7 @@ def gradients(model, problems):
 
 @METHODS
 @pytest.mark.parametrize(
-    ("to", "operator", "error"), [("bfloat16", "_rounded_product", 0.02), ("int16", "_scaled_product", 0.001)]
+    ("to", "operator", "error"), [("bfloat16", "_rounded_matmul", 0.02), ("int16", "_scaled_matmul", 0.001)]
 )
 def test_gradients_are_near_those_of_float32(monkeypatch, build, problems, to, operator, error):
     monkeypatch.setattr(matmul, "fastest_rounding", lambda: to)
