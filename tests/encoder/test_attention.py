@@ -9,6 +9,7 @@ from esib_fast.encoder import PackedTokens
 from esib_fast.encoder.attention import Keys, self_attention
 from esib_fast.ops import ragged
 from esib_fast.ops.rows import Masks
+from esib_fast.runtime import devices
 from esib_fast.runtime.extension import native
 
 LENGTHS, OTHERS = [1, 16, 53, 7], [30, 2, 1, 17]
@@ -74,7 +75,7 @@ def test_a_text_too_long_for_the_scratch_memory_is_padded(excess):
     inputs = random_inputs([30, 2], others, 64)
     with Watch("cpu") as watch:
         own = Keys(packed(others), *inputs[1:], 1).attend(packed([30, 2]), inputs[0], 0)
-    assert watch.launches["esib_fast::attention"] == 1 - excess
+    assert watch.launches["esib_fast::attention"] == (1 if devices.NATIVE and not excess else 0)
     assert_same_with_gradients(own, literal(inputs, [30, 2], others, 1), inputs)
 
 
