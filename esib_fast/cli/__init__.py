@@ -9,7 +9,7 @@ import typer
 from esib_fast import __version__
 from esib_fast.cli import augment, bench, data, demo, evaluate, experiment, info, report, solve, train
 from esib_fast.cli.output import write_errors
-from esib_fast.cli.repeats import refuse_repeats
+from esib_fast.cli.repeats import NoRepeats
 from esib_fast.errors import InputError, MissingExtensionError
 
 app = typer.Typer(
@@ -23,9 +23,12 @@ for command in (
     *(demo.demo, train.train, evaluate.evaluate, solve.solve),
     *(experiment.experiment, report.report, augment.augment, bench.bench, info.info),
 ):
-    app.command()(command)
-app.add_typer(data.app, name="data")
-refuse_repeats(app)
+    app.command(cls=NoRepeats)(command)
+_data_app = typer.Typer(help="Check, convert and fetch problems.", no_args_is_help=True)
+for action in data.check, data.convert, data.fetch:
+    _data_app.command(cls=NoRepeats)(action)
+_data_app.command("list", cls=NoRepeats)(data.list_datasets)
+app.add_typer(_data_app, name="data")
 
 
 class _StandardError(logging.Handler):

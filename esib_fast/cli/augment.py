@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from esib_fast.algebra import RULES, apply_rule, bind_slots, to_infix
-from esib_fast.cli.options import Encoding, FieldOption, parse_fields
+from esib_fast.cli import options
 from esib_fast.cli.output import print_json
 from esib_fast.data import canonical_record, iter_problems
 from esib_fast.data.formats.files import no_problems
@@ -17,12 +17,12 @@ _RULE_HELP = ", ".join(f"{number} {name}" for number, name in RULES.items()) + "
 def augment(
     file: Annotated[str, typer.Argument(help="A file of problems with equations, or - for standard input.")],
     rule: Annotated[int, typer.Option(min=min(RULES), max=max(RULES), help=_RULE_HELP)],
-    field: FieldOption = None,
-    encoding: Encoding = None,
+    field: options.Field = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Rewrite each problem's equations into others with the same solutions, as JSON lines."""
     records = changed = unlabelled = 0
-    for problem in iter_problems(file, fields=parse_fields(field), encoding=encoding):
+    for problem in iter_problems(file, fields=options.parse_fields(field), encoding=encoding):
         values = problem.values
         label = bind_slots(problem.equations, values)
         rewritten = apply_rule(rule, label, values)

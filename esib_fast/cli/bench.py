@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from esib_fast.cli.options import DeviceOption, Encoding, JsonOption
+from esib_fast.cli import options
 from esib_fast.cli.output import print_json
 from esib_fast.cli.problems import read_source, require_source
 from esib_fast.data import Problem, Splits
@@ -40,9 +40,9 @@ def bench(
     data: Annotated[
         str | None, typer.Option(metavar="FILE_OR_NAME", help="Problems for your model, in place of synthetic ones.")
     ] = None,
-    encoding: Encoding = None,
-    device: DeviceOption = "auto",
-    as_json: JsonOption = False,
+    encoding: options.Encoding = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
 ) -> None:
     """Measure decoding or training on this machine, beside plain batched torch."""
     if name not in NAMES:

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from esib_fast.cli.options import Encoding, FieldOption, parse_fields
+from esib_fast.cli import options
 from esib_fast.cli.output import print_json
 from esib_fast.data import canonical_record, data_folder, fetch_dataset, iter_problems
 from esib_fast.data.check import Matches, Report, check_problems
@@ -19,8 +19,6 @@ from esib_fast.data.public.datasets import licences
 from esib_fast.english.mixtures import MIXTURES
 
 _SHOWN_ISSUES = 50
-
-app = typer.Typer(help="Check, convert and fetch problems.", no_args_is_help=True)
 
 FileArgument = Annotated[
     str,
@@ -32,33 +30,31 @@ FileArgument = Annotated[
 WordsOption = Annotated[bool, typer.Option("--words/--no-words", help="Read number words, not only digits.")]
 
 
-@app.command()
 def check(
     file: FileArgument,
     against: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also report the overlap with this file, such as a training set.")
     ] = None,
-    field: FieldOption = None,
+    field: options.Field = None,
     words: WordsOption = True,
-    encoding: Encoding = None,
+    encoding: options.Encoding = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
 ) -> None:
     """Report faulty records, equations that disagree with their answers, constants, lengths and duplicates."""
-    fields = parse_fields(field)
+    fields = options.parse_fields(field)
     others = None if against is None else iter_problems(against, words=words, fields=fields, encoding=encoding)
     report = check_problems(iter_problems(file, words=words, fields=fields, encoding=encoding), others)
     if not report.records:
         raise no_problems(file)
-    print(json.dumps(msgspec.to_builtins(report)) if as_json else _encodable("\n".join(_describe(report, against))))
+    print(json.dumps(msgspec.to_builtins(report)) if as_json else "\n".join(_describe(report, against)))
 
 
-@app.command()
 def convert(
-    file: FileArgument, field: FieldOption = None, words: WordsOption = True, encoding: Encoding = None
+    file: FileArgument, field: options.Field = None, words: WordsOption = True, encoding: options.Encoding = None
 ) -> None:
     """Write the problems as JSON lines, with the numbers found in each text. A faulty record gets an "error"."""
     records = faulty = 0
-    for problem in iter_problems(file, words=words, fields=parse_fields(field), encoding=encoding):
+    for problem in iter_problems(file, words=words, fields=options.parse_fields(field), encoding=encoding):
         print_json(canonical_record(problem), flush=file == "-")
         records, faulty = records + 1, faulty + bool(problem.error)
         if problem.error and faulty <= _SHOWN_ISSUES:
@@ -69,18 +65,16 @@ def convert(
         print(f'{faulty:,} of {records:,} records are faulty and were written with an "error"', file=sys.stderr)
 
 
-@app.command()
 def fetch(name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `data list`.")]) -> None:
     """Download a public data set into the data folder (ESIB_FAST_DATA), from GitHub or ESIB_FAST_MIRROR."""
     for path in fetch_dataset(name):
         print(path)
 
 
-@app.command("list")
 def list_datasets() -> None:
     """List the public data sets, with their train / valid / test sizes, licences and makers."""
     folder = data_folder()
-    print(_encodable(f"Data folder: {folder}"))
+    print(f"Data folder: {folder}")
     previous = None
 
     def state(*names: str) -> str:
@@ -97,12 +91,6 @@ def list_datasets() -> None:
     print("\nMixtures of those with this package's generated problems")
     for name, mixture in MIXTURES.items():
         print(f"  {name:<13} {state(*mixture.data_sets):<12} {mixture.summary}")
-
-
-def _encodable(text: str) -> str:
-    """What a console that lacks some characters can print."""
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _describe(report: Report, against: str | None) -> Iterator[str]:

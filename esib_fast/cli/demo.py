@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from esib_fast.cli import options
 from esib_fast.cli.evaluate import describe_scores
-from esib_fast.cli.options import DeviceOption, OverwriteOption
 from esib_fast.cli.solve import describe_solution
 from esib_fast.data.synthetic import synthetic_problems
 
@@ -17,8 +17,8 @@ _TRAIN, _VALID, _TEST, _SHOWN = 4000, 200, 500, 6
 
 def demo(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the model in this folder.")] = None,
-    device: DeviceOption = "auto",
-    overwrite: OverwriteOption = False,
+    device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Train a tiny ESIB model on synthetic problems, then solve new ones. Downloads nothing."""
     from esib_fast.solver import Solver

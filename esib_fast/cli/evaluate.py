@@ -6,20 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from esib_fast.cli import options
 from esib_fast.cli.loading import load_solver
-from esib_fast.cli.options import (
-    BeamOption,
-    DeviceOption,
-    Encoding,
-    FieldOption,
-    Int8Option,
-    JsonOption,
-    ModelArgument,
-    NetworkOption,
-    PrecisionOption,
-    WorkersOption,
-    parse_fields,
-)
 from esib_fast.cli.problems import read_source, require_source
 from esib_fast.data import Splits
 from esib_fast.errors import InputError
@@ -69,7 +57,7 @@ def _describe_evaluation(scores: dict[str, Any]) -> str:
 
 
 def evaluate(
-    model: ModelArgument,
+    model: options.Model,
     source: Annotated[str, typer.Argument(metavar="FILE_OR_NAME", help="A file, or a data set's name or folder.")],
     split: Annotated[str, typer.Option(metavar="train|valid|test", help="Which part of a data set.")] = "test",
     strategy: Annotated[str, typer.Option(metavar="paper|pooled|both", help="How to choose an answer.")] = "paper",
@@ -79,18 +67,18 @@ def evaluate(
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a line for each problem: JSON, or CSV for a .csv file.")
     ] = None,
-    network: NetworkOption = None,
-    beam_size: BeamOption = None,
-    field: FieldOption = None,
-    device: DeviceOption = "auto",
-    int8: Int8Option = False,
-    as_json: JsonOption = False,
-    encoding: Encoding = None,
-    precision: PrecisionOption = "auto",
-    workers: WorkersOption = 1,
+    network: options.Network = None,
+    beam_size: options.BeamSize = None,
+    field: options.Field = None,
+    device: options.Device = "auto",
+    int8: options.Int8 = False,
+    as_json: options.Json = False,
+    encoding: options.Encoding = None,
+    precision: options.Precision = "auto",
+    workers: options.Workers = 1,
 ) -> None:
     """Score a model on problems with known answers. Every record counts."""
-    fields = parse_fields(field)
+    fields = options.parse_fields(field)
     if split not in ("train", "valid", "test"):
         raise InputError(f"--split must be train, valid or test, not {split!r}")
     require_source(source)

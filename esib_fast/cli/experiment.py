@@ -6,15 +6,7 @@ from typing import Annotated
 
 import typer
 
-from esib_fast.cli.options import (
-    DeviceOption,
-    Encoding,
-    FieldOption,
-    JsonOption,
-    ValidOption,
-    parse_fields,
-    parse_weights,
-)
+from esib_fast.cli import options
 from esib_fast.cli.output import print_json
 from esib_fast.errors import InputError
 from esib_fast.experiments.grids import GRIDS, plan_rows
@@ -34,14 +26,10 @@ def experiment(
             metavar="NAME|FILE|KEY=a,b,c", help=f"The rows: {', '.join(GRIDS)}, or your own. May be repeated."
         ),
     ] = None,
-    data: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's. May be repeated.")
-    ] = None,
-    train: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Your own training problems. May be repeated.")
-    ] = None,
+    data: options.Data = None,
+    train: options.Train = None,
     weight: Annotated[list[str] | None, typer.Option(metavar="SOURCE=W", help="As for train.")] = None,
-    valid: ValidOption = None,
+    valid: options.Valid = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems to score each run on.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of every run.")
@@ -53,19 +41,19 @@ def experiment(
         bool, typer.Option("--unseen", help="Also score without the texts that occur in training.")
     ] = False,
     no_train: Annotated[bool, typer.Option("--no-train", help="Only show the runs that have finished.")] = False,
-    field: FieldOption = None,
-    encoding: Encoding = None,
-    device: DeviceOption = "auto",
+    field: options.Field = None,
+    encoding: options.Encoding = None,
+    device: options.Device = "auto",
     devices: Annotated[
         str | None, typer.Option(metavar="A,B", help="A run on each of these at once, such as cuda:0,cuda:1.")
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> None:
     """Train over folds, seeds and settings, and print a table. Run it again to continue."""
     if devices is not None and device != "auto":
         raise InputError("give either --device or --devices, not both")
     settings = parse_settings(changes or ())
-    weights, fields = parse_weights(weight or ()), parse_fields(field)
+    weights, fields = options.parse_weights(weight or ()), options.parse_fields(field)
     base = load_recipe(recipe, settings)
     rows = plan_rows(base, grid or (), settings)
     from esib_fast.experiments.folds import plan_folds

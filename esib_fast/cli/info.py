@@ -5,11 +5,11 @@ import platform
 from importlib.metadata import version
 
 from esib_fast import __version__
-from esib_fast.cli.options import JsonOption
+from esib_fast.cli import options
 from esib_fast.data import data_folder
 
 
-def info(as_json: JsonOption = False) -> None:
+def info(as_json: options.Json = False) -> None:
     """Show what was built and what is in use."""
     import torch
 

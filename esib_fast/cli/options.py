@@ -9,26 +9,28 @@ import typer
 from esib_fast.data.formats.fields import check_fields
 from esib_fast.errors import InputError
 
-ModelArgument = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A model's folder, or owner/name on the Hugging Face Hub.")
-]
-DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps|xpu", help="Where to run.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-NetworkOption = Annotated[str | None, typer.Option(metavar="cn|sn", help="Use only this one of an ESIB model's two.")]
-BeamOption = Annotated[int | None, typer.Option(min=1, max=1000, help="In place of the recipe's.")]
-Int8Option = Annotated[bool, typer.Option("--int8", help="Round the encoder's weights to 8 bits. CPU only.")]
-PrecisionOption = Annotated[
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder, or owner/name on the Hugging Face Hub.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps|xpu", help="Where to run.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Network = Annotated[str | None, typer.Option(metavar="cn|sn", help="Use only this one of an ESIB model's two.")]
+BeamSize = Annotated[int | None, typer.Option(min=1, max=1000, help="In place of the recipe's.")]
+Int8 = Annotated[bool, typer.Option("--int8", help="Round the encoder's weights to 8 bits. CPU only.")]
+Precision = Annotated[
     str, typer.Option(metavar="auto|float32|tf32|bfloat16|float16", help="auto is TF32 on a GPU that has it.")
 ]
-WorkersOption = Annotated[
+Workers = Annotated[
     int, typer.Option(min=1, metavar="N", help="Processes for a large file, each with a copy of the model.")
 ]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a run that the folder already holds.")]
-ValidOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a run that the folder already holds.")]
+Data = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's. May be repeated.")
+]
+Train = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Your own training problems. May be repeated.")]
+Valid = Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")]
 Encoding = Annotated[
     str | None, typer.Option("--encoding", metavar="NAME", help="That of the text files, such as utf-8 or gb18030.")
 ]
-FieldOption = Annotated[
+Field = Annotated[
     list[str] | None,
     typer.Option(
         "--field",
@@ -39,7 +41,7 @@ FieldOption = Annotated[
 
 
 def parse_fields(options: list[str] | None) -> dict[str, str]:
-    """The values of `FieldOption` as the `fields` argument of the readers."""
+    """The values of `Field` as the `fields` argument of the readers."""
     fields = {}
     for option in options or ():
         role, _, name = option.partition("=")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
 
-import typer
 from typer.core import TyperCommand, TyperOption
 
 from esib_fast.cli.options import parse_fields, parse_weights
@@ -29,7 +28,9 @@ def _require_agreement(name: str, uses: Iterable[tuple[Any, Any, Any]]) -> None:
         first[key] = value, typed
 
 
-class _Command(TyperCommand):
+class NoRepeats(TyperCommand):
+    """An option that takes a list may still repeat."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         typed = list(args)
         rest = super().parse_args(ctx, args)
@@ -47,12 +48,3 @@ class _Command(TyperCommand):
             elif len(values) > 1 and not option.multiple:
                 _require_agreement(name, [(None, option.process_value(ctx, one), one) for one in values])
         return rest
-
-
-def refuse_repeats(app: typer.Typer) -> None:
-    """In every command of the app and of its groups. An option that takes a list may still repeat."""
-    for command in app.registered_commands:
-        command.cls = _Command
-    for group in app.registered_groups:
-        if group.typer_instance is not None:
-            refuse_repeats(group.typer_instance)

@@ -18,20 +18,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from esib_fast.algebra import json_number, short_number
+from esib_fast.cli import options
 from esib_fast.cli.loading import load_solver
-from esib_fast.cli.options import (
-    BeamOption,
-    DeviceOption,
-    Encoding,
-    FieldOption,
-    Int8Option,
-    JsonOption,
-    ModelArgument,
-    NetworkOption,
-    PrecisionOption,
-    WorkersOption,
-    parse_fields,
-)
 from esib_fast.cli.output import print_json
 from esib_fast.data import Problem, iter_problems
 from esib_fast.data.formats.files import no_problems
@@ -130,7 +118,7 @@ def _csv_on_standard_output() -> CsvWriter:
 
 
 def solve(
-    model: ModelArgument,
+    model: options.Model,
     texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", help="Problems, each in quotes.")] = None,
     source: Annotated[
         str | None, typer.Option("--input", metavar="FILE|-", help="A file of problems; - is standard input.")
@@ -145,23 +133,23 @@ def solve(
         int | None, typer.Option(min=1, metavar="N", help="List up to N distinct solutions, with their confidence.")
     ] = None,
     steps: Annotated[bool, typer.Option("--steps", help="Show the working, one operation a line.")] = False,
-    network: NetworkOption = None,
-    beam_size: BeamOption = None,
-    field: FieldOption = None,
-    device: DeviceOption = "auto",
-    int8: Int8Option = False,
-    as_json: JsonOption = False,
+    network: options.Network = None,
+    beam_size: options.BeamSize = None,
+    field: options.Field = None,
+    device: options.Device = "auto",
+    int8: options.Int8 = False,
+    as_json: options.Json = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a table for a spreadsheet.")] = False,
-    encoding: Encoding = None,
-    precision: PrecisionOption = "auto",
-    workers: WorkersOption = 1,
+    encoding: options.Encoding = None,
+    precision: options.Precision = "auto",
+    workers: options.Workers = 1,
 ) -> None:
     """Solve problems. Prints a line for each, in order; one that cannot be solved gets its error there.
 
     With neither TEXT nor --input, reads problems from standard input as you type them. With --json or --csv, the
     other columns of the input are printed too.
     """
-    fields = parse_fields(field)
+    fields = options.parse_fields(field)
     if as_json and as_csv:
         raise InputError("give either --json or --csv, not both")
     if file := next(filter(os.path.isfile, texts or ()), None):
@@ -171,8 +159,8 @@ def solve(
     typing = unnamed and sys.stdin.isatty()
     table = _csv_on_standard_output() if as_csv else None
 
-    options: dict[str, Any] = {"strategy": strategy, "network": network, "beam_size": beam_size}
-    options |= {"min_confidence": min_confidence, "top": top, "steps": steps}
+    choices: dict[str, Any] = {"strategy": strategy, "network": network, "beam_size": beam_size}
+    choices |= {"min_confidence": min_confidence, "top": top, "steps": steps}
 
     def show(problems: Sequence[str | Problem], solutions: Sequence[Solution]) -> int:
         records = (with_own_columns(one.to_dict(), problem) for one, problem in zip(solutions, problems, strict=True))
@@ -187,10 +175,10 @@ def solve(
         sys.stdout.flush()
         return len(solutions)
 
-    show(texts or (), solver.solve(texts or (), **options))
+    show(texts or (), solver.solve(texts or (), **choices))
     if typing:
         for text in _typed_problems():
-            show([text], solver.solve(text, **options))
+            show([text], solver.solve(text, **choices))
     elif unnamed or source is not None:
         source = "-" if source is None else source
         problems = iter_problems(source, words=solver.reads_number_words, fields=fields, encoding=encoding)
@@ -201,7 +189,7 @@ def solve(
             unanswered.extend([chunk] if chunk else [])
             return chunk
 
-        results = solver.solve_chunks(map(noted, chunks), workers=workers, **options)
+        results = solver.solve_chunks(map(noted, chunks), workers=workers, **choices)
         answered = sum(show(unanswered.popleft(), solutions) for solutions in results)
         if not answered:
             raise InputError("give a problem's text in quotes, or --input FILE") if unnamed else no_problems(source)

@@ -6,42 +6,30 @@ from typing import Annotated
 
 import typer
 
+from esib_fast.cli import options
 from esib_fast.cli.evaluate import describe_scores, describe_shares
-from esib_fast.cli.options import (
-    DeviceOption,
-    Encoding,
-    FieldOption,
-    OverwriteOption,
-    ValidOption,
-    parse_fields,
-    parse_weights,
-)
 from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
 
 
 def train(
     recipe: Annotated[str, typer.Argument(metavar="RECIPE", help=f"A TOML file, or one of {', '.join(RECIPE_NAMES)}.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model and its metrics.")],
-    data: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's. May be repeated.")
-    ] = None,
-    train: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Your own training problems. May be repeated.")
-    ] = None,
+    data: options.Data = None,
+    train: options.Train = None,
     weight: Annotated[
         list[str] | None,
         typer.Option(metavar="SOURCE=W", help="Count that data set or file W times an epoch. May be repeated."),
     ] = None,
-    valid: ValidOption = None,
+    valid: options.Valid = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Problems to score once, at the end.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
     ] = None,
-    field: FieldOption = None,
-    encoding: Encoding = None,
+    field: options.Field = None,
+    encoding: options.Encoding = None,
     start_from: Annotated[Path | None, typer.Option(metavar="MODEL", help="Fine-tune this saved model.")] = None,
-    device: DeviceOption = "auto",
-    overwrite: OverwriteOption = False,
+    device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run that the folder holds, if any.")] = False,
     checkpoint_seconds: Annotated[float, typer.Option(metavar="S", help="The time between checkpoints.")] = 300,
     tensorboard: Annotated[
@@ -49,7 +37,8 @@ def train(
     ] = False,
 ) -> None:
     """Train a model."""
-    settings, fields, weights = parse_settings(changes or ()), parse_fields(field), parse_weights(weight or ())
+    settings = parse_settings(changes or ())
+    fields, weights = options.parse_fields(field), options.parse_weights(weight or ())
     load_recipe(recipe, settings)  # A typing mistake need not wait for torch to load.
     from esib_fast.training import run
 
