@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from esib_fast.bench.baselines import Best, Padded
+from esib_fast.bench.baselines import BaselineDecoder, Best, Padded
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.arena import END, EQUALS, Step
 from esib_fast.decoders.pointer.layers import PointerDecoder
@@ -47,11 +47,12 @@ class PeerBatch(NamedTuple):
     number_padding: Tensor
 
 
-class Peer:
-    name, is_batched = f"{mwptoolkit.NAME} EPT", True
+class Peer(BaselineDecoder):
+    name = f"{mwptoolkit.NAME} EPT"
     batch_size = 40  # The authors' size. A batch runs until its last beam ends, so larger ones are slower on a CPU.
 
     def __init__(self, decoder: PointerDecoder) -> None:
+        super().__init__()
         config = {"decoder": "expr_ptr", "num_decoder_layers": decoder.depth, "num_pointer_heads": 1}
         operators = [*["-"] * EQUALS, "=", *["+"] * (len(decoder.operators) - EQUALS - 1)]  # It reads only arities.
         self.constants = len(decoder.constants)

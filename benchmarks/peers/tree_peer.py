@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast import TreeDecoder
-from esib_fast.bench.baselines import Best, Padded
+from esib_fast.bench.baselines import BaselineDecoder, Best, Padded
 from esib_fast.decoders.arena import Beam
 from peers import mwptoolkit
 
@@ -25,7 +25,7 @@ class PeerBatch(NamedTuple):
     leaf_padding: Tensor
 
 
-class Peer(nn.Module):
+class Peer(BaselineDecoder):
     """The decoder of a `GTS` model, without the encoder and the data set that its constructor asks for."""
 
     name, batch_size, is_batched = mwptoolkit.NAME, 1, False

@@ -43,7 +43,7 @@ Case = tuple[Job, Callable[[Any], Figures]]
 
 
 def _few(inputs: Padded) -> Padded:
-    return Padded(*(x[:_CHECKED] for x in inputs)).on_one_device()
+    return Padded(*(x[:_CHECKED].to(inputs.root.device) for x in inputs))
 
 
 def _tree_search(workload: Workload, problems: int = _SEARCHED, beam: int = 5, text: int = 1) -> Case:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,23 +18,26 @@ Best = tuple[Sequence[Any], float] | None
 """The symbols and the score of a problem's best hypothesis. None if the search ends without a finished one."""
 
 
-class BaselineDecoder(Protocol):
-    """Another implementation of one of our decoders, with a copy of its weights."""
+class BaselineDecoder(nn.Module):
+    """Another implementation of one of our decoders, with a copy of its weights.
+
+    Its `forward` is teacher forcing: from a prepared batch and its targets to the logits and the loss.
+    """
 
     name: str
     batch_size: int
     """How many problems its search takes at once on a CPU."""
-    is_batched: bool
+    is_batched = True
 
-    def prepare(self, inputs: Any) -> Any:
+    def prepare(self, inputs: "Padded") -> Any:
         """Our decoder's inputs in its own layout."""
+        return Padded(*(x.to(inputs.root.device) for x in inputs))
 
-    def __call__(self, batch: Any, targets: Any) -> tuple[Tensor, Tensor]:
-        """Teacher forcing: the logits and the loss."""
+    def search(self, batch: Any, beam: Beam) -> Any:
+        raise NotImplementedError
 
-    def search(self, batch: Any, beam: Beam) -> Any: ...
-
-    def read(self, batch: Any, found: Any) -> list[Best]: ...
+    def read(self, batch: Any, found: Any) -> list[Best]:
+        return found
 
 
 Baselines = Mapping[str, Callable[[Any], Any]]
@@ -54,9 +57,6 @@ class Padded(NamedTuple):
     token_mask: Tensor
     numbers: Tensor
     number_mask: Tensor
-
-    def on_one_device(self) -> "Padded":
-        return Padded(*(x.to(self.root.device) for x in self))
 
     def with_gradients(self) -> "Padded":
         return Padded(*(x.detach().requires_grad_() if x.is_floating_point() else x for x in self))

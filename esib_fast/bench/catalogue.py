@@ -1,11 +1,12 @@
 """The benchmarks by name."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from esib_fast.bench.baselines import Baselines
 from esib_fast.bench.comparison import Comparison
-from esib_fast.bench.decoders import ept_decode, tree_decode, tree_latency, tree_train
+from esib_fast.bench.decoders import ept_decode, tree_decode, tree_train
 from esib_fast.bench.plain_pointer import PlainPointer
 from esib_fast.bench.plain_tree import PlainTree
 from esib_fast.bench.solving import solve
@@ -21,7 +22,7 @@ class Benchmark(NamedTuple):
 
 BENCHMARKS = {
     "tree-decode": Benchmark(tree_decode, "tree", PlainTree),
-    "tree-latency": Benchmark(tree_latency, "tree", PlainTree),
+    "tree-latency": Benchmark(partial(tree_decode, batched=False), "tree", PlainTree),
     "tree-train": Benchmark(tree_train, "tree", PlainTree),
     "esib-step": Benchmark(esib_step, "tree", PlainTree),
     "solve": Benchmark(solve, "solve", PlainTree),

@@ -87,14 +87,6 @@ class Comparison:
             warm_up()
         return self.compare(results)
 
-    def usage(self, device: torch.device) -> Figures:
-        """Of ours: its arithmetic, its memory, and how long that arithmetic takes at the machine's peak."""
-        job = self.ours.prepare(self.cases)
-        with Usage() as usage:
-            job()
-        gflop, peak = usage.flops / 1e9, peak_flops(device, self.dtype) / 1e9
-        return {"gflop": gflop, "peak_gflop_per_s": peak, "ours_peak_mb": usage.peak_bytes / 1e6}
-
 
 def _spread(runs: int, turns: int) -> set[int]:
     """The turns in which one with fewer runs takes part: the middle of each of `runs` equal stretches."""
@@ -139,15 +131,21 @@ def measure(comparison: Comparison, device: torch.device) -> Figures:
         results = {key: implementations[key].read(outcomes[key]) for key in ("ours", *comparison.baselines)}
         figures |= comparison.compare(results)
 
-    seconds, usage = statistics.median(times["ours"]), comparison.usage(device)
+    job = comparison.ours.prepare(comparison.cases)
+    with Usage() as usage:
+        job()
+    seconds, gflop = statistics.median(times["ours"]), usage.flops / 1e9
+    peak = peak_flops(device, comparison.dtype) / 1e9
     return {
         "device": str(device),
         "problems_per_s": comparison.problems / seconds,
         **_time_figures(implementations, times),
         "problems": comparison.problems,
         **figures,
-        **usage,
-        "share_of_peak": usage["gflop"] / seconds / usage["peak_gflop_per_s"],
+        "gflop": gflop,
+        "peak_gflop_per_s": peak,
+        "ours_peak_mb": usage.peak_bytes / 1e6,
+        "share_of_peak": gflop / seconds / peak,
         "hardware": hardware(device),
         "torch": torch.__version__,
     }

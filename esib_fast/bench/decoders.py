@@ -19,6 +19,7 @@ from esib_fast.bench.workload import Workload
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.search import search
 from esib_fast.decoders.tree.inputs import Encoded
+from esib_fast.esib.model import Esib
 from esib_fast.method import Example
 
 PROBLEMS = 256
@@ -47,11 +48,19 @@ def _as_pairs(hypotheses: Sequence[Any]) -> list[Best]:
     return [(one.symbols, one.score) for one in hypotheses]
 
 
-def _search_figures(workload: Workload, lengths: Sequence[int], rows: int) -> Figures:
-    return {"mean_length": statistics.fmean(lengths), "rows_per_problem": rows / len(lengths), **workload.describe()}
+def _search_figures(lengths: Sequence[int], rows: int) -> Figures:
+    return {"mean_length": statistics.fmean(lengths), "rows_per_problem": rows / len(lengths)}
 
 
-def _tree_search(workload: Workload, baselines: Baselines, batched: bool) -> Comparison:
+def tree_search_figures(model: Esib, batches: Sequence[Padded]) -> Figures:
+    decoder, beam_size = first_network(model).decoder, model.recipe.beam_size
+    found = [decoder.search(Encoded.from_padded(*batch), beam_size, 1, model.max_length) for batch in batches]
+    lengths = [len(own[0].symbols) for result in found for own in result.hypotheses]
+    return _search_figures(lengths, sum(result.rows for result in found))
+
+
+def tree_decode(workload: Workload, baselines: Baselines, batched: bool = True) -> Comparison:
+    """Beam search over 256 problems, at once or one at a time."""
     model, cases = esib_of(workload), workload.examples(PROBLEMS)
     decoder, beam = first_network(model).decoder, Beam(model.recipe.beam_size, 1, model.max_length)
 
@@ -66,9 +75,7 @@ def _tree_search(workload: Workload, baselines: Baselines, batched: bool) -> Com
         return Implementation(f"n_best={n_best}", prepare, 7 if batched else 3, _as_pairs)
 
     def figures() -> Figures:
-        found = [decoder.search(Encoded.from_padded(*x), beam.beam_size, 1, beam.max_length) for x in inputs(cases)]
-        lengths = [len(own[0].symbols) for result in found for own in result.hypotheses]
-        return _search_figures(workload, lengths, sum(result.rows for result in found))
+        return tree_search_figures(model, inputs(cases)) | workload.describe()
 
     others = {
         key: _baseline_search(make(decoder), partial(encode, model), beam, workload.device, batched)
@@ -76,16 +83,6 @@ def _tree_search(workload: Workload, baselines: Baselines, batched: bool) -> Com
     }
     variants = {"whole_beam": ours(beam.beam_size)}
     return Comparison(cases, len(cases), ours(1), others, same_hypotheses, figures, variants)
-
-
-def tree_decode(workload: Workload, baselines: Baselines) -> Comparison:
-    """Beam search over 256 problems at once."""
-    return _tree_search(workload, baselines, batched=True)
-
-
-def tree_latency(workload: Workload, baselines: Baselines) -> Comparison:
-    """The same, one problem at a time."""
-    return _tree_search(workload, baselines, batched=False)
 
 
 def ept_decode(workload: Workload, baselines: Baselines) -> Comparison:
@@ -106,7 +103,7 @@ def ept_decode(workload: Workload, baselines: Baselines) -> Comparison:
 
     def figures() -> Figures:
         found = search(decoder, memory(cases), beam)
-        return _search_figures(workload, [len(own[0][0]) + 1 for own in found.hypotheses], found.rows)
+        return _search_figures([len(own[0][0]) + 1 for own in found.hypotheses], found.rows) | workload.describe()
 
     def padded(cases: Cases) -> Padded:
         return pointer_inputs(memory(cases))
@@ -162,10 +159,8 @@ def tree_train(workload: Workload, baselines: Baselines) -> Comparison:
     def activations(baseline: Any, inputs: Padded, targets: Any) -> int:
         """What the forward pass holds when it ends."""
         with Usage() as usage:
-            kept = baseline.train()(baseline.prepare(inputs.with_gradients()), targets)
-        held = usage.bytes
-        del kept
-        return held
+            _kept = baseline.train()(baseline.prepare(inputs.with_gradients()), targets)
+        return usage.bytes
 
     def own_peak(inputs: Padded, targets: Any) -> int:
         """Of forward and backward together, but for the weights' gradients, which every decoder must hold."""

@@ -1,5 +1,6 @@
 """A workload's model and inputs in the forms that comparisons need."""
 
+import random
 from collections.abc import Sequence
 
 import torch
@@ -41,8 +42,9 @@ def unambiguous(examples: Sequence[Example]) -> list[Example]:
 
 
 def shuffled_batches(workload: Workload, count: int) -> list[list[Example]]:
-    """Full batches of unambiguous examples, which repeat if there are too few."""
-    plain = unambiguous(workload.training_examples(count * BATCH_SIZE))
+    """Full batches of unambiguous examples in a fixed random order, which repeat if there are too few."""
+    problems = random.Random(0).sample(list(workload.training), min(2 * count * BATCH_SIZE, len(workload.training)))
+    plain = unambiguous([example for _, example in workload.usable(problems, labelled=True)])
     if not plain:
         raise InputError(f"every label of {workload.data} has an ambiguous number; choose other problems with --data")
     repeated = [plain[index % len(plain)] for index in range(count * BATCH_SIZE)]

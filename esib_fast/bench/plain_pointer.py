@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from esib_fast.bench.baselines import Best, Padded, stock_copy, without_cudnn_attention
+from esib_fast.bench.baselines import BaselineDecoder, Best, Padded, stock_copy, without_cudnn_attention
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.arena import BEGIN, END, EQUALS, VARIABLE, Step, Target
 from esib_fast.decoders.pointer.layers import Attention, PointerDecoder, position_codes
@@ -23,18 +23,15 @@ class _Hypothesis(NamedTuple):
         return bool(self.steps) and self.steps[-1].operator == END
 
 
-class PlainPointer(nn.Module):
+class PlainPointer(BaselineDecoder):
     """It reads `Padded` inputs, but for their roots."""
 
-    name, batch_size, is_batched = "plain torch, batched", 40, True
+    name, batch_size = "plain torch, batched", 40
 
     def __init__(self, decoder: PointerDecoder) -> None:
         super().__init__()
         self.decoder, self.smoothing = stock_copy(decoder), 0.0
         self.eval()
-
-    def prepare(self, inputs: Padded) -> Padded:
-        return inputs.on_one_device()
 
     def _attend(self, layer: Attention, y: Tensor, seen: Tensor, mask: Tensor | None) -> Tensor:
         p = self.decoder.dropout if self.training else 0.0
@@ -116,6 +113,3 @@ class PlainPointer(nn.Module):
                         beams[one.problem].append(_Hypothesis(one.problem, (*one.steps, step), one.score + score))
             beams = [sorted(own, key=lambda one: -one.score)[: beam.beam_size] for own in beams]
         return [(own[0].steps[:-1], own[0].score) for own in beams]
-
-    def read(self, batch: Padded, found: list[Best]) -> list[Best]:
-        return found

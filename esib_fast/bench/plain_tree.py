@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from esib_fast.bench.baselines import Best, Padded
+from esib_fast.bench.baselines import BaselineDecoder, Best, Padded
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.tree.decoder import TreeDecoder
 from esib_fast.decoders.tree.inputs import Weights
@@ -93,17 +93,14 @@ def _must_merge(state: _State) -> bool:
     return bool(state.goals) and _has_sibling(state.trees) and _has_sibling(state.trees[:-1])
 
 
-class PlainTree(nn.Module):
-    name, batch_size, is_batched = "plain torch, batched", 32, True
+class PlainTree(BaselineDecoder):
+    name, batch_size = "plain torch, batched", 32
 
     def __init__(self, decoder: TreeDecoder) -> None:
         super().__init__()
         self.weights = nn.ParameterList(getattr(decoder, name).detach().clone() for name in Weights._fields)
         self.dropout = decoder.dropout
         self.eval()
-
-    def prepare(self, inputs: Padded) -> Padded:
-        return inputs.on_one_device()
 
     def forward(self, batch: Padded, targets: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """The logits [B, T, V] and the cross-entropy, for targets without ambiguous leaves."""
@@ -146,6 +143,3 @@ class PlainTree(nn.Module):
             for s in sorted(states, key=lambda s: s.score):  # A problem's best is written last.
                 best[s.problem] = list(s.symbols), s.score
         return [best[b] for b in range(len(batch.root))]
-
-    def read(self, batch: Padded, found: list[Best]) -> list[Best]:
-        return found

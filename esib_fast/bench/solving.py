@@ -1,6 +1,5 @@
 """The comparison from raw text to answer, by the paper's strategy."""
 
-import statistics
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
@@ -12,14 +11,13 @@ from esib_fast.algebra import Equation, Unknown, solve_equations
 from esib_fast.bench.agreement import same_answers
 from esib_fast.bench.baselines import Baselines, search_batches
 from esib_fast.bench.comparison import Comparison, Figures, Implementation
-from esib_fast.bench.decoders import PROBLEMS
+from esib_fast.bench.decoders import PROBLEMS, tree_search_figures
 from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import encode, first_network
 from esib_fast.bench.plain_networks import PaddedBatch, PlainEsib
 from esib_fast.bench.workload import Workload
 from esib_fast.data import make_problem
 from esib_fast.decoders.arena import Beam
-from esib_fast.decoders.tree.inputs import Encoded
 from esib_fast.esib.model import Esib
 from esib_fast.method import Example
 from esib_fast.solver import Solver
@@ -69,13 +67,6 @@ def _int8_figures(workload: Workload, rounded: Solver, texts: Sequence[str], has
     return figures | {"int8_agreement": found["agreement"]}
 
 
-def _search_figures(model: Esib, examples: Sequence[Example]) -> Figures:
-    encoded = Encoded.from_padded(*encode(model, examples))
-    result = first_network(model).decoder.search(encoded, model.recipe.beam_size, 1, model.max_length)
-    mean_length = statistics.fmean(len(own[0].symbols) for own in result.hypotheses)
-    return {"mean_length": mean_length, "rows_per_problem": result.rows / len(examples)}
-
-
 def solve(workload: Workload, baselines: Baselines) -> Comparison:
     """256 texts. An EPT model, or one that samples its latent, has no baseline here."""
     model, texts = workload.model, [problem.text for problem in workload.problems(PROBLEMS)]
@@ -86,7 +77,7 @@ def solve(workload: Workload, baselines: Baselines) -> Comparison:
         if rounded:
             found |= _int8_figures(workload, rounded, texts, has_gold="weights_accuracy" in found)
         if isinstance(model, Esib):
-            found |= _search_figures(model, workload.examples(PROBLEMS))
+            found |= tree_search_figures(model, [encode(model, workload.examples(PROBLEMS))])
         return found
 
     others = {}

@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import os
-import random
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -105,11 +104,6 @@ class Workload:
         pairs = self.usable(self.held_out, labelled=False)
         chosen = pairs[:count] if self.tiny else islice(cycle(pairs), count)
         return sorted(chosen, key=lambda pair: len(pair[1].tokens.ids))
-
-    def training_examples(self, count: int) -> list[Example]:
-        """In a fixed random order."""
-        problems = random.Random(0).sample(list(self.training), min(2 * count, len(self.training)))
-        return [example for _, example in self.usable(problems, labelled=True)]
 
     def describe(self) -> dict[str, Any]:
         """The accuracy is on the 256 problems that the searches are timed on."""
