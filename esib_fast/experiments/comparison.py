@@ -24,14 +24,6 @@ _DEFAULT = "each run's own"
 """In place of a strategy's name: the one by which a run answers unless it is told otherwise."""
 
 
-@dataclass(frozen=True)
-class StrategyTest:
-    strategy: str
-    pairs: int
-    """Of runs."""
-    result: PairedTest
-
-
 class Comparison(TypedDict):
     """All that a page needs but the curves."""
 
@@ -41,8 +33,8 @@ class Comparison(TypedDict):
     problems: list[int]
     columns: dict[str, list[str]]
     notes: list[str]
-    tests: dict[str, list[StrategyTest] | str]
-    """Of each later group against the first, or why there is none."""
+    tests: dict[str, dict[str, PairedTest] | str]
+    """Of each later group against the first, by strategy, or why there is none."""
     mixes_strategies: bool
     settings: dict[str, list[list[Any]]]
 
@@ -117,7 +109,7 @@ def _choose_split(runs: Sequence[_Run], split: str | None) -> str:
 
 def _tests(
     first: Sequence[_Run], second: Sequence[_Run], verdicts: Mapping[_Run, dict[str, Verdicts]]
-) -> list[StrategyTest] | str:
+) -> dict[str, PairedTest] | str:
     """One for each strategy that all paired runs have recorded. Where there can be none, the reason."""
     finished = [pair for pair in product(first, second) if all(verdicts[run] for run in pair)]
     pairs = [(verdicts[one], verdicts[other]) for one, other in finished if one.pairs_with(other)]
@@ -125,12 +117,12 @@ def _tests(
         lack = "finished runs of the same fold and seed" if finished else "finished runs with predictions on both sides"
         return f"there are no {lack}"
     strategies = set.intersection(*(set(one) for pair in pairs for one in pair)) - {_DEFAULT}
-    tests = []
+    tests = {}
     for strategy in sorted(strategies) or [_DEFAULT]:
-        test = paired_test((one[strategy], other[strategy]) for one, other in pairs)
+        test = paired_test([(one[strategy], other[strategy]) for one, other in pairs])
         if test is None:
             return "the runs share no problems"
-        tests.append(StrategyTest(strategy, len(pairs), test))
+        tests[strategy] = test
     return tests
 
 
@@ -164,6 +156,6 @@ def compare(folders: Sequence[Path], split: str | None) -> Comparison:
         "columns": columns(rows, [len(own) for own in groups]),
         "notes": interval_notes(rows),
         "tests": tests,
-        "mixes_strategies": any(not isinstance(own, str) and own[0].strategy == _DEFAULT for own in tests.values()),
+        "mixes_strategies": any(not isinstance(own, str) and _DEFAULT in own for own in tests.values()),
         "settings": _differing_settings(groups),
     }

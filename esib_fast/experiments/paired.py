@@ -1,7 +1,7 @@
 """Whether two models differ, from their verdicts on the same problems."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 
@@ -15,6 +15,8 @@ Verdicts = Mapping[Hashable, float]
 class PairedTest:
     """Of the second model against the first. `difference`, with its 95% interval, is in the share answered rightly."""
 
+    pairs: int
+    """Of runs."""
     problems: int
     gained: int
     lost: int
@@ -24,7 +26,7 @@ class PairedTest:
     p: float
 
 
-def paired_test(pairs: Iterable[tuple[Verdicts, Verdicts]]) -> PairedTest | None:
+def paired_test(pairs: Sequence[tuple[Verdicts, Verdicts]]) -> PairedTest | None:
     """Each pair is a run of the first model and one of the second. None if no pair shares a problem.
 
     Seeds that meet the same problem are no new evidence about other problems. So each problem gives one number, d: the
@@ -44,4 +46,4 @@ def paired_test(pairs: Iterable[tuple[Verdicts, Verdicts]]) -> PairedTest | None
 
     widened = [*d, 1, -1]
     centre, half = fmean(widened), float(stats.norm.ppf(0.975)) * pstdev(widened) / len(widened) ** 0.5
-    return PairedTest(len(d), gained, lost, fmean(d), max(centre - half, -1), min(centre + half, 1), p)
+    return PairedTest(len(pairs), len(d), gained, lost, fmean(d), max(centre - half, -1), min(centre + half, 1), p)

@@ -89,15 +89,10 @@ class Experiment:
         }
         results |= _do(jobs, devices)
 
-        outcomes: dict[str, list[Outcome]] = {row.folder: [] for row in self.rows}
-        failures: list[FailedRun] = []
-        for name, run in runs.items():
-            result = results.get(name)
-            if isinstance(result, Failure):
-                failures.append(FailedRun(str(run.folder), result.cause))
-            elif result is not None:
-                outcomes[run.row.folder].append(result)
-        rows = summarise([(row, outcomes[row.folder]) for row in self.rows])
+        ended = [(run, results[name]) for name, run in runs.items() if name in results]
+        failures = [FailedRun(str(run.folder), result.cause) for run, result in ended if isinstance(result, Failure)]
+        finished = [(run.row, result) for run, result in ended if not isinstance(result, Failure)]
+        rows = summarise([(row, [outcome for own, outcome in finished if own is row]) for row in self.rows])
         folds = [fold.name for fold in self.folds]
         return Summary(self.recipe, dict(self.settings), split, folds, list(self.seeds), rows, failures)
 

@@ -3,7 +3,6 @@
 import base64
 import io
 from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
 from typing import Any
 
 import matplotlib
@@ -20,6 +19,7 @@ COLOURS = (
 
 GroupLines = list[tuple[int, Points]]
 """Lines of several runs, each with the number of its group."""
+_StepLines = Mapping[str, Mapping[str, Points] | GroupLines]
 
 _STYLE: Any = {
     "axes.edgecolor": "#9aa3ad",
@@ -41,24 +41,21 @@ _STYLE: Any = {
     "ytick.color": "#4b5560",
 }
 _FEW_POINTS = 30
+_SMALL = 3.4, 2.2
 _ROUND = [1, 2, 5, 10]
 
 
-def _chart(width: float, height: float) -> Callable[[Callable[..., None]], Callable[..., str]]:
+def _chart(draw: Callable[..., None]) -> Callable[..., str]:
     """Turns a function that draws on its first argument into one that returns the image."""
 
-    def decorate(draw: Callable[..., None]) -> Callable[..., str]:
-        @wraps(draw)
-        def image(*arguments: Any) -> str:
-            with matplotlib.rc_context(_STYLE):
-                figure, file = Figure((width, height), layout="constrained"), io.BytesIO()
-                draw(figure.add_subplot(), *arguments)
-                figure.savefig(file, format="svg", metadata={"Date": None})
-            return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+    def image(*arguments: Any, size: tuple[float, float] = (5, 3)) -> str:
+        with matplotlib.rc_context(_STYLE):
+            figure, file = Figure(size, layout="constrained"), io.BytesIO()
+            draw(figure.add_subplot(), *arguments)
+            figure.savefig(file, format="svg", metadata={"Date": None})
+        return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
 
-        return image
-
-    return decorate
+    return image
 
 
 def _marker(points: Points) -> str:
@@ -85,8 +82,15 @@ def _group_lines(axes: Any, lines: GroupLines) -> None:
         axes.plot(*zip(*points, strict=True), form, color=COLOURS[group % len(COLOURS)], **style)
 
 
-def _over_steps(axes: Any) -> None:
+@_chart
+def _over_steps(axes: Any, lines: Mapping[str, Points] | GroupLines) -> None:
     """The scale is logarithmic if the values span more than two powers of ten."""
+    if isinstance(lines, list):
+        _group_lines(axes, lines)
+    else:
+        _lines(axes, lines)
+        if any(lines):  # A measure of the whole run has no owner to name.
+            axes.legend()
     low, high = axes.dataLim.intervaly
     if 0 < 100 * low < high:
         axes.set_yscale("log")
@@ -97,30 +101,23 @@ def _over_steps(axes: Any) -> None:
     _counted(axes, "step")
 
 
-def _of_one_run(axes: Any, lines: Mapping[str, Points]) -> None:
-    _lines(axes, lines)
-    _over_steps(axes)
-    if any(lines):  # A measure of the whole run has no owner to name.
-        axes.legend()
+def training(terms: _StepLines, measures: _StepLines) -> dict[str, Any]:
+    """The loss, and a small chart for each of its terms and each other measure."""
+    return {
+        "loss": "loss" in terms and _over_steps(terms["loss"]),
+        "terms": {term: _over_steps(lines, size=_SMALL) for term, lines in terms.items() if term != "loss"},
+        "measures": {title: _over_steps(lines, size=_SMALL) for title, lines in measures.items()},
+    }
 
 
-def _of_runs(axes: Any, lines: GroupLines) -> None:
-    _group_lines(axes, lines)
-    _over_steps(axes)
-
-
-loss, curve = _chart(5, 3)(_of_one_run), _chart(3.4, 2.2)(_of_one_run)
-losses_of_runs, curves_of_runs = _chart(5, 3)(_of_runs), _chart(3.4, 2.2)(_of_runs)
-
-
-@_chart(5, 3)
+@_chart
 def accuracies_of_runs(axes: Any, lines: GroupLines) -> None:
     _group_lines(axes, lines)
     _percentages(axes)
     _counted(axes, "epoch")
 
 
-@_chart(5, 3)
+@_chart
 def accuracy(axes: Any, answers: Mapping[str, Points], equations: Mapping[str, Points], saved: int | None) -> None:
     _lines(axes, answers, ", answers")
     _lines(axes, equations, ", equations", dashes=(3, 2), alpha=0.6)
@@ -131,7 +128,7 @@ def accuracy(axes: Any, answers: Mapping[str, Points], equations: Mapping[str, P
     axes.legend()
 
 
-@_chart(5, 3)
+@_chart
 def sizes(axes: Any, bars: Sequence[Bar]) -> None:
     shares = [bar.right / bar.problems for bar in bars]
     drawn = axes.bar([f"{bar.label}\n({bar.problems})" for bar in bars], shares, 0.7)
@@ -142,7 +139,7 @@ def sizes(axes: Any, bars: Sequence[Bar]) -> None:
     _percentages(axes)
 
 
-@_chart(5, 3)
+@_chart
 def coverage(axes: Any, splits: Mapping[str, Points]) -> None:
     _lines(axes, splits)
     axes.set(xlabel="share of the problems answered", xlim=(0, 1.02))

@@ -21,18 +21,6 @@ from esib_fast.saved.run import (
 _SHARES = ("answer_accuracy", "lenient_accuracy", "equation_accuracy", "diversity")
 
 
-def _curves(metrics: series.Records, saved: int | None) -> dict[str, Any]:
-    terms, measures = series.curves(metrics)
-    total = terms.pop("loss", None)
-    answers, equations = (series.accuracies(metrics, f"{kind}_accuracy") for kind in ("answer", "equation"))
-    return {
-        "loss": total and charts.loss(total),
-        "terms": {term: charts.curve(lines) for term, lines in terms.items()},
-        "measures": {title: charts.curve(lines) for title, lines in measures.items()},
-        "accuracy": answers and charts.accuracy(answers, equations, saved),
-    }
-
-
 def _details(by_split: dict[str, series.Predictions], split: str) -> dict[str, Any]:
     own = by_split[split]
     bars = series.by_size(own)
@@ -72,6 +60,7 @@ def render(folder: Path, split: str | None) -> str:
         latest = convert(next((one for one in reversed(metrics) if "valid" in one), {}), Validation, folder / METRICS)
         scored_epoch = latest.epoch
         scores = [(SCORED_SPLITS["valid"], network, own) for network, own in latest.valid.items()]
+    answers, equations = (series.accuracies(metrics, f"{kind}_accuracy") for kind in ("answer", "equation"))
     return fill(
         "page.html",
         name=folder.resolve().name,
@@ -82,6 +71,7 @@ def render(folder: Path, split: str | None) -> str:
         scored_epoch=scored_epoch,
         shares=[key for key in _SHARES if any(getattr(own, key) is not None for _, _, own in scores)],
         fewest_points=FEWEST_POINTS,
-        **_curves(metrics, results.epoch if results else None),
+        accuracy=answers and charts.accuracy(answers, equations, results.epoch if results else None),
+        **charts.training(*series.curves(metrics)),
         **(_details(by_split, split or next(iter(by_split))) if by_split else {}),
     )

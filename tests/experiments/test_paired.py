@@ -1,6 +1,7 @@
 """The paired test, against values worked out from its definition."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -23,7 +24,7 @@ def test_one_pair_gives_mcnemars_exact_test():
 
 def test_more_seeds_on_the_same_problems_are_not_more_problems():
     pair = verdicts(60, 4, 1, 35)
-    assert paired_test([pair] * 5) == paired_test([pair])
+    assert paired_test([pair] * 5) == replace(paired_test([pair]), pairs=5)
     undone = paired_test([pair, pair[::-1]])
     assert (undone.gained, undone.lost, undone.difference, undone.p) == (0, 0, 0, 1)
     assert undone.low < 0 < undone.high

@@ -162,12 +162,12 @@ def test_the_scatter_keeps_each_template_together():
     predictions = [line(template=name, vector=[rng.gauss(centres[name], 1) for _ in range(4)]) for name in names]
     rng.shuffle(predictions)
     groups = scatter([*predictions, line(vector=[float("nan")] * 4), line(vector=[1.0]), line()], 2)
-    assert [(group.template, len(group.points)) for group in groups] == [("a", 20), ("b", 15), (None, 10)]
-    places = [np.array([point[:2] for point in group.points]) for group in groups]
+    assert [(template, len(points)) for template, points in groups.items()] == [("a", 20), ("b", 15), (None, 10)]
+    places = [np.array([point[:2] for point in points]) for points in groups.values()]
     middles = np.array([own.mean(0) for own in places])
     for index, own in enumerate(places):
         assert (np.linalg.norm(own[:, None] - middles, axis=2).argmin(1) == index).all()
-    assert scatter([line(vector=[1, 2])] * 30, 2) == []
+    assert scatter([line(vector=[1, 2])] * 30, 2) == {}
 
 
 @pytest.mark.parametrize(
