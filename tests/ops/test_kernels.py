@@ -84,7 +84,9 @@ def test_gate(device, dtype, rows, d, skewed):
     make.check(out, *torch.autograd.grad(formula(x), x, grad.double()))
 
 
-@pytest.mark.parametrize(("rows", "d", "skewed", "p"), [(0, 8, False, 0), (9, 19, True, 0.25), (3, 264, False, 0)])
+@pytest.mark.parametrize(
+    ("rows", "d", "skewed", "p"), [(0, 8, False, 0), (9, 19, True, 0.25), (3, 264, False, 0), (2, 1100, False, 0)]
+)
 def test_add_norm(device, dtype, rows, d, skewed, p):
     make, masks = Maker(device, dtype, skewed), Masks(torch.tensor([5], device=device) if p else None, p)
     ones = torch.ones(rows, d, device=device)
