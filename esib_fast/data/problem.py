@@ -36,6 +36,8 @@ class Problem:
     text_error: str | None = None
     columns: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The record's fields other than its text, under their own names and as they were written."""
+    doubts: tuple[str, ...] = field(default=(), kw_only=True)
+    """Each names words that can be read in two ways, where the rest of the record does not decide."""
 
     @property
     def values(self) -> tuple[Fraction, ...]:

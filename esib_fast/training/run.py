@@ -78,13 +78,13 @@ def train(
     """
     folder = Path(out)
     output = Output(folder, overwrite, resume, checkpoint_seconds, tensorboard)
-    inputs = Inputs(data, train, valid, test, weights, fields, encoding)
+    inputs = Inputs(data, train, valid, test, weights, fields, encoding, start_from)
     if augment is not None and not callable(augment):
         raise InputError(f"augment must be a function; built-in ones are named in settings={{'augment': {augment!r}}}")
     hooks = Callbacks(callbacks)
     chosen, start = load_recipe(recipe, {**(settings or {}), **inputs.settings()}), None
     if start_from is not None:
-        start = load_start(Path(start_from), folder)
+        start = load_start(start_from, folder)
         chosen = inherited_recipe(chosen, start.recipe, settings or {})
 
     with joined(device) as (world, target), ExitStack() as until_the_end, memory_errors(chosen):

@@ -31,6 +31,7 @@ class Inputs:
     weights: Mapping[Any, float] | None = None
     fields: Mapping[str, str] | None = None
     encoding: str | None = None
+    start_from: str | os.PathLike[str] | None = None
 
     def settings(self) -> dict[str, str]:
         """What they change in a recipe."""

@@ -1,5 +1,6 @@
 """Starting from a saved model, to fine-tune it on other problems."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,13 @@ from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.recipes import Recipe
+from esib_fast.saved.hub import model_folder
 from esib_fast.saved.model import load_model
 
 
-def load_start(folder: Path, out: Path) -> Model:
+def load_start(name: str | os.PathLike[str], out: Path) -> Model:
+    """`name` is a folder, or a repository of the Hugging Face Hub."""
+    folder = model_folder(name)
     if folder.resolve() == out.resolve():
         raise InputError(f"{out} holds the model to start from; give the new run a folder of its own")
     return load_model(folder)
