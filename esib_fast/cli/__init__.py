@@ -10,6 +10,7 @@ from esib_fast import __version__
 from esib_fast.cli import augment, bench, data, demo, evaluate, experiment, info, report, solve, train
 from esib_fast.cli.output import write_errors
 from esib_fast.cli.repeats import NoRepeats
+from esib_fast.cli.terminal import escape_standard_streams, escaped
 from esib_fast.errors import InputError, MissingExtensionError
 
 app = typer.Typer(
@@ -32,11 +33,14 @@ app.add_typer(_data_app, name="data")
 
 
 class _StandardError(logging.Handler):
-    """Looks the stream up for each line: a progress bar replaces it, to keep the lines above itself."""
+    """Looks the stream up for each line: a progress bar replaces it, to keep the lines above itself.
+
+    The bar's stream would obey colour codes, so a line is escaped before it gets there.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + escaped(record.getMessage()), file=sys.stderr)
 
 
 _HANDLER = _StandardError()
@@ -45,6 +49,7 @@ _HANDLER = _StandardError()
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console may be unable to show a problem's language.
+    escape_standard_streams()
     logger = logging.getLogger("esib_fast")
     logger.setLevel(logging.INFO)
     logger.addHandler(_HANDLER)

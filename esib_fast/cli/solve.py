@@ -21,6 +21,7 @@ from esib_fast.algebra import json_number, short_number
 from esib_fast.cli import options
 from esib_fast.cli.loading import load_solver
 from esib_fast.cli.output import print_json
+from esib_fast.cli.terminal import unescaped
 from esib_fast.data import Problem, iter_problems
 from esib_fast.data.formats.files import no_problems
 from esib_fast.errors import InputError
@@ -108,13 +109,13 @@ def _chunks(problems: Iterable[Problem], waits: Callable[[], bool]) -> Iterator[
 
 def _csv_on_standard_output() -> CsvWriter:
     """It is UTF-8 whatever the console's encoding. A new file starts with the mark by which Excel knows that."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if isinstance(stream := unescaped(sys.stdout), io.TextIOWrapper):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     with suppress(io.UnsupportedOperation):  # A caller may have put a stream of its own in place.
         status = os.fstat(sys.stdout.fileno())
         if stat.S_ISREG(status.st_mode) and not status.st_size:
             sys.stdout.write("\ufeff")
-    return CsvWriter(sys.stdout)
+    return CsvWriter(sys.stdout if stream.isatty() else stream)
 
 
 def solve(
