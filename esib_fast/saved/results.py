@@ -68,7 +68,9 @@ class Results(Struct, kw_only=True, omit_defaults=True):
     """By split."""
     unseen_valid: NetworkScores = {}
     unseen: NetworkScores = {}
-    """Of the test problems whose text is not among the training problems; `unseen_valid` likewise."""
+    """Of the test problems whose wording no training problem has; `unseen_valid` likewise."""
+    seen_unknown: bool = False
+    """Whether the model has also trained on problems that are not known. It then has no unseen scores."""
     left_out: list[LeftOut]
 
     def scores(self, split: str) -> NetworkScores:

@@ -37,6 +37,8 @@ class RunData:
     data_sets: list[str]
     own_splits: list[str]
     """Those that were given as files or rows."""
+    seen_unknown: bool = False
+    """Whether the model has also trained on problems that are not known, so that none can be called unseen."""
 
     def by_source(self, split: str) -> dict[str, range]:
         """The indices of each source's problems in that split. Empty if the run has a single source."""
