@@ -22,11 +22,12 @@ from esib_fast.algebra.expression import (
     system_nodes,
     unknowns,
 )
+from esib_fast.algebra.gold import gold_value, is_right
 from esib_fast.algebra.parser import parse_equations, parse_number
 from esib_fast.algebra.printing import exact_form, format_number, json_number, short_number, to_infix
 from esib_fast.algebra.result import Result, Status
 from esib_fast.algebra.rules import RULES, apply_rule, label_length
-from esib_fast.algebra.scoring import gold_agrees, score_answers
+from esib_fast.algebra.scoring import gives_answers, gold_agrees, score_answers
 from esib_fast.algebra.solving import solve_equations
 from esib_fast.algebra.steps import working
 
@@ -50,7 +51,10 @@ __all__ = [
     "explicit_expression",
     "fill_slots",
     "format_number",
+    "gives_answers",
     "gold_agrees",
+    "gold_value",
+    "is_right",
     "json_number",
     "label_length",
     "leaves",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from esib_fast.algebra import gold_agrees, score_answers, solve_equations
+from esib_fast.algebra import gives_answers, gold_value, solve_equations
 from esib_fast.data import Problem
 from esib_fast.prediction import Candidate, Ranking, Refusal
 from esib_fast.prediction.decoding import Decoding
@@ -27,21 +27,16 @@ def gold_answers(problem: Problem) -> tuple[Fraction, ...]:
     if problem.answers or not problem.equations:
         return problem.answers
     result = solve_equations(problem.equations, problem.values)
-    if len(result.unknowns) > 1 and result.solutions:
-        return result.solutions[0]
-    return result.answers
+    values = result.solutions[0] if len(result.unknowns) > 1 and result.solutions else result.answers
+    return tuple(map(gold_value, values))
 
 
 def judge(problems: Sequence[Problem], rankings: Sequence[Ranking], decoding: Decoding) -> list[Outcome]:
-    """An expression's value must be within 0.0001 of the answer. A system gets the strict score of `score_answers`."""
+    """By one rule for every method: see `gives_answers`."""
     outcomes = []
     for problem, ranking in zip(problems, rankings, strict=True):
-        if not (gold := gold_answers(problem)) or isinstance(ranking, Refusal):
-            right = False
-        elif decoding.writes_systems:
-            right = score_answers(ranking[0].result, gold).strict
-        else:
-            right = gold_agrees(ranking[0].prediction.equations, problem.values, gold)
+        gold = gold_answers(problem)
+        right = not isinstance(ranking, Refusal) and gives_answers(ranking[0].result, gold)
         outcomes.append(Outcome(problem, gold, ranking, right))
     return outcomes
 

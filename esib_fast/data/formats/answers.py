@@ -1,13 +1,15 @@
 """Stated answers: numbers, lists of numbers, and strings such as `25%`, `x = 3; y = 4` or `30 (dollars)`."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from esib_fast.algebra import parse_number
+from esib_fast.algebra import gold_value, json_number, parse_number
+from esib_fast.algebra.gold import Written, written_form
 from esib_fast.algebra.limits import MAX_EQUATION_LENGTH
 from esib_fast.algebra.lookalikes import REMAINDER, is_date
 from esib_fast.algebra.notations.latex import from_latex
@@ -40,6 +42,9 @@ _SPACED = re.compile(r"-?[1-9]\d{0,2}(?:[ \xa0\u2009\u202f'’]\d{3})+(?:\.\d+)?
 _BRACKETED = re.compile(r"\(([$€£]?[\d.,]+)\)")
 _PLAIN = re.compile(r"(-?\d{1,30})(?:\.(\d{1,11}))?")
 _FLOAT = re.compile(r"-?\d+\.\d{12,20}(?:e-\d\d)?")
+_NUMERAL = re.compile(r"(?:\d+(?:\.\d+)?|(?<![^\W\d])\.\d+)(?:[eE][-+]?\d{1,3})?")
+_PERCENT = re.compile(r"[%％﹪][\s).]*\Z|%\s*\(?[^\W\d]|per ?cent|百分之", re.IGNORECASE)
+_WRITTEN = "written_answers"
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
 
 _AMOUNT = r"[$€£¥₹]?(-?\d++(?:,\d{3})*+(?:\.\d++|(?: \d++)?/[1-9]\d*+)?) ?[^\d()+*/^=~～–—-]{0,20}?"
@@ -73,8 +78,20 @@ def read_answers(stated: Any, as_arithmetic: bool = False) -> tuple[Fraction, ..
     for item in _items(stated, 0, as_arithmetic):
         if len(answers) == MAX_ANSWERS:
             raise InputError(f"there are more than {MAX_ANSWERS} answers")
-        answers.append(item if isinstance(item, Fraction) else _number(item))
+        answers.append(item if isinstance(item, Fraction) else _gold(item))
     return tuple(answers)
+
+
+def written_answers(answers: Sequence[Fraction]) -> dict[str, list[str]]:
+    """The field in which a converted record keeps `25%` or `33.30`, if its answers would lose that as numbers."""
+    needed = any(isinstance(answer, Written) for answer in answers)
+    return {_WRITTEN: [written_form(answer) for answer in answers]} if needed else {}
+
+
+def as_written(answers: tuple[Fraction, ...], columns: Mapping[str, Any]) -> tuple[Fraction, ...]:
+    """Undoes `written_answers`, unless the answers were edited since."""
+    written = read_answers(columns.get(_WRITTEN)) if answers else ()
+    return written if [*map(json_number, written)] == [*map(json_number, answers)] else answers
 
 
 def final_answer(cell: str) -> str:
@@ -122,7 +139,7 @@ def _items(stated: Any, depth: int, as_arithmetic: bool) -> Iterator[str | Fract
     elif isinstance(stated, float | Decimal):
         yield from _items(str(stated), depth, True)
     elif isinstance(stated, int | Fraction) and not isinstance(stated, bool):
-        yield Fraction(stated)
+        yield stated if isinstance(stated, Fraction) else Fraction(stated)
     elif stated is not None:
         raise InputError("expected a number, a string or a list of them")
 
@@ -142,12 +159,21 @@ def _refuse_doubtful(text: str) -> None:
 
 
 @lru_cache(maxsize=4096)
+def _gold(text: str) -> Fraction:
+    """The value, with what the judge needs of its spelling. Only a lone numeral can be a rounding."""
+    if _FLOAT.fullmatch(text) and (simple := _from_float(text)) != Fraction(text):
+        return simple
+    value, first_form = _number(text), text.partition("|")[0]
+    percent = bool(_PERCENT.search(first_form))
+    numeral = _NUMERAL.search(re.sub(r"(?<=\d)[,'’\s](?=\d)", "", _NAME.sub("", first_form)))
+    is_lone = numeral and Decimal(numeral[0]) == abs(value) * (100 if percent else 1)
+    return gold_value(value, -int(Decimal(numeral[0]).as_tuple().exponent) if numeral and is_lone else 0, percent)
+
+
 def _number(text: str) -> Fraction:
     text = text.strip()
     if plain := _PLAIN.fullmatch(text):
         return Fraction(int(plain[1] + (plain[2] or "")), 10 ** len(plain[2] or ""))
-    if _FLOAT.fullmatch(text):
-        return _from_float(text)
     if len(text) < 200:
         text = _CURRENCY_CODE.sub("", _NAME.sub("", text).strip())
         if "|" in text:
@@ -187,9 +213,9 @@ def _one_of_forms(text: str) -> Fraction:
 
 
 def _from_float(text: str) -> Fraction:
-    """0.3333333333333333 is how a program writes 1/3: take the simple fraction that has this very float."""
+    """A program writes 1/3 as 0.3333333333333333, and 2.21 / 100 as 0.022099999999999998: take the simple fraction."""
     exact = Fraction(text)
     if abs(exact) > 10**6:
         return exact
     simple = exact.limit_denominator(10**6)
-    return simple if float(simple) == float(text) else exact
+    return simple if abs(float(simple) - float(text)) <= math.ulp(float(text)) else exact
