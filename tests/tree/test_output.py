@@ -94,6 +94,16 @@ def test_attention_equals_the_reference_at_the_callers_tokens(device, dropout, m
     assert_same_with_gradients(output.attention.as_subclass(torch.Tensor), expected, decoder, batch)
 
 
+def test_nothing_changes_when_the_caller_refills_the_inputs():
+    batch, decoder = make_batch(SIZES), make_decoder()
+    inputs = [x.detach().clone() for x in batch.inputs]
+    output = decoder(*inputs, batch.targets)
+    before = output.loss, output.logits, output.goals, output.attention
+    for x in inputs:
+        x.fill_(0)
+    assert_close((output.loss, output.logits, output.goals, output.attention), before, atol=0, rtol=0)
+
+
 def test_the_gradients_of_the_loss_and_of_the_attention_add_up():
     batch, decoder = make_batch(SIZES), make_decoder()
 

@@ -101,7 +101,7 @@ class TreeDecoder(nn.Module):
         """
         encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
         output = self.force(encoded, unpadded(targets, self.operator_count) if isinstance(targets, Tensor) else targets)
-        return replace(output, token_mask=token_mask, reduction=reduction, label_smoothing=label_smoothing)
+        return replace(output, padding=encoded.padding, reduction=reduction, label_smoothing=label_smoothing)
 
     @uncompiled
     def beam_search(

@@ -94,6 +94,8 @@ class Encoded:
     """[B, N]: what the host knows of `number_mask`; false only where that is."""
     has_gaps: bool = True
     """Whether `numbers` may hold a slot that is not real."""
+    padding: Tensor | None = None
+    """[B, S]: true where a padded batch had no token. It is ours, so the caller may refill the mask."""
 
     def to(self, dtype: torch.dtype) -> Encoded:
         root, tokens, numbers = (x.to(dtype).contiguous() for x in (self.root, self.tokens, self.numbers))
@@ -106,8 +108,8 @@ class Encoded:
         device = root.device
         token_mask, number_mask = token_mask.bool(), number_mask.bool()
 
-        real = token_mask.flatten()
-        order = torch.argsort((~real).to(torch.uint8), stable=True)
+        real, padding = token_mask.flatten(), ~token_mask
+        order = torch.argsort(padding.flatten().to(torch.uint8), stable=True)
         if real.is_cpu:
             if not token_mask.any(1).all():
                 raise ValueError(f"token_mask leaves problem {int(token_mask.any(1).int().argmin())} without tokens")
@@ -121,11 +123,13 @@ class Encoded:
         slots = number_mask.numpy() if number_mask.is_cpu else np.ones(number_mask.shape, dtype=bool)
         kept = np.flatnonzero(np.arange(slots.shape[1]) < slot_counts(slots)[:, None])
         has_gaps = not number_mask.is_cpu or len(kept) > int(slots.sum())
+        if number_mask.device != device:  # If it is pinned, a GPU reads it only later.
+            number_mask = number_mask.clone()
         offsets, number_mask = to_device(offsets, device), to_device(number_mask, device)
         if has_gaps:
             numbers = numbers.masked_fill(~number_mask[..., None], 0)
         numbers = numbers.flatten(0, 1).index_select(0, to_device(torch.from_numpy(kept), device))
-        return Encoded(root, packed, offsets, tokens.shape[1], numbers, number_mask, slots, has_gaps)
+        return Encoded(root, packed, offsets, tokens.shape[1], numbers, number_mask, slots, has_gaps, padding)
 
     def leaf_layout(self, constants: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each problem's leaves, constants first, as a ragged list.

@@ -35,8 +35,8 @@ class TreeOutput:
     schedule: Schedule
     node_attention: Tensor
     """[R, S], float32: the weights of the problem's real tokens, then zeros."""
-    token_mask: Tensor | None = None
-    """[B, S]: where the caller has those tokens. None if they come first."""
+    padding: Tensor | None = None
+    """[B, S]: true where the caller has none of those tokens. None if they come first."""
     reduction: Reduction = "mean"
     label_smoothing: float = 0.0
 
@@ -60,9 +60,9 @@ class TreeOutput:
     def attention(self) -> Tensor:
         """[B, T, S], laid out as `logits`: the weight of each of the caller's tokens, 0 where it is masked."""
         weights = self._padded(self.node_attention)
-        if self.token_mask is None:
+        if self.padding is None:
             return weights
-        real = to_device(self.token_mask.bool(), weights.device)[:, None]
+        real = ~to_device(self.padding, weights.device)[:, None]
         ranks = (real.cumsum(2) - 1).clamp(min=0)
         return weights.gather(2, ranks.expand_as(weights)).masked_fill(~real, 0)
 
