@@ -5,7 +5,7 @@ nowhere else. cuDNN's attention, which plans anew for each shape, serves only ca
 no back end of torch needs switching off.
 """
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import torch
@@ -47,16 +47,14 @@ class Keys:
 
     def __init__(self, texts: PackedTokens, keys: Tensor, values: Tensor, heads: int) -> None:
         self._texts, self._keys, self._values, self._heads = texts, keys, values, heads
-
-    @cached_property
-    def _padded(self) -> tuple[Tensor, ...]:
-        return _Pad.apply(self._texts, self._heads, self._keys, self._values)
+        self._padded: tuple[Tensor, ...] = ()  # `cached_property` has one lock for all, which a fork could leave taken.
 
     def attend(self, own: PackedTokens, queries: Tensor, dropout: float) -> Tensor:
         """[R, H]. Text b of `own` reads text b of the keys."""
         inputs, scale = (queries, self._keys, self._values), (queries.shape[1] // self._heads) ** -0.5
         if (out := _attend_flat(own, self._texts, inputs, self._heads, dropout, scale, False)) is not None:
             return out
+        self._padded = self._padded or _Pad.apply(self._texts, self._heads, self._keys, self._values)
         padded = *_Pad.apply(own, self._heads, queries), *self._padded
         return _attend_padded(own, padded, self._texts.mask, dropout, scale)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ from esib_fast.data import Problem
 from esib_fast.data.characters import CHINESE
 from esib_fast.encoder.words import Pieces, Words, is_plain, pieces_of, splits_at_spaces
 
+_IMPORTED_BY = os.getpid()
 _WORD_MARKS = "▁Ġ "
 _SPACE_BESIDE_CHINESE = re.compile(rf"(?<=[{CHINESE}])\s+|(?<!\s)\s+(?=[{CHINESE}])")
 
@@ -139,6 +141,8 @@ class ProblemTokenizer:
             yield words.of(text) if words is not None and is_known else pieces_of(next(others), self._unknown)
 
     def _encoded(self, texts: list[str]) -> Iterator[Encoding]:
+        if os.getpid() != _IMPORTED_BY:  # With TOKENIZERS_PARALLELISM set, a batch would wait for the parent's threads.
+            return (self._tokenizer.encode(text, add_special_tokens=False) for text in texts)
         return iter(self._tokenizer.encode_batch(texts, add_special_tokens=False) if texts else ())
 
     def _pieces(self, number: Encoding) -> tuple[list[int], list[int]]:
