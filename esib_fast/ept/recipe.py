@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from esib_fast.algebra import Equation, Operation, system_nodes, unknowns
 from esib_fast.algebra.limits import MAX_LABEL_LENGTH
@@ -18,9 +18,9 @@ class EptRecipe(Recipe):
         *("rule", "decoders", "rule_4_single", "share_subtrees"),
         *("hidden_size", "heads", "inner_size", "depth"),
     )
+    NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length")
 
     method: str = "ept"
-    number_words: bool = True
     encoder: str = "albert-base-v2"
     encoder_dropout: Share = 0.0
     freeze_embeddings: bool = True
@@ -57,6 +57,9 @@ class EptRecipe(Recipe):
         total, done = int(self.epochs * updates_per_epoch), update - 1
         warmup = min(int(self.warmup_epochs * updates_per_epoch), total // 10)
         return done / warmup if done < warmup else (total - done) / (total - warmup)
+
+    def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
+        return super().fine_tuning_defaults(start) | ({"selection": start.selection} if start.prefers_solvable else {})
 
     @property
     def prefers_solvable(self) -> bool:

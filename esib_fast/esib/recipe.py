@@ -1,8 +1,8 @@
-"""ESIB's settings. The defaults are the paper's."""
+"""ESIB's settings. The defaults are the paper's, but for the changes that `docs/esib.md` lists as better."""
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Share, within
 
@@ -14,6 +14,7 @@ class EsibRecipe(Recipe):
         *("quantity_tokens", "quantity_order", "quantity_words", "state_norm", "hidden_size", "operator_size"),
         *("bottleneck", "latent_size", "mutual_learning"),
     )
+    NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length", "prefer_slots", "standard_order")
 
     batch_size: Positive = 16
     batch_by_length: bool = False
@@ -32,8 +33,8 @@ class EsibRecipe(Recipe):
     hidden_size: Positive = 1024
     operator_size: Positive = 1024
     dropout: Share = 0.5
-    state_norm: bool = False
-    decoder_gain: Annotated[float, within(0, below=100)] = 1.0
+    state_norm: bool = True
+    decoder_gain: Annotated[float, within(0, below=100)] = 4.0
 
     bottleneck: bool = True
     latent_size: Positive = 50
@@ -45,9 +46,13 @@ class EsibRecipe(Recipe):
     share_forward: bool = True
     distillation_weight: Amount = 0.0
 
-    prefer_slots: bool = False
-    standard_order: bool = False
+    prefer_slots: bool = True
+    standard_order: bool = True
     free_nats: Amount = 0.0
+
+    def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
+        """Among a few rows every constant is rare."""
+        return super().fine_tuning_defaults(start) | {"constant_min_count": 1}
 
     def rate_factor(self, update: int, updates_per_epoch: int | Fraction) -> float:
         total = int(self.epochs * updates_per_epoch)

@@ -10,7 +10,16 @@ from esib_fast.errors import InputError
 from esib_fast.recipes.base import SCRATCH, Recipe
 from esib_fast.registry import RECIPES
 
-__all__ = ["RECIPE_NAMES", "SCRATCH", "Recipe", "load_recipe", "make_recipe", "parse_settings", "recipe_class"]
+__all__ = [
+    "RECIPE_NAMES",
+    "SCRATCH",
+    "Recipe",
+    "load_recipe",
+    "make_recipe",
+    "own_keys",
+    "parse_settings",
+    "recipe_class",
+]
 
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 RECIPE_NAMES = tuple(_BUILT_IN)
@@ -37,6 +46,11 @@ def load_recipe(name: str | os.PathLike[str], changes: Mapping[str, Any] | None 
     return make_recipe({**settings, **(changes or {})})
 
 
+def own_keys(name: str | os.PathLike[str]) -> set[str]:
+    """Those that a user's file states itself, without its `base`. A built-in recipe has none."""
+    return set() if os.fspath(name) in _BUILT_IN else _file(os.fspath(name)).keys() - {"base"}
+
+
 def parse_settings(options: Sequence[str]) -> dict[str, Any]:
     """`KEY=VALUE` options. A value is TOML, but a text needs no quotes."""
     texts = {
@@ -58,14 +72,18 @@ def parse_settings(options: Sequence[str]) -> dict[str, Any]:
     return settings
 
 
-def _read(name: str) -> dict[str, Any]:
+def _file(name: str) -> dict[str, Any]:
     path = _BUILT_IN.get(name, Path(name))
     if not path.is_file():
         raise InputError(f"{name!r} is neither a file nor a built-in recipe; those are {', '.join(RECIPE_NAMES)}")
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"{name} cannot be read as TOML: {error}") from None
+
+
+def _read(name: str) -> dict[str, Any]:
+    settings = _file(name)
     base = settings.pop("base", None)
     if base is not None and base not in RECIPE_NAMES:
         raise InputError(f"{name}: base must be one of {', '.join(RECIPE_NAMES)}, not {base!r}")

@@ -39,6 +39,8 @@ class Recipe(ABC):
         *("encoder", "encoder_layers", "encoder_width", "encoder_dropout"),
     )
     """The settings that a trained model depends on, which fine-tuning therefore keeps."""
+    NEVER_LOWERED: ClassVar[tuple[str, ...]] = ("max_tokens", "max_numbers", "beam_size", "checks")
+    """What a trained model can take and does. Fine-tuning lowers these, or turns them off, only when told by name."""
     FREE_ON_RESUME: ClassVar[tuple[str, ...]] = ("replay", "gradient_checkpointing")
     """The settings that change how a step is run, and not what it learns."""
 
@@ -46,8 +48,8 @@ class Recipe(ABC):
     data: str = ""
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1, description=f"at least 0 and below {2**63}")] = 1
 
-    number_words: bool = False
-    join_chinese: bool = field(default=False, kw_only=True)
+    number_words: bool = True
+    join_chinese: bool = field(default=True, kw_only=True)
     max_tokens: Annotated[int, within(8)] = 512
     max_numbers: Positive = 40
 
@@ -81,6 +83,10 @@ class Recipe(ABC):
     @abstractmethod
     def rate_factor(self, update: int, updates_per_epoch: int | Fraction) -> float:
         """What multiplies the learning rates at an update, counted from 1. `max_steps` shortens every epoch alike."""
+
+    def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
+        """What replaces this recipe's own values when it goes on from a model that was trained with `start`."""
+        return {key: max(getattr(self, key), getattr(start, key)) for key in self.NEVER_LOWERED}
 
     @property
     def prefers_solvable(self) -> bool:

@@ -1,10 +1,9 @@
 """Starting from a saved model, to fine-tune it on other problems."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -24,15 +23,16 @@ def load_start(name: str | os.PathLike[str], out: Path) -> Model:
     return load_model(folder)
 
 
-def inherited_recipe(recipe: Recipe, start: Recipe, settings: Mapping[str, Any]) -> Recipe:
-    """`recipe` with the saved model's shape. `settings` are the keys that the user set by name."""
+def inherited_recipe(recipe: Recipe, start: Recipe, settings: Collection[str], in_file: Collection[str] = ()) -> Recipe:
+    """`recipe` with the saved model's shape and abilities. The user gave the keys `settings`, and wrote those `in_file`."""
     if recipe.method != start.method:
         raise InputError(f"the model to start from has method = {start.method!r}, and the recipe {recipe.method!r}")
     shape = {key: getattr(start, key) for key in start.SHAPE}
     for key, value in shape.items():
         if key in settings and getattr(recipe, key) != value:
             raise InputError(f"{key} cannot be changed: the model to start from has {key} = {value!r}")
-    return replace(recipe, **shape)
+    defaults = recipe.fine_tuning_defaults(start)
+    return replace(recipe, **shape, **{key: defaults[key] for key in defaults.keys() - {*settings, *in_file}})
 
 
 @torch.no_grad()
