@@ -13,6 +13,7 @@ from esib_fast.recipes import load_recipe
 from esib_fast.solving.decoding import choose_decoding, decode, read_questions
 
 TINY = {"encoder_width": 16, "encoder_layers": 1, "hidden_size": 20, "operator_size": 6, "latent_size": 5}
+_CALM = {"decoder_gain": 1.0, "state_norm": False}  # Untrained, amplified weights write endless trees.
 
 PROBLEMS = [
     make_problem("Ada has 7 pens, Ben has 7 and Cy has 3. How many have Ada and Cy?", "7+3"),
@@ -24,7 +25,7 @@ PROBLEMS = [
 
 def small_model(**settings):
     torch.manual_seed(0)
-    return Esib.build(load_recipe("esib-demo", TINY | {"constant_min_count": 1} | settings), PROBLEMS)
+    return Esib.build(load_recipe("esib-demo", TINY | _CALM | {"constant_min_count": 1} | settings), PROBLEMS)
 
 
 def predict(model, problems, network=None, beam_size=None, whole_beams=False):

@@ -13,7 +13,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from esib_fast import Callback, InputError
 from esib_fast.data import make_problem
-from esib_fast.esib.network import Bottleneck
+from esib_fast.ideas.bottleneck import Bottleneck
 from esib_fast.training.loop import trainer
 
 MIXED = [*PROBLEMS[:3], *(make_problem(f"Add {n} and 2, times 5, less 1.", f"({n}+2)*5-1") for n in range(6, 13))]

@@ -33,6 +33,7 @@ from esib_fast.training.optimization.learner import Optimizers, compute_dtype
 
 BERT = {"model_type": "bert", "vocab_size": 21128 + 15}  # Its defaults are the base shape.
 ALBERT = {"model_type": "albert", "hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072}
+_PAPER = EsibRecipe(state_norm=False, decoder_gain=1.0)
 _TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 Case = Sequence[Example]
@@ -113,9 +114,9 @@ def _two_network_model(workload: Workload) -> Esib:
         shape = {key: getattr(trained.recipe, key) for key in (*trained.recipe.SHAPE, "dropout")}
         recipe, encoder = EsibRecipe.from_settings(shape | {"mutual_learning": True}), first_network(trained).encoder
     elif workload.tiny:
-        recipe, encoder = EsibRecipe(hidden_size=32, operator_size=32), Encoder.from_config(BERT | _TINY)
+        recipe, encoder = replace(_PAPER, hidden_size=32, operator_size=32), Encoder.from_config(BERT | _TINY)
     else:
-        recipe, encoder = EsibRecipe(), Encoder.from_config(BERT)
+        recipe, encoder = _PAPER, Encoder.from_config(BERT)
     recipe, encoders = replace(recipe, precision=_precision(device)), [copy.deepcopy(encoder) for _ in range(2)]
     return Esib(recipe, trained.tokenizer, encoders, trained.vocabulary, trained.max_length).to(device)
 

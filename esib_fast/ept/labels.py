@@ -15,32 +15,18 @@ from esib_fast.algebra import (
     Operation,
     Slot,
     Unknown,
-    apply_rule,
-    bind_slots,
     system_nodes,
     unknowns,
 )
-from esib_fast.data import Problem
 from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step, Target
-from esib_fast.ept.recipe import EptRecipe
+from esib_fast.ideas.second_label import Label
 from esib_fast.method import Symbols
 from esib_fast.prediction import Prediction, Refusal
-
-Label = tuple[Equation, ...]
 
 UNKNOWN_CONSTANT = 0
 """The operand that stands for any constant that the training labels lack."""
 
 _MOST_LEAVES = 10_000  # A step may be used many times, so 32 steps can spell 2^30 leaves.
-
-
-def labels_of(problem: Problem, recipe: EptRecipe) -> tuple[Label, ...]:
-    """The gold label, then its rewritten form if the recipe has a rule."""
-    gold = bind_slots(problem.equations, problem.values)
-    if not recipe.rule:
-        return (gold,)
-    kept = recipe.rule == 4 and recipe.rule_4_single == "keep" and len(unknowns(gold)) == 1
-    return gold, gold if kept else apply_rule(recipe.rule, gold, problem.values)
 
 
 def postfix_length(target: Target) -> int:

@@ -16,9 +16,10 @@ from esib_fast.decoders.pointer.forcing import row_logits, row_states, smoothed_
 from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
-from esib_fast.ept.labels import Vocabulary, labels_of, postfix_length
+from esib_fast.ept.labels import Vocabulary, postfix_length
 from esib_fast.ept.network import Batch, Network, network_output
 from esib_fast.ept.recipe import EptRecipe
+from esib_fast.ideas.second_label import for_each_decoder, labels_of
 from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, refuse_text
 from esib_fast.ops.repeats import collecting
 from esib_fast.ops.working import WorkingWeights
@@ -96,12 +97,7 @@ class Ept(Model):
         return targets if isinstance(targets, Refusal) else Example(text, problem.values, targets)
 
     def batches(self, examples: Sequence[Example], rng: random.Random) -> list[list[Example]]:
-        """The same in every epoch: problems in order of length, while count × largest size is within `batch_tokens`.
-
-        To a single decoder, a problem with two labels is two examples.
-        """
-        if len(self.decoders) == 1:
-            examples = [replace(example, target=(target,)) for example in examples for target in example.target]
+        """The same in every epoch: problems by length, while count × largest size is within `batch_tokens`."""
 
         def lengths(example: Example) -> tuple[int, int]:
             label = max(max(postfix_length(target), len(target)) for target in example.target)
@@ -109,7 +105,7 @@ class Ept(Model):
 
         batches: list[list[Example]] = []
         largest = 0
-        for example in sorted(examples, key=lengths):
+        for example in sorted(for_each_decoder(examples, self.recipe), key=lengths):
             size = 2 + max(lengths(example))
             largest = max(largest, size)
             if not batches or (len(batches[-1]) + 1) * largest > self.recipe.batch_tokens:

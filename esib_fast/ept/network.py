@@ -97,9 +97,7 @@ class Network(nn.Module):
             encoder.freeze_embeddings()
         self.projection = nn.Identity() if width == encoder.width else Linear(encoder.width, width)
         sizes = width, heads, inner, vocabulary.operator_count, vocabulary.constant_count, recipe.depth
-        self.decoders = nn.ModuleList(
-            PointerDecoder(*sizes, recipe.dropout) for _ in range(recipe.decoders if recipe.rule else 1)
-        )
+        self.decoders = nn.ModuleList(PointerDecoder(*sizes, recipe.dropout) for _ in range(recipe.decoder_count))
 
     def forward(self, batch: Batch) -> Memory:
         """A slot's vector is the mean over its pieces."""

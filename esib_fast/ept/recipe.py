@@ -8,15 +8,14 @@ from typing import Annotated, Any, Literal, Self
 
 from esib_fast.algebra import Equation, Operation, system_nodes, unknowns
 from esib_fast.algebra.limits import MAX_LABEL_LENGTH
-from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Share, within
+from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Rule, Share, TwoLabelRecipe, within
 
 
 @dataclass(frozen=True)
-class EptRecipe(Recipe):
+class EptRecipe(TwoLabelRecipe):
     SHAPE = (
-        *Recipe.SHAPE,
-        *("rule", "decoders", "rule_4_single", "share_subtrees"),
-        *("hidden_size", "heads", "inner_size", "depth"),
+        *TwoLabelRecipe.SHAPE,
+        *("share_subtrees", "hidden_size", "heads", "inner_size", "depth"),
     )
     NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length")
 
@@ -41,9 +40,7 @@ class EptRecipe(Recipe):
     selection: Literal["score", "solvable"] = "score"
     max_length: Annotated[int, within(3, below=1000)] = 32
 
-    rule: Annotated[int, within(0, below=6)] = 5
-    decoders: Annotated[int, within(1, below=3)] = 2
-    rule_4_single: Literal["solve", "keep"] = "solve"
+    rule: Rule = 5
     share_subtrees: bool = False
 
     hidden_size: Count = 0

@@ -15,14 +15,13 @@ from esib_fast.data import Problem
 from esib_fast.decoders.arena import GROWTH, Hypothesis
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.esib.labels import Vocabulary
-from esib_fast.esib.losses import above, mutual_kl, self_distillation
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
+from esib_fast.ideas.bottleneck import above
+from esib_fast.ideas.mutual_learning import mutual_kl, take_turns
+from esib_fast.ideas.self_distillation import self_distillation
 from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, refuse_text
-from esib_fast.ops.repeats import collecting
-from esib_fast.ops.working import WorkingWeights
 from esib_fast.prediction import Prediction, Refusal
-from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.transfer import send
 
 _BATCHES_IN_A_POOL = 16
@@ -134,20 +133,6 @@ class Esib(Model):
         return {"cross_entropy": nodes, "kl": len(examples), "mutual": 1, "distillation": len(examples)}
 
     def step(self, batch: Batch, learner: Learner, shares: Mapping[str, float] | None = None) -> dict[str, Tensor]:
-        """CN learns from SN, then SN from the updated CN.
-
-        SN's weights do not change in between, so with `share_forward` its one pass serves in both roles.
-        """
-
-        def weights_of(network: str) -> WorkingWeights:
-            with learner.autocast():
-                return WorkingWeights(self.networks[network])
-
-        def run(network: str, weights: WorkingWeights, learning: bool) -> Pass:
-            late = weights.late if learning else None
-            with learner.autocast(), weights.in_use(), collecting(bool(late), late), torch.set_grad_enabled(learning):
-                return self.networks[network](batch)
-
         def learn(network: str, own: Pass, peer: Pass | None) -> dict[str, Tensor]:
             terms = self._terms(batch, own, peer)
             if self.added_losses:
@@ -158,20 +143,14 @@ class Esib(Model):
             learner.update(network, loss)
             return {f"{network}/{name}": term.detach() for name, (_, term) in ({"loss": (1.0, loss)} | terms).items()}
 
-        if not self.recipe.mutual_learning:
-            return learn("cn", run("cn", weights_of("cn"), True), None)
-        source_weights, beside = weights_of("sn"), Branch(self.device, "peer")
-        with beside.forked():
-            source = run("sn", source_weights, self.recipe.share_forward)
-        collaborator = run("cn", weights_of("cn"), True)
-        beside.join()
-        reported = learn("cn", collaborator, source)
-        collaborator = run("cn", weights_of("cn"), False)
-        if not self.recipe.share_forward:
-            with beside.continued():
-                source = run("sn", source_weights, True)
-            beside.join()
-        return reported | learn("sn", source, collaborator)
+        return take_turns(
+            self.networks,
+            learner,
+            lambda network: self.networks[network](batch),
+            learn,
+            share_forward=self.recipe.share_forward,
+            collects=lambda weights: bool(weights.late),
+        )
 
     def _terms(self, batch: Batch, own: Pass, peer: Pass | None) -> dict[str, tuple[float, Tensor]]:
         """Each term of the loss, with its weight."""
@@ -181,7 +160,8 @@ class Esib(Model):
             terms["kl"] = recipe.kl_weight, above(own.kl, recipe.free_nats)
         if peer is not None:
             weight = recipe.mutual_weight * _PAPER_BATCH_SIZE / recipe.batch_size
-            terms["mutual"] = weight, mutual_kl(own.tree, peer.tree)
+            both = own.tree.node_log_probabilities, peer.tree.node_log_probabilities
+            terms["mutual"] = weight, mutual_kl(*both, own.tree.schedule.weights.sign())
         if recipe.distillation_weight:
             distillation = self_distillation(own.tree, own.encoded.root, batch.weights)
             terms["distillation"] = recipe.distillation_weight, distillation

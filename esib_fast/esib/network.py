@@ -17,6 +17,7 @@ from esib_fast.decoders.tree.schedule import Schedule, Target
 from esib_fast.encoder import Encoder, PackedShape, PackedTokens
 from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.recipe import EsibRecipe
+from esib_fast.ideas.bottleneck import Bottleneck
 from esib_fast.method import Example, NetworkOutput, Sizes, text_sizes
 from esib_fast.ops.matmul import Linear
 from esib_fast.runtime.transfer import HOST, extended, host_tensor
@@ -78,32 +79,6 @@ class Batch:
 def _slots(examples: Sequence[Example], width: int | None = None) -> np.ndarray:
     counts = np.array([len(example.tokens.numbers) for example in examples])
     return np.arange(width or counts.max()) < counts[:, None]
-
-
-class Bottleneck(nn.Module):
-    """Passes the problem vector through a Gaussian latent (Alemi et al., ICLR 2017)."""
-
-    def __init__(self, width: int, latent_size: int) -> None:
-        super().__init__()
-        self.mean, self.log_variance = Linear(width, latent_size), Linear(width, latent_size)
-        self.goal = Linear(latent_size, width)
-
-    def forward(
-        self, vectors: Tensor, sample: bool, generator: torch.Generator | None = None, weights: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """The root goals W z + b, [B, d], with z = μ + exp(ρ/2) ε and ε ~ N(0, I); and the KL divergence from N(0, I),
-
-            ½ Σ_k (μ_k² + exp ρ_k − 1 − ρ_k),
-
-        as a mean over the problems, or their sum with `weights` [B].
-        """
-        mean, log_variance = self.mean(vectors).float(), self.log_variance(vectors).float()
-        latent = mean
-        if sample:
-            noise = torch.randn(mean.shape, generator=generator, dtype=mean.dtype, device=mean.device)
-            latent = mean + (log_variance / 2).exp() * noise
-        divergences = (mean.square() + log_variance.exp() - 1 - log_variance).sum(1) / 2
-        return self.goal(latent), divergences.mean() if weights is None else (divergences * weights).sum()
 
 
 @dataclass(frozen=True)

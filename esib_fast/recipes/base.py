@@ -27,6 +27,7 @@ def within(least: int, below: int | None = None) -> msgspec.Meta:
 Count = Annotated[int, within(0)]
 Positive = Annotated[int, within(1)]
 Share = Annotated[float, within(0, below=1)]
+Rule = Annotated[int, within(0, below=6)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max, description="at least 0 and finite")]
 
 
@@ -114,6 +115,22 @@ class Recipe(ABC):
         if values.get("augment"):
             augmenter(values["augment"])
         return cls(**values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoLabelRecipe(Recipe):
+    """Of a method that can learn a second, rewritten label."""
+
+    SHAPE = (*Recipe.SHAPE, "rule", "decoders", "rule_4_single")
+
+    rule: Rule = 0
+    decoders: Annotated[int, within(1, below=3)] = 2
+    rule_4_single: Literal["solve", "keep"] = "solve"
+
+    @property
+    def decoder_count(self) -> int:
+        """Without a rule there is no second label to learn."""
+        return self.decoders if self.rule else 1
 
 
 def least_value(recipe: Recipe, key: str) -> int | None:

@@ -7,8 +7,9 @@ import pytest
 from esib_fast.algebra import RULES, label_length, solve_equations, to_infix
 from esib_fast.data import load_dataset, make_problem
 from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
-from esib_fast.ept.labels import Vocabulary, labels_of, postfix_length
+from esib_fast.ept.labels import Vocabulary, postfix_length
 from esib_fast.ept.recipe import EptRecipe
+from esib_fast.ideas.second_label import labels_of
 
 PROBLEM = make_problem("There are 20 heads and 50 legs.", "x+y=20; 2x+4y=50")
 VOCABULARY = Vocabulary(("+", "-", "*", "/"), tuple(map(Fraction, (0, 1, 2, 4))))

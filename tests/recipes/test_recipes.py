@@ -12,6 +12,8 @@ from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
 from esib_fast.training.optimization.learner import compute_dtype
 
+_BETTER = "number_words", "join_chinese", "state_norm", "standard_order", "prefer_slots"
+
 
 @pytest.mark.parametrize("name", RECIPE_NAMES)
 def test_built_in_recipes_name_a_known_data_set(name):
@@ -25,7 +27,16 @@ def test_the_papers_recipes_have_its_settings():
         assert (recipe.learning_rate, recipe.encoder_learning_rate, recipe.batch_size) == (5e-5, 5e-5, 16)
         assert (recipe.kl_weight, recipe.mutual_weight, recipe.distillation_weight) == (1, 0.005, 0)
         assert not recipe.share_forward
+        assert not any(getattr(recipe, key) for key in _BETTER)
+        assert recipe.decoder_gain == 1
     assert (math23k.epochs, math23k.quantity_tokens, ape210k.epochs, ape210k.quantity_tokens) == (80, 15, 50, 28)
+
+
+@pytest.mark.parametrize("name", ["esib-quick", "esib-demo", "esib-english", "esib-math23k-quick"])
+def test_our_own_recipes_have_the_settings_that_measured_better(name):
+    recipe = load_recipe(name)
+    assert all(getattr(recipe, key) for key in _BETTER)
+    assert recipe.decoder_gain == 4
 
 
 def test_a_file_builds_on_a_base_and_options_win(tmp_path):

@@ -11,8 +11,9 @@ from small_runs import RUNS, crashed_run, outcome, run
 from esib_fast import InputError, Solver, train
 from esib_fast.cli import main
 from esib_fast.data import read_rows
+from esib_fast.recipes import load_recipe
 from esib_fast.saved.model import load_model
-from esib_fast.training.model.fine_tuning import widened_model
+from esib_fast.training.model.fine_tuning import inherited_recipe, widened_model
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -80,3 +81,29 @@ def test_a_start_that_does_not_fit_is_refused(tmp_path, monkeypatch, start, sett
     with pytest.raises(InputError, match=message):
         train("esib-demo", "new", train=ROWS, start_from=start, settings=settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_fine_tuning_keeps_a_row_whose_constant_is_rare(tmp_path):
+    rows = [*ROWS[:2], {"question": "How many hours are 3 days?", "equation": "x = 3 * 24"}]
+    results = train("esib-demo", tmp_path, train=rows, start_from=SAVED / "esib", settings={"epochs": 1})
+    assert (results["training_problems"], results["left_out"]) == (3, [])
+    assert {77, 24} <= set(load_model(tmp_path).vocabulary.constants)
+
+
+def test_fine_tuning_lowers_nothing_of_a_model_unless_told_to():
+    able = {"checks": True, "prefer_slots": True, "standard_order": True, "max_numbers": 60, "max_length": 70}
+    start, plain = load_recipe("esib-demo", able), load_recipe("esib-math23k", {"max_tokens": 900})
+    kept = inherited_recipe(plain, start, {})
+    assert {key: getattr(kept, key) for key in able} == able
+    assert kept.max_tokens == 900
+    told = inherited_recipe(plain, start, {"checks"}, {"max_numbers"})
+    assert (told.checks, told.max_numbers, told.prefer_slots) == (False, 40, True)
+    solvable = load_recipe("ept-quick", {"selection": "solvable"})
+    assert inherited_recipe(load_recipe("ept-quick"), solvable, {}).selection == "solvable"
+
+
+def test_fine_tuning_starts_from_a_model_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: {"ada/sums": SAVED / "esib"}[name])
+    train("esib-demo", "new", train=ROWS, start_from="ada/sums", settings={"epochs": 1})
+    assert load_model(Path("new")).recipe.hidden_size == 8

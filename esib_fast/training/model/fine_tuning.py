@@ -24,7 +24,7 @@ def load_start(name: str | os.PathLike[str], out: Path) -> Model:
 
 
 def inherited_recipe(recipe: Recipe, start: Recipe, settings: Collection[str], in_file: Collection[str] = ()) -> Recipe:
-    """`recipe` with the saved model's shape and abilities. The user gave the keys `settings`, and wrote those `in_file`."""
+    """`recipe` with the saved model's shape and abilities. The user named `settings`, and wrote `in_file`."""
     if recipe.method != start.method:
         raise InputError(f"the model to start from has method = {start.method!r}, and the recipe {recipe.method!r}")
     shape = {key: getattr(start, key) for key in start.SHAPE}

@@ -1,0 +1,30 @@
+"""Label augmentation: a rule rewrites each gold label into a second one with the same answers.
+
+Either a second decoder learns it, and the loss is the mean of both decoders' losses; or one decoder learns both.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from esib_fast.algebra import Equation, apply_rule, bind_slots, unknowns
+from esib_fast.data import Problem
+from esib_fast.method import Example
+from esib_fast.recipes.base import TwoLabelRecipe
+
+Label = tuple[Equation, ...]
+
+
+def labels_of(problem: Problem, recipe: TwoLabelRecipe) -> tuple[Label, ...]:
+    """The gold label, then its rewritten form if the recipe has a rule."""
+    gold = bind_slots(problem.equations, problem.values)
+    if not recipe.rule:
+        return (gold,)
+    kept = recipe.rule == 4 and recipe.rule_4_single == "keep" and len(unknowns(gold)) == 1
+    return gold, gold if kept else apply_rule(recipe.rule, gold, problem.values)
+
+
+def for_each_decoder(examples: Sequence[Example], recipe: TwoLabelRecipe) -> Sequence[Example]:
+    """An example's target is a tuple with an entry for each label. To a single decoder, two labels are two examples."""
+    if not recipe.rule or recipe.decoder_count > 1:
+        return examples
+    return [replace(example, target=(target,)) for example in examples for target in example.target]
