@@ -46,7 +46,7 @@ def attempt(job: Job, device: str) -> Any:
 def run_on_devices(jobs: Mapping[str, Job], devices: Sequence[str]) -> dict[str, Any]:
     """The result or `Failure` of each job, by its name. Each device takes the next job when it is free.
 
-    After Ctrl-C or SIGTERM, each running job gets SIGTERM and the time to save a checkpoint. Ctrl-C then kills them.
+    After Ctrl-C, SIGTERM or SIGHUP, each running job gets SIGTERM and the time to save. Ctrl-C then kills them.
     """
     waiting, free, results = deque(jobs.items()), deque(devices), {}
     running: list[_Worker] = []

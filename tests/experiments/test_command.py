@@ -41,7 +41,13 @@ def experiment(cli, tmp_path, monkeypatch):
 def steps(monkeypatch):
     """The seed of each training step that is taken."""
     taken, step = [], Esib.step
-    monkeypatch.setattr(Esib, "step", lambda model, *rest: taken.append(model.recipe.seed) or step(model, *rest))
+
+    def counted(model, *rest):
+        if model.training:
+            taken.append(model.recipe.seed)
+        return step(model, *rest)
+
+    monkeypatch.setattr(Esib, "step", counted)
     return taken
 
 

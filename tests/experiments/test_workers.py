@@ -30,10 +30,12 @@ def test_jobs_run_at_once_and_a_failure_frees_its_device(jobs, tmp_path, caplog)
     assert "return 1 / 0" in caplog.text
 
 
-@pytest.mark.parametrize(("number", "stop"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)])
+@pytest.mark.parametrize(
+    ("number", "stop"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit), (signal.SIGHUP, SystemExit)]
+)
 def test_a_signal_lets_running_jobs_save_and_starts_no_more(jobs, tmp_path, request, number, stop):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
+    for own, handler in (signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, signal.SIG_DFL):
+        request.addfinalizer(partial(signal.signal, own, signal.signal(own, handler)))
     a, b, c = (tmp_path / name for name in "abc")
     work = {"a": partial(jobs.stop_parent, a, b, number), "b": partial(jobs.stop_parent, b, a, None)}
     with pytest.raises(stop):

@@ -1,4 +1,4 @@
-"""Holds Ctrl-C and SIGTERM back until a checkpoint is written."""
+"""Holds Ctrl-C, SIGTERM and SIGHUP back until a checkpoint is written."""
 
 import signal
 import threading
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
+
+from esib_fast.training.outputs.terminal import drop_lost_output
 
 
 class Interrupts:
@@ -18,8 +20,8 @@ class Interrupts:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in signal.SIGINT, signal.SIGTERM:
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+            for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # nohup ignores SIGHUP.
                     self._before[number] = signal.signal(number, self._receive)
         return self
 
@@ -30,6 +32,8 @@ class Interrupts:
             self.deliver(self.pending)
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGHUP:
+            drop_lost_output()
         # A scheduler and a launcher may each send SIGTERM, so a second one means no more than the first.
         if not self._held or number == self.pending == signal.SIGINT:
             self.deliver(number)

@@ -23,6 +23,7 @@ from esib_fast.saved.run import CHECKPOINT
 from esib_fast.training.callbacks import Callbacks, Run
 from esib_fast.training.data.batches import own_part, prefetched, seed_step
 from esib_fast.training.data.epochs import Epochs
+from esib_fast.training.loop.divergence import diverged_losses
 from esib_fast.training.loop.interrupts import Interrupts
 from esib_fast.training.loop.selection import ModelSelection
 from esib_fast.training.optimization.learner import Optimizers
@@ -36,7 +37,7 @@ from esib_fast.training.scores import validation_scores
 
 _log = logging.getLogger(__name__)
 
-_TIME_IS_UP = 1  # Below the numbers of the signals, which win over it.
+_NOT_DUE, _TIME_IS_UP = -1, 0  # Below the numbers of the signals, which win over them.
 
 
 class Loop:
@@ -174,7 +175,7 @@ class Loop:
                     if is_ending:
                         return
         except FloatingPointError as error:
-            raise self._diverged(error) from None
+            raise self._diverged(f"{error} not finite") from None
 
     def _steps_on(self, batches: Sequence[Sequence[Example]]) -> Iterator[Callable[[], dict[str, Tensor]]]:
         """Each gives its loss terms and the learner's measures.
@@ -221,8 +222,8 @@ class Loop:
 
     def _checkpoint_if_due(self, anyway: bool) -> None:
         late = time.monotonic() - self._checkpoint_time >= self._output.checkpoint_seconds
-        reason = self._world.maximum(self._interrupts.pending or (_TIME_IS_UP if late else 0))
-        if not (reason or anyway):
+        reason = self._world.maximum(self._interrupts.pending or (_TIME_IS_UP if late else _NOT_DUE))
+        if reason == _NOT_DUE and not anyway:
             return
         checkpoint = Checkpoint(self._model, self._manifest, self._state())
         self._world.on_rank_zero(lambda: self._save(checkpoint))
@@ -237,11 +238,20 @@ class Loop:
         try:
             self._writer.start(checkpoint, self._journal.steps)
         except FloatingPointError as error:
-            raise self._diverged(error) from None
+            raise self._diverged(f"{error} not finite") from None
 
-    def _diverged(self, where: FloatingPointError) -> InputError:
+    def _save_model(self, validation: Validation) -> None:
+        """Right answers show that the last update was sound. Without any, its loss has to."""
+        self._writer.wait()
+        if not any(scores.answer_accuracy for scores in validation.valid.values()):
+            batch = self._epochs.batches(1)[0]
+            if losses := diverged_losses(self._model, batch, self._journal.first_means):
+                raise self._diverged(f"after its update, {' and '.join(losses)}")
+        save_model(self._model, self._output.folder)
+
+    def _diverged(self, sign: str) -> InputError:
         return InputError(
-            f"training diverged by step {self._run.step}, in epoch {self._run.epoch}: {where} not finite. "
+            f"training diverged by step {self._run.step}, in epoch {self._run.epoch}: {sign}. "
             "Lower learning_rate and encoder_learning_rate, or set clip_norm."
         )
 
@@ -255,7 +265,6 @@ class Loop:
                 record = {"valid": validation.valid} | ({"sources": sources} if sources else {})
                 self._journal.record(self._run.epoch, msgspec.to_builtins(record))
             if self._selection.add(validation):
-                self._world.on_rank_zero(self._writer.wait)
-                self._world.on_rank_zero(lambda: save_model(self._model, self._output.folder))
+                self._world.on_rank_zero(lambda: self._save_model(validation))
             if data.valid:
                 self._notify("on_validation_end", msgspec.to_builtins(validation.valid))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, Self, TextIO, cast
 
 import torch
 from rich.console import Console
@@ -22,6 +22,7 @@ from esib_fast.saved.checkpoint import JournalState
 from esib_fast.saved.run import BOARD, METRICS
 from esib_fast.training.optimization.learner import GRADIENT_NORM
 from esib_fast.training.outputs.folder import Output, clear_board
+from esib_fast.training.outputs.terminal import Losable, drop_lost_output
 from esib_fast.training.processes import World
 
 _log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class Journal:
         self._started = self._last_line = time.monotonic()
         self._problems, self._last_record = 0, self._started
         self.steps = 0
-        console = Console(stderr=True)
+        console = Console(file=cast(TextIO, Losable(sys.stderr)))
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
         hidden = bool(world.rank) or not console.is_terminal
         self._bar = Progress(*columns, "left", console=console, transient=True, disable=hidden)
@@ -73,6 +74,7 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
+            drop_lost_output()
             self._bar.stop()
         if self._board:
             with suppress(OSError):  # Every record was flushed, or its failure reported.
@@ -106,6 +108,10 @@ class Journal:
         """Whether a step since the last record has measured its gradient's norm."""
         steps: list[Mapping[str, Any]] = [*self._unrecorded, *self._unread]
         return any(name.endswith(f"/{GRADIENT_NORM}") for step in steps for name in step)
+
+    @property
+    def first_means(self) -> dict[str, float]:
+        return next((record for record in self._records if "learning_rate" in record), {})
 
     def take_means(self) -> dict[str, float]:
         """Of the steps since the last call, with their speed, and the most memory that the process has held so far."""
