@@ -1,6 +1,7 @@
 """The pinned copy of each public file, and fetching it. The package ships none of the data."""
 
 import hashlib
+import io
 import os
 import tomllib
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from esib_fast.errors import InputError
 
@@ -87,27 +89,26 @@ def download(source: Source) -> None:
 
     target = data_folder() / source.file
     files = pooch.Pooch(data_folder(), "", {source.file: source.sha256}, {source.file: source.url}, _RETRIES)
-    over_http = pooch.HTTPDownloader(progressbar=_SizeLimit(), chunk_size=1 << 16, timeout=_TIMEOUT_S)
-    is_http = source.url.startswith(("http:", "https:"))
+
+    def save(url: str, path: str, _: object) -> None:
+        if not url.startswith(("http:", "https:")):
+            urlretrieve(url, path)
+            return
+        with _LimitedFile(io.FileIO(path, "w")) as file:
+            pooch.HTTPDownloader(chunk_size=1 << 16, timeout=_TIMEOUT_S)(url, file, files)
+
     try:
-        files.fetch(source.file, downloader=over_http if is_http else lambda url, path, _: urlretrieve(url, path))
+        files.fetch(source.file, downloader=save)
     except (RequestException, URLError, ValueError) as error:
         advice = f"Set ESIB_FAST_MIRROR to a mirror, or save the file yourself as {target}"
         raise InputError(f"cannot download {source.url}: {str(error).rstrip('.')}. {advice}") from None
     target.chmod(target.parent.stat().st_mode & 0o666)  # pooch leaves it readable by its owner alone
 
 
-class _SizeLimit:
-    """Stands in for pooch's progress bar, to stop an answer that has no end."""
+class _LimitedFile(io.BufferedWriter):
+    """Stops an answer that has no end."""
 
-    size = 0
-
-    def update(self, size: int) -> None:
-        self.size += size
-        if self.size > _MAX_BYTES:
+    def write(self, chunk: Any, /) -> int:
+        if self.tell() + len(chunk) > _MAX_BYTES:
             raise ValueError("it is far larger than the pinned file")
-
-    def reset(self) -> None:
-        self.size = 0
-
-    close = reset
+        return super().write(chunk)

@@ -25,6 +25,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         time.sleep(self.server.delay)
         self.send_response(503 if len(self.server.requests) <= self.server.failures else self.server.status)
+        if self.server.chunks:
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+            self.wfile.writelines(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in [*self.server.chunks, b""])
+            return
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
         self.wfile.write(self.server.body)
@@ -42,6 +47,7 @@ def mirror(monkeypatch, tmp_path):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.body = [], 200, CONTENT
         server.failures = server.delay = 0
+        server.chunks = []
         monkeypatch.setenv("ESIB_FAST_MIRROR", f"http://127.0.0.1:{server.server_port}/raw/")
         monkeypatch.setenv("ESIB_FAST_DATA", str(tmp_path / "data"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -101,6 +107,14 @@ def test_an_answer_past_the_size_limit_is_cut_off(mirror, monkeypatch):
     with pytest.raises(InputError, match="far larger than the pinned file"):
         fetch_dataset("ape210k")
     assert files_kept() == []
+
+
+def test_the_size_limit_counts_bytes_however_they_arrive(mirror, monkeypatch):
+    mirror.chunks = [b"x" * 4096] * 2200  # the size of Math23K
+    content = b"".join(mirror.chunks)
+    for file in DATASETS["ape210k"].files:
+        monkeypatch.setitem(sources(), file, replace(sources()[file], sha256=hashlib.sha256(content).hexdigest()))
+    assert [path.stat().st_size for path in fetch_dataset("ape210k")] == [len(content)] * 2
 
 
 def test_loads_at_the_same_time_fetch_once(mirror, capsys):
