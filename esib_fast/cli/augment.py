@@ -15,14 +15,16 @@ _RULE_HELP = ", ".join(f"{number} {name}" for number, name in RULES.items()) + "
 
 
 def augment(
-    file: Annotated[str, typer.Argument(help="A file of problems with equations, or - for standard input.")],
+    file: Annotated[
+        str, typer.Argument(help="A file with equations, a folder for its train split, or - for standard input.")
+    ],
     rule: Annotated[int, typer.Option(min=min(RULES), max=max(RULES), help=_RULE_HELP)],
     field: options.Field = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Rewrite each problem's equations into others with the same solutions, as JSON lines."""
     records = changed = unlabelled = 0
-    for problem in iter_problems(file, fields=options.parse_fields(field), encoding=encoding):
+    for problem in iter_problems(file, fields=options.parse_fields(field), encoding=encoding, split="train"):
         values = problem.values
         label = bind_slots(problem.equations, values)
         rewritten = apply_rule(rule, label, values)

@@ -24,10 +24,13 @@ FileArgument = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, Excel, JSON, JSON lines, XML or plain text; a folder of splits; - for standard input.",
+        help="CSV, TSV, Excel, JSON, JSON lines, Parquet, XML or plain text; a folder of splits; - for standard input.",
     ),
 ]
 WordsOption = Annotated[bool, typer.Option("--words/--no-words", help="Read number words, not only digits.")]
+SplitOption = Annotated[
+    str | None, typer.Option(metavar="train|valid|test", help="Read only this split of a folder, not all of them.")
+]
 
 
 def check(
@@ -39,22 +42,27 @@ def check(
     words: WordsOption = True,
     encoding: options.Encoding = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
+    split: SplitOption = None,
 ) -> None:
     """Report faulty records, equations that disagree with their answers, constants, lengths and duplicates."""
     fields = options.parse_fields(field)
     others = None if against is None else iter_problems(against, words=words, fields=fields, encoding=encoding)
-    report = check_problems(iter_problems(file, words=words, fields=fields, encoding=encoding), others)
+    report = check_problems(iter_problems(file, words=words, fields=fields, encoding=encoding, split=split), others)
     if not report.records:
         raise no_problems(file)
     print(json.dumps(msgspec.to_builtins(report)) if as_json else "\n".join(_describe(report, against)))
 
 
 def convert(
-    file: FileArgument, field: options.Field = None, words: WordsOption = True, encoding: options.Encoding = None
+    file: FileArgument,
+    field: options.Field = None,
+    words: WordsOption = True,
+    encoding: options.Encoding = None,
+    split: SplitOption = None,
 ) -> None:
     """Write the problems as JSON lines, with the numbers found in each text. A faulty record gets an "error"."""
     records = faulty = 0
-    for problem in iter_problems(file, words=words, fields=options.parse_fields(field), encoding=encoding):
+    for problem in iter_problems(file, words=words, fields=options.parse_fields(field), encoding=encoding, split=split):
         print_json(canonical_record(problem), flush=file == "-")
         records, faulty = records + 1, faulty + bool(problem.error)
         if problem.error and faulty <= _SHOWN_ISSUES:

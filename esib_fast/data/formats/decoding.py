@@ -1,57 +1,36 @@
-"""Bytes to text. charset-normalizer names the encoding, unless the user did."""
+"""Bytes to text. chardet names the encoding, unless the user did."""
 
 import codecs
 import io
 import logging
 from collections.abc import Iterator
+from itertools import chain
 
 from esib_fast.errors import InputError
 
 CHUNK = 1 << 16
 
-_CANDIDATES = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
-_SAMPLE_BYTES = 2048
+# Not Windows-1251, which chardet prefers to Windows-1252 for `12 × 4`.
+_CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp1252"]
+_LOOK_AHEAD = 1 << 16
 
 _logger = logging.getLogger(__name__)
 
 
-def find_encoding(stream: io.BufferedReader, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    sample = _sample(stream)
-    # Sums are mostly symbols, which the default threshold takes for noise.
-    match = from_bytes(
-        sample, steps=1, chunk_size=len(sample), threshold=1.0, cp_isolation=_CANDIDATES, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise InputError(f"{name}: not a text file in UTF-8, UTF-16, GB18030 or Windows-1252; name it with --encoding")
-    if match.encoding not in ("ascii", "utf_8") and not match.bom:
-        _logger.warning("%s: read as %s; if that is wrong, give --encoding", name, match.encoding)
-    return match.encoding
+def blocks_of(stream: io.BufferedIOBase, size: int | None = None) -> Iterator[bytes]:
+    """The next `size` bytes, or all, each block as soon as it has arrived."""
+    while block := stream.read1(CHUNK if size is None else min(CHUNK, size)):
+        size = size and size - len(block)
+        yield block
 
 
-def _sample(stream: io.BufferedReader) -> bytes:
-    """The file's start and its first stretches that are not ASCII, which stand in for a file of any size."""
-    sample = bytearray(stream.read(128))
-    while len(sample) < _SAMPLE_BYTES and (block := stream.read(128)):
-        if not (sample[-1:] + block).isascii():
-            sample += block
-        elif (ahead := stream.peek(CHUNK)).isascii():
-            stream.read(len(ahead) // 4 * 4)
-    # A character must not be cut in two, and no candidate has a byte below "0" inside one.
-    while sample[-1:] >= b"0" and len(sample) < 16 * CHUNK and (block := stream.read(4)):
-        sample += block
-    stream.seek(0)
-    return bytes(sample)
-
-
-def decode(stream: io.BufferedIOBase, name: str, encoding: str) -> Iterator[str]:
-    """The text in pieces, each as soon as it has arrived, with every line ending as `\\n`."""
+def decode(blocks: Iterator[bytes], name: str, encoding: str | None, live: bool) -> Iterator[str]:
+    """The text in pieces, with every line ending as `\\n`. The writer of a `live` stream may await our answer."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     line = 1
     try:
-        "".encode(encoding)  # refuses a codec that is not for text, such as zlib
-        for piece in codecs.iterdecode(iter(lambda: stream.read1(CHUNK), b""), encoding):
+        "".encode(encoding or "ascii")  # refuses a codec that is not for text, such as zlib
+        for piece in codecs.iterdecode(blocks, encoding) if encoding else _decode_unnamed(blocks, name, live):
             # A byte-order mark also turns up in the middle of files that were joined, and ^Z ends a DOS file.
             text = newlines.decode(piece).replace("\ufeff", "").replace("\x1a", "")
             line += text.count("\n")
@@ -63,3 +42,28 @@ def decode(stream: io.BufferedIOBase, name: str, encoding: str) -> Iterator[str]
         raise InputError(f"{name}, line {line}: {reason}; save it all as UTF-8, or give --encoding") from None
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{name}: cannot be read as {encoding!r}: {error}") from None
+
+
+def _decode_unnamed(blocks: Iterator[bytes], name: str, live: bool) -> Iterator[str]:
+    """ASCII leaves nothing to choose, so the choice waits for the first other byte, however late that comes."""
+    for block in blocks:
+        if block.isascii() and b"\0" not in block:
+            yield block.decode("ascii")
+            continue
+        enough = len(block) + _LOOK_AHEAD
+        while len(block) < enough and not (live and block.endswith(b"\n")) and (more := next(blocks, b"")):
+            block += more
+        yield from codecs.iterdecode(chain([block], blocks), _detect(block, name))
+
+
+def _detect(block: bytes, name: str) -> str:
+    import chardet
+
+    # chardet's statistics see 16 KB at most, which lines of ASCII would fill. Zero bytes mean UTF-16 or UTF-32.
+    lines = block if b"\0" in block else b"".join(line for line in block.splitlines(True) if not line.isascii())
+    encoding = chardet.detect(lines, include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+    if encoding is None:
+        raise InputError(f"{name}: not a text file in UTF-8, UTF-16, GB18030, Big5 or Windows-1252; give --encoding")
+    if encoding not in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        _logger.warning("%s: read as %s; if that is wrong, give --encoding", name, encoding)
+    return encoding

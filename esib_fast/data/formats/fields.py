@@ -18,6 +18,7 @@ _NAMES = {
     "id": "id iindex problemid questionid qid uid index no 编号 序号 题号",
     "body": "body story context",
     "numbers": "numbers",
+    "doubts": "doubts",
     "options": "options choices",
     "correct": "correct",
 }

@@ -8,7 +8,8 @@ from esib_fast.errors import InputError
 _KINDS = (
     (b"\xd0\xcf\x11\xe0", "an old (.xls) or password-protected Office file; save it as .xlsx or CSV"),
     (b"%PDF-", "a PDF; copy its problems into a text file"),
-    (b"PAR1", "a Parquet file; export it as CSV or JSON lines"),
+    (b"PAR1", "Parquet, which cannot be read from a pipe or from gzip; name the .parquet file itself"),
+    (b"\xff\xff\xff\xff", "an Arrow file, as `save_to_disk` writes it; save the data set with `to_parquet`"),
     (b"{\\rtf", "a rich text (RTF) file; save it as plain text"),
     (b"\xfd7zXZ", "compressed with xz; unpack it first"),
     (b"BZh91AY", "compressed with bzip2; unpack it first"),

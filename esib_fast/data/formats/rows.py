@@ -24,11 +24,16 @@ def read_rows(
     if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
         raise InputError(f"{name} must be a file, a list of dicts or one split of a Dataset, not {type(rows).__name__}")
     items, own_names = list(rows), check_fields(fields)
-    records = without_markers(object_records(_objects(items, name, own_names), name, own_names), False, typed=False)
+    records = row_records(items, name, own_names)
     return [
         reread(item, words) if isinstance(item, Problem) else from_record(next(records), str(number), name, words)
         for number, item in enumerate(items, 1)
     ]
+
+
+def row_records(rows: Iterable[Any], name: str, own_names: FieldNames) -> Iterator[Record]:
+    """A record for each of `rows` that is not a `Problem` already."""
+    return without_markers(object_records(_objects(rows, name, own_names), name, own_names), False, typed=False)
 
 
 def _objects(items: Iterable[Any], name: str, own_names: FieldNames) -> Iterator[tuple[int, Any] | Record]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from esib_fast.data.formats.files import read_problems
-from esib_fast.data.formats.folders import parallel_lists, split_files
+from esib_fast.data.formats.files import no_problems, read_problems, shard_problems
+from esib_fast.data.formats.folders import UNDIVIDED, split_files
 from esib_fast.data.problem import Problem
 from esib_fast.data.public.catalogue import DATASET_NAMES, DATASETS, MIXTURE_NAMES, Dataset
 from esib_fast.data.public.sources import Source, data_folder, download, is_intact, sole_fetcher, sources
@@ -42,9 +42,9 @@ def load_dataset(
     fields: Mapping[str, str] | None = None,
     encoding: str | None = None,
 ) -> Splits:
-    """One of `DATASET_NAMES`, fetched if it is not in the data folder yet, or a folder such as MWPToolkit's.
+    """One of `DATASET_NAMES`, fetched if it is not in the data folder yet, or a folder of splits.
 
-    `encoding` is that of a folder's files. The named data sets are UTF-8.
+    A folder that is not divided is all `train`. `encoding` is that of a folder's files. The named data sets are UTF-8.
     """
     read = partial(read_problems, words=words, fields=fields)
     if isinstance(name, str) and name in MIXTURE_NAMES:
@@ -54,9 +54,17 @@ def load_dataset(
         _fetch_files(name, lambda source: (folder / source.file).is_file())
         return Splits(lambda split: dataset.split(split, [folder / file for file in dataset.files], read))
     if Path(name).is_dir():
-        paths = {"train": Path(name)} if parallel_lists(Path(name)) else split_files(Path(name))
-        read = partial(read, encoding=encoding)
-        return Splits(lambda split: read(paths[split]) if split in paths else [])
+        found = split_files(Path(name))
+        if UNDIVIDED in found:
+            return Splits(lambda split: read(name, encoding=encoding) if split == "train" else [])
+
+        def read_split(split: str) -> list[Problem]:
+            problems = list(shard_problems(found.get(split, ()), words=words, fields=fields, encoding=encoding))
+            if split in found and not problems:
+                raise no_problems(found[split][0])
+            return problems
+
+        return Splits(read_split)
     raise InputError(f"{os.fspath(name)!r} is neither a folder nor a data set; those are {', '.join(DATASET_NAMES)}")
 
 

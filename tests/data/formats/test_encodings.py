@@ -3,19 +3,18 @@
 import gzip
 import io
 import json
+import os
 import sys
 
 import pytest
 
-from esib_fast.data import read_problems
-from esib_fast.data.formats.decoding import decode, find_encoding
+from esib_fast.data import iter_problems, read_problems
 from esib_fast.errors import InputError
 
 CHINESE = "小明有3个苹果，又买了4个，一共几个？"
 OTHER_ENCODINGS = [
     ("У Маши было 3 яблока.", "cp1251"),
     ("りんごが3個あります。", "shift_jis"),
-    ("小明有3個蘋果，吃了一個，還剩下多少個？", "big5"),
     ("Renée has 3 cafés.", "mac_roman"),
 ]
 
@@ -28,6 +27,8 @@ OTHER_ENCODINGS = [
         ("Zoë has £4.", "cp1252"),
         ("Jürgen hat 5 Äpfel und ißt 2. Wie viele bleiben übrig?", "cp1252"),
         ("Ann eats ½ of 8 pies.", "cp1252"),
+        ("12 × 4 = ?", "cp1252"),
+        ("小明有3個蘋果，吃了一個，還剩下多少個？", "big5"),
         (CHINESE, "gb18030"),
         ("3加4等于几？", "gb18030"),
     ],
@@ -40,14 +41,36 @@ def test_a_file_of_one_line(write, text, legacy):
 @pytest.mark.parametrize("encoding", ["utf-8", "gb18030", "utf-16-le"])
 def test_the_sample_never_ends_inside_a_character(write, encoding):
     for shift in range(4):
-        texts = ["a" * shift + CHINESE] + [CHINESE] * 100
+        texts = ["a" * shift + CHINESE] + [CHINESE * 20] * 300
         assert [problem.text for problem in read_problems(write("\n".join(texts), encoding=encoding))] == texts
 
 
 @pytest.mark.parametrize("text", ["Ann has 3 pens \ufffd and 4.", "Tom\ufffds caf\ufffd has 3 cups and 4 plates."])
 def test_a_replacement_character_is_valid_utf_8(write, text):
-    with open(write(text), "rb") as stream:
-        assert "".join(decode(stream, "the file", find_encoding(stream, "the file"))) == text
+    assert [problem.text for problem in read_problems(write(text))] == [text]
+
+
+@pytest.mark.parametrize(
+    "text", ["12 × 4 = ?", "Add ½ and ¾.", "3×4=？", "8 ÷ 2", "5²", "OTTO hat 3 Äpfel.", "BM zahlt 3 €.", "5", "£5"]
+)
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_valid_utf_8_is_read_as_such(read, caplog, text, end):
+    assert ([problem.text for problem in read(text + end)], caplog.text) == ([text], "")
+
+
+@pytest.mark.parametrize("name", ["Ann", "Zoë"])
+def test_colour_codes(read, caplog, name):
+    [problem] = read(f"\x1b[1m\x1b[32m{name}\x1b[0m: \x1b[31m3\x1b[0m + \x1b[31m4\x1b[0m\n")
+    assert (problem.text, caplog.text) == (f"{name}: 3 + 4", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Zoë has £4.", "utf-8"), ("Zoë has £4.", "cp1252"), (CHINESE, "gb18030")]
+)
+def test_one_line_with_accents_late_in_a_large_file(write, text, encoding):
+    plain = json.dumps({"text": "Add 3 and 4.", "note": "plain words " * 400}) + "\n"
+    path = write(plain * 100 + f'{{"text": "{text}"}}\n' + plain * 20, encoding=encoding)
+    assert read_problems(path)[100].text == text
 
 
 @pytest.mark.parametrize(("text", "encoding"), OTHER_ENCODINGS)
@@ -59,7 +82,7 @@ def test_a_named_encoding(write, text, encoding):
 @pytest.mark.parametrize(
     "content",
     [text.encode(encoding) for text, encoding in OTHER_ENCODINGS] + ["Zoë paid €3.\n".encode() + b"Zo\xeb has 4.\n"],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_doubtful_encoding_is_never_silent(cli, write, caplog, content):
     _, _, err = cli("data", "convert", write(content))
@@ -77,15 +100,25 @@ def test_a_byte_that_does_not_fit(read):
         read(b"Ann has 3.\nZo\xeb has 4.\n", encoding="utf-8")
 
 
-def test_standard_input_is_utf_8_unless_named(monkeypatch):
+def test_standard_input(monkeypatch):
     def piped(content, **options):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
         return read_problems("-", **options)[0].text
 
     assert piped("12×4=".encode()) == piped(gzip.compress("12×4=".encode())) == "12×4="
-    assert piped(CHINESE.encode("gb18030"), encoding="gb18030") == CHINESE
+    assert piped(CHINESE.encode("gb18030")) == piped(CHINESE.encode("utf-16")) == CHINESE
     with pytest.raises(InputError, match=r"standard input, line 1: .* --encoding"):
-        piped(CHINESE.encode("gb18030"))
+        piped(CHINESE.encode("gb18030"), encoding="utf-8")
+
+
+def test_a_line_on_a_pipe_is_decoded_before_the_next_arrives(monkeypatch):
+    reading, writing = os.pipe()
+    with open(reading) as source, open(writing, "wb", buffering=0) as sink:
+        monkeypatch.setattr(sys, "stdin", source)
+        problems = iter_problems("-")
+        for text in "Add 3 and 4.", "12 × 4 = ?", CHINESE:
+            sink.write(f"{text}\n".encode())
+            assert next(problems).text == text
 
 
 @pytest.mark.parametrize("command", ["data convert", "augment --rule 1"])

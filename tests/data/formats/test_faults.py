@@ -111,8 +111,7 @@ def test_a_broken_first_json_line(read):
         (archive("problems.csv"), "zip archive but no .xlsx"),
         (archive("xl/workbook.xml"), "workbook is damaged"),
         (gzip.compress(GOOD_LINE.encode() * 50)[:-9], "gzip data is damaged or cut short"),
-        ("У Маши было 3 яблока.\n".encode("cp1251"), "not a text file in UTF-8.*--encoding"),
-        ("小明有3個蘋果，吃了一個，還剩下多少個？\n".encode("big5"), "not a text file in UTF-8.*--encoding"),
+        (b"\x89\x01\x02\x03", "not a text file in UTF-8.*--encoding"),
     ],
     ids=lambda value: "bytes" if isinstance(value, bytes) else ascii(value[:30]),  # An archive's hold its time.
 )

@@ -21,7 +21,7 @@ def test_a_folder_of_splits(write, tmp_path):
     ]
     assert len(read_problems(tmp_path)) == 3
     write("text\nAdd 5\n", "train.csv")
-    with pytest.raises(InputError, match=r"both trainset\.json and train\.csv"):
+    with pytest.raises(InputError, match=r"both train\.csv and trainset\.json"):
         load_dataset(tmp_path)
 
 
