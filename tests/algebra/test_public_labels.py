@@ -30,7 +30,7 @@ def problems(data_folder):
     return {name: [p for file in files for p in read_problems(data_folder / file)] for name, files in FILES.items()}
 
 
-@pytest.mark.parametrize(("name", "count"), [("draw", 999), ("draw-templates", 992), ("alg514", 504), ("hmwp", 5402)])
+@pytest.mark.parametrize(("name", "count"), [("draw", 999), ("draw-templates", 992), ("alg514", 504), ("hmwp", 5405)])
 def test_gold_labels_give_the_gold_answers(problems, name, count):
     failed = [p.id for p in problems[name] if not gold_agrees(p.equations, p.values, p.answers)]
     assert len(problems[name]) - len(failed) == count, failed
