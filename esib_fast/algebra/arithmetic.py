@@ -1,27 +1,44 @@
 """Exact evaluation with bounded cost."""
 
-import decimal
-import math
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 
-from esib_fast.algebra.errors import EvaluationError
-from esib_fast.algebra.expression import Expression, Number, Operation, Slot
-from esib_fast.algebra.limits import MAX_BITS, PRECISION
+from esib_fast.algebra.errors import EvaluationError, Irrational
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, Unknown
+from esib_fast.algebra.limits import MAX_BITS, TIME_LIMIT
+from esib_fast.algebra.precision import WORKING_DIGITS, bounded, power, rounded, rounded_power, simple_fraction
+from esib_fast.algebra.sandbox import solve_in_worker
 
-_MAX_RESULT_DIGITS = int(MAX_BITS * math.log10(2))
-TOO_LARGE = f"a result needs more than {_MAX_RESULT_DIGITS:,} digits"
+_ROUNDING, _LARGEST_ERROR = Fraction(10, 10**WORKING_DIGITS), Fraction(1, 10**75)
 
 
 def evaluate(expression: Expression, values: Sequence[Fraction] = ()) -> Fraction:
     """The value of an expression without unknowns, where `values[i]` fills `Slot(i)`.
 
-    It is exact, except for powers that are irrational or have too many digits: see `power`.
+    It has `PRECISION` digits if it is irrational or holds a power with too many digits, and is exact otherwise.
     """
     try:
-        return _evaluate(expression, values)
+        return value_within(expression, values, TIME_LIMIT)
     except RecursionError:
         raise EvaluationError("the expression is nested too deeply") from None
+    except TimeoutError:
+        raise EvaluationError(f"its roots were not simplified in {TIME_LIMIT:g} s") from None
+
+
+def value_within(expression: Expression, values: Sequence[Fraction], seconds: float) -> Fraction:
+    """As `evaluate`. Roots that seem to cancel are left to sympy, for so many seconds."""
+    try:
+        return _evaluate(expression, values)
+    except Irrational:
+        folded = fold(expression, values)
+    with suppress(Irrational):
+        value, error = _estimate(folded)
+        return rounded(value) if error else value
+    result = solve_in_worker([Equation(Unknown("x"), folded)], ("x",), seconds)
+    if not result.solutions:
+        raise EvaluationError(result.reason)
+    return result.answers[0]
 
 
 def _evaluate(node: Expression, values: Sequence[Fraction]) -> Fraction:
@@ -34,15 +51,46 @@ def _evaluate(node: Expression, values: Sequence[Fraction]) -> Fraction:
     raise EvaluationError(f"{node.name[:40]!r} has no value")
 
 
+def _estimate(node: Expression) -> tuple[Fraction, Fraction]:
+    """The value and a bound on its relative error; `Irrational` if a step may be 0, or another fraction, in disguise.
+
+    Beams are full of roots that mean nothing, and nearly all are settled here, far sooner than by sympy.
+    """
+    if not isinstance(node, Operation):
+        return _evaluate(node, ()), Fraction(0)
+    operator, (left, left_error), (right, right_error) = node.operator, _estimate(node.left), _estimate(node.right)
+    try:
+        value = bounded(power(left, right, WORKING_DIGITS)) if operator == "^" else apply(operator, left, right)
+    except Irrational:
+        value = rounded_power(left, right, WORKING_DIGITS)
+        if not (left_error or right_error):
+            return value, _ROUNDING
+    is_absorbed = operator not in "+-" and (not left or not right or (operator, left, left_error) == ("^", 1, 0))
+    if is_absorbed or not (left_error or right_error):
+        return value, Fraction(0)
+    if simple_fraction(value) is not None or (operator == "^" and left < 0 and right_error):
+        raise Irrational
+    if operator in "+-":
+        error = (abs(left) * left_error + abs(right) * right_error) / abs(value)
+    elif operator == "^":  # No base has a logarithm above MAX_BITS.
+        error = abs(right) * (left_error + MAX_BITS * right_error)
+    else:
+        error = left_error + right_error
+    if error > _LARGEST_ERROR:
+        raise Irrational
+    return rounded(value, WORKING_DIGITS), rounded(error + _ROUNDING, 2)
+
+
 def fold(node: Expression, values: Sequence[Fraction]) -> Expression:
-    """The same expression with each largest subtree without unknowns replaced by its value."""
+    """The same expression with each largest subtree without unknowns or irrational powers replaced by its value."""
     if isinstance(node, Slot):
         return Number(slot_value(node, values))
     if not isinstance(node, Operation):
         return node
     left, right = fold(node.left, values), fold(node.right, values)
     if isinstance(left, Number) and isinstance(right, Number):
-        return Number(apply(node.operator, left.value, right.value))
+        with suppress(Irrational):
+            return Number(apply(node.operator, left.value, right.value))
     if node.operator == "/" and right == Number(Fraction(0)):
         raise EvaluationError("division by zero")
     return Operation(node.operator, left, right)
@@ -69,75 +117,3 @@ def apply(operator: str, left: Fraction, right: Fraction) -> Fraction:
     if operator == "^":
         return bounded(power(left, right))
     raise EvaluationError(f"{operator!r} is not an operator")
-
-
-def bounded(value: Fraction) -> Fraction:
-    if _bits(value) > MAX_BITS:
-        raise EvaluationError(TOO_LARGE)
-    return value
-
-
-def _bits(value: Fraction) -> int:
-    numerator, denominator = value.as_integer_ratio()
-    return (abs(numerator) | denominator).bit_length()
-
-
-def power(base: Fraction, exponent: Fraction) -> Fraction:
-    """The real power, so (-8)^(1/3) = -2: exact if it is rational and fits `MAX_BITS`, else to `PRECISION` digits."""
-    if not base:
-        if exponent < 0:
-            raise EvaluationError("division by zero")
-        return Fraction(0 if exponent else 1)
-    if base < 0:
-        if exponent.denominator % 2 == 0:
-            raise EvaluationError("an even root of a negative number is not real")
-        return -power(-base, exponent) if exponent.numerator % 2 else power(-base, exponent)
-    if base == 1:
-        return base
-    root = exact_root(base, exponent.denominator)
-    if root is not None and (_bits(root) - 1) * abs(exponent.numerator) <= MAX_BITS:
-        result = root**exponent.numerator
-        if _bits(result) <= MAX_BITS:
-            return result
-    return _rounded_power(base, exponent)
-
-
-def _rounded_power(base: Fraction, exponent: Fraction) -> Fraction:
-    # The exponent multiplies the base's rounding error, so its size must be covered by the guard digits.
-    if abs(exponent) > 10**20:
-        raise EvaluationError(TOO_LARGE)
-    traps: list[type[decimal.DecimalException]] = [decimal.Overflow, decimal.Subnormal]
-    working = decimal.Context(prec=PRECISION + 30, traps=traps)
-    final = decimal.Context(prec=PRECISION, Emax=_MAX_RESULT_DIGITS, Emin=-_MAX_RESULT_DIGITS, traps=traps)
-    try:
-        result = working.power(working.divide(*base.as_integer_ratio()), working.divide(*exponent.as_integer_ratio()))
-        return Fraction(final.plus(result))
-    except decimal.DecimalException:
-        raise EvaluationError(TOO_LARGE) from None
-
-
-def rounded(value: Fraction) -> Fraction:
-    """`value` to `PRECISION` significant digits."""
-    return bounded(Fraction(decimal.Context(prec=PRECISION).divide(*value.as_integer_ratio())))
-
-
-def exact_root(value: Fraction, degree: int) -> Fraction | None:
-    """The `degree`-th root of `value` ≥ 0, if it is rational."""
-    if degree == 1:
-        return value
-    numerator, denominator = (_integer_root(part, degree) for part in value.as_integer_ratio())
-    return None if numerator is None or denominator is None else Fraction(numerator, denominator)
-
-
-def _integer_root(number: int, degree: int) -> int | None:
-    if number < 2:
-        return number
-    if degree >= number.bit_length():
-        return None
-    # Newton's method, from a floating-point estimate just above the root.
-    bits = math.log2(number) / degree
-    shift = max(0, int(bits) - 40)
-    root = (int(2 ** (bits - shift) * (1 + 1e-9)) + 1) << shift
-    while (better := ((degree - 1) * root + number // root ** (degree - 1)) // degree) < root:
-        root = better
-    return root if root**degree == number else None

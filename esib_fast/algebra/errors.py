@@ -20,3 +20,7 @@ class EvaluationError(InputError):
 
 class NonLinear(Exception):
     """An unknown is multiplied by an unknown, or stands in a divisor or a power. No fault of the input."""
+
+
+class Irrational(Exception):
+    """A power has no value among the fractions, so that arithmetic on them is not exact. No fault of the input."""

@@ -15,6 +15,9 @@ MAX_BITS = 4_096
 PRECISION = 60
 """Significant digits of a power or root that has no exact value within `MAX_BITS`."""
 
+TIME_LIMIT = 5.0
+"""Seconds to solve a system, unless the caller says otherwise."""
+
 MAX_SOLVER_MEMORY = 2**30
 """Bytes of address space for the process that runs sympy, where the system can enforce that."""
 

@@ -5,10 +5,11 @@ import time
 from collections.abc import Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.arithmetic import TOO_LARGE, apply, slot_value
-from esib_fast.algebra.errors import EvaluationError, NonLinear
+from esib_fast.algebra.arithmetic import apply, slot_value
+from esib_fast.algebra.errors import EvaluationError, Irrational, NonLinear
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
 from esib_fast.algebra.limits import MAX_BITS
+from esib_fast.algebra.precision import TOO_LARGE
 
 Form = tuple[dict[str, int], int, int]
 """(coefficients, constant, denominator) stands for (Σ coefficient · unknown + constant) / denominator."""
@@ -20,10 +21,10 @@ _HUGE = 1 << MAX_BITS
 
 
 def linear_form(equation: Equation, values: Sequence[Fraction]) -> Form | None:
-    """Left side minus right side, or None if that is not linear."""
+    """Left side minus right side, or None if that is not linear with rational coefficients."""
     try:
         return _add(_form(equation.left, values), _form(equation.right, values), -1)
-    except NonLinear:
+    except (NonLinear, Irrational):
         return None
 
 

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from itertools import zip_longest
 
-from esib_fast.algebra.arithmetic import bounded
+from esib_fast.algebra.precision import bounded
 
 Polynomial = list[Fraction]
 

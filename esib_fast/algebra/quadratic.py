@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.arithmetic import bounded, exact_root, power, rounded
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
 from esib_fast.algebra.linear import Row
 from esib_fast.algebra.polynomial import Polynomial, add, derivative, divide, gcd, multiply, subtract, trim
+from esib_fast.algebra.precision import WORKING_DIGITS, bounded, exact_root, rounded, rounded_power
 from esib_fast.algebra.result import Result, Status
 
 _MAX_DEGREE = 8
@@ -64,7 +64,7 @@ def _real_roots(monic: Polynomial) -> tuple[list[Fraction], bool]:
     if discriminant < 0:
         return [], True
     exact = exact_root(discriminant, 2)
-    spread = exact or power(discriminant, Fraction(1, 2))
+    spread = exact or rounded_power(discriminant, Fraction(1, 2), WORKING_DIGITS)
     # The smaller root comes from the product of the two, as subtracting would lose its digits.
     larger = middle + spread if middle >= 0 else middle - spread
     return [larger, product / larger], exact is not None

@@ -73,6 +73,8 @@ _idle: list[_Worker] = []
 
 def solve_in_worker(equations: Sequence[Equation], names: tuple[str, ...], seconds: float) -> Result:
     """Solve folded equations within `seconds`, not counting the start of a worker. Each thread gets its own worker."""
+    if seconds <= 0:  # It would only be killed, and have to start again.
+        raise TimeoutError
     seconds = min(seconds, _LONGEST_WAIT)
     request = pickle.dumps((equations, names, seconds))
     worker = None

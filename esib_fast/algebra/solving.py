@@ -1,32 +1,40 @@
 """Solving a system by the cheapest method that is exact for it."""
 
+import math
 import time
 from collections.abc import Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.arithmetic import bounded, evaluate, fold
+from esib_fast.algebra.arithmetic import fold, value_within
 from esib_fast.algebra.errors import EvaluationError
-from esib_fast.algebra.expression import Equation, Unknown, has_unknown, unknowns
-from esib_fast.algebra.linear import eliminate, linear_form
+from esib_fast.algebra.expression import Equation, Number, Unknown, explicit_expression, substitute, unknowns
+from esib_fast.algebra.limits import TIME_LIMIT
+from esib_fast.algebra.linear import Row, eliminate, linear_form
+from esib_fast.algebra.precision import bounded
 from esib_fast.algebra.quadratic import solve_quadratic
 from esib_fast.algebra.result import Result, Status
 from esib_fast.algebra.sandbox import solve_in_worker
 from esib_fast.errors import InputError
 
-TIME_LIMIT = 5.0
+__all__ = ["TIME_LIMIT", "solve_equations"]
 
 
 def solve_equations(
-    equations: Sequence[Equation], values: Sequence[Fraction] = (), time_limit: float = TIME_LIMIT
+    equations: Sequence[Equation],
+    values: Sequence[Fraction] = (),
+    time_limit: float = TIME_LIMIT,
+    *,
+    sympy_limit: float = math.inf,
 ) -> Result:
     """The real solutions, where `values[i]` fills `Slot(i)`. A faulty system gives a status, never an exception.
 
-    Unknowns are listed in order of first appearance. `time_limit` is in seconds and holds in any thread.
+    Unknowns are listed in order of first appearance. `time_limit` is in seconds and holds in any thread. Of it,
+    sympy gets at most `sympy_limit`, so that many systems can share a budget and the easy ones are still solved.
     """
     if not time_limit > 0:
         raise InputError(f"time_limit must be a positive number of seconds, not {time_limit}")
     try:
-        return _solve(equations, values, time.monotonic() + time_limit)
+        return _solve(equations, values, time.monotonic() + time_limit, min(time_limit, sympy_limit))
     except EvaluationError as error:
         return Result(Status.INVALID, unknowns(equations), reason=str(error))
     except RecursionError:
@@ -35,9 +43,10 @@ def solve_equations(
         return Result(Status.TIMEOUT, unknowns(equations), reason=f"not solved in {time_limit:g} s")
 
 
-def _solve(equations: Sequence[Equation], values: Sequence[Fraction], deadline: float) -> Result:
-    if len(equations) == 1 and isinstance(left := equations[0].left, Unknown) and not has_unknown(equations[0].right):
-        return Result(Status.SOLVED, (left.name,), ((bounded(evaluate(equations[0].right, values)),),))
+def _solve(equations: Sequence[Equation], values: Sequence[Fraction], deadline: float, sympy_limit: float) -> Result:
+    if (expression := explicit_expression(equations)) is not None:
+        name = equations[0].left.name if isinstance(equations[0].left, Unknown) else unknowns(equations)[0]
+        return Result(Status.SOLVED, (name,), ((bounded(value_within(expression, values, sympy_limit)),),))
     forms = [linear_form(equation, values) for equation in equations]
     linear = [form for form in forms if form is not None]
     if len(linear) < len(forms):
@@ -53,9 +62,18 @@ def _solve(equations: Sequence[Equation], values: Sequence[Fraction], deadline: 
         return Result(Status.NO_SOLUTION, names)
     if folded:
         rest = [equation for equation, form in zip(folded, forms, strict=True) if form is None]
-        result = solve_quadratic(rest, names, pivots, deadline)
-        return result or solve_in_worker(folded, names, max(0.0, deadline - time.monotonic()))
+        if result := solve_quadratic(rest, names, pivots, deadline):
+            return result
+        known = _known(pivots, names)  # An exponent may be among them.
+        system = [one if form else substitute(one, known) for one, form in zip(folded, forms, strict=True)]
+        return solve_in_worker(system, names, min(sympy_limit, deadline - time.monotonic()))
     if len(pivots) < len(names):
         return Result(Status.INFINITE, names)
     solution = [bounded(Fraction(-pivots[column][-1], pivots[column][column])) for column in range(len(names))]
     return Result(Status.SOLVED, names, (tuple(solution),))
+
+
+def _known(pivots: dict[int, Row], names: Sequence[str]) -> dict[str, Number]:
+    """The unknowns that the linear equations alone determine."""
+    alone = ((column, row) for column, row in pivots.items() if sum(map(bool, row[:-1])) == 1)
+    return {names[column]: Number(Fraction(-row[-1], row[column])) for column, row in alone}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.arithmetic import apply
+from esib_fast.algebra.arithmetic import evaluate, fold
 from esib_fast.algebra.binding import fill_slots
 from esib_fast.algebra.errors import EvaluationError
 from esib_fast.algebra.expression import (
@@ -13,6 +13,8 @@ from esib_fast.algebra.expression import (
     Operation,
     Slot,
     Unknown,
+    explicit_expression,
+    has_unknown,
     substitute,
     system_nodes,
     unknowns,
@@ -52,6 +54,11 @@ def _text(item: Expression | Equation) -> str:
     return to_infix(item, spell=short_number)
 
 
+def _is_root(node: Expression) -> bool:
+    is_constant_power = isinstance(node, Operation) and node.operator == "^" and not has_unknown(node)
+    return is_constant_power and isinstance(fold(node, ()), Operation)
+
+
 def _sum(terms: _Terms) -> Expression:
     total: Expression | None = None
     for coefficient, name in terms:
@@ -75,6 +82,10 @@ class _Page:
 
     def solve(self, equations: list[Equation]) -> bool:
         """Whether every unknown got its value."""
+        if explicit_expression(equations) is None and any(map(_is_root, system_nodes(equations))):
+            for equation in equations:  # Elimination with a root's digits could go astray.
+                self.write(_text(self._simplified(equation)))
+            return False
         isolated: list[Equation] = []  # Each gives an unknown in terms of those that were still open.
         while equations or isolated:
             equations = equations or [isolated.pop()]
@@ -129,9 +140,9 @@ class _Page:
         if not isinstance(node, Operation):
             return node
         left, right = self._fold(node.left), self._fold(node.right)
-        node = Operation(node.operator, left, right)
+        step = Operation(node.operator, left, right)
         if not (isinstance(left, Number) and isinstance(right, Number)):
-            return node
-        value = Number(apply(node.operator, left.value, right.value))
-        self.write(f"{_text(node)} = {_text(value)}")
+            return step
+        value = Number(evaluate(node))  # Not of the step, whose numbers may be rounded roots.
+        self.write(f"{_text(step)} = {_text(value)}")
         return value

@@ -1,29 +1,43 @@
-"""Non-linear systems with sympy. Only the worker process imports this module."""
+"""Systems with roots, and non-linear ones, with sympy. Only the worker process imports this module."""
 
+import math
 from collections.abc import Sequence
-from fractions import Fraction
 from itertools import product
 from typing import Any
 
 import sympy
 
-from esib_fast.algebra.arithmetic import bounded, rounded
+from esib_fast.algebra.constants import is_zero, real_power, settled, to_fraction
 from esib_fast.algebra.errors import EvaluationError
+from esib_fast.algebra.exponential import NO_METHOD, solve_exponential
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
 from esib_fast.algebra.limits import PRECISION
+from esib_fast.algebra.precision import WORKING_DIGITS, rounded
 from esib_fast.algebra.result import Result, Status
 
+Points = list[dict[Any, Any]] | None
+"""All real solutions, or None if a parameter is left free."""
+
 _TOLERANCE = sympy.Rational(1, 10 ** (PRECISION * 2 // 3))
+_HIGH_DEGREE, _MAX_DEGREE = 12, 36
 
 
 def solve_symbolic(equations: Sequence[Equation], names: tuple[str, ...]) -> Result:
-    """The real solutions of folded equations."""
+    """The real solutions of equations without slots."""
     system = _System(equations, names)
-    points = _solve_exponential(system) if system.exponential else _solve_polynomial(system)
+    zeros, symbols = [zero.xreplace(system.constants) for zero in system.zeros], system.symbols
+    if system.exponential:
+        points = solve_exponential(zeros, symbols)
+    elif not system.constants:
+        points = _solve_polynomial(zeros, symbols)
+    elif all(sympy.Poly(zero, *symbols).is_linear for zero in system.zeros):
+        points = _solve_linear(system)
+    else:
+        points = _solve_with_constants(system)
     if points is None:
         return Result(Status.INFINITE, names)
     solutions = {
-        tuple(_fraction(point[symbol]) for symbol in system.unknowns.values())
+        tuple(to_fraction(point[symbol]) for symbol in system.unknowns.values())
         for point in points
         if all(point[root] >= 0 for root in system.even_roots)
     }
@@ -34,7 +48,8 @@ class _System:
     """Expressions that must be zero, free of roots and of unknown divisors.
 
     Each root r of b adds the unknown r and r^q - b; each divisor d adds the unknown i and d·i - 1. So no spurious
-    solution arises, and odd roots of negative numbers are real, as they are in `evaluate`.
+    solution arises, and odd roots of negative numbers are real, as they are in `evaluate`. A symbol of `constants`
+    stands for each irrational number.
     """
 
     def __init__(self, equations: Sequence[Equation], names: tuple[str, ...]) -> None:
@@ -42,10 +57,17 @@ class _System:
         self.symbols = list(self.unknowns.values())
         self.zeros: list[Any] = []
         self.even_roots: list[Any] = []
+        self.constants: dict[Any, Any] = {}
         self.exponential = False
         self._inverses: dict[Any, Any] = {}
+        self._degrees: dict[Any, float] = {}
         for equation in equations:
-            self.zeros.append(self._convert(equation.left) - self._convert(equation.right))
+            self.zeros.append(self._named(self._convert(equation.left)) - self._named(self._convert(equation.right)))
+
+    @property
+    def degree(self) -> float:
+        """A bound on that of the field of the constants."""
+        return math.prod(self._degrees.values())
 
     def _convert(self, node: Expression) -> Any:
         if isinstance(node, Number):
@@ -57,15 +79,28 @@ class _System:
         if node.operator == "^":
             return self._power(left, right)
         if node.operator == "/":
-            return left * self._inverse(right)
-        return left * right if node.operator == "*" else left + right if node.operator == "+" else left - right
+            right = self._inverse(right)
+        is_constant = left.is_number and right.is_number
+        if not is_constant:
+            left, right = self._named(left), self._named(right)
+        value = left + right if node.operator == "+" else left - right if node.operator == "-" else left * right
+        return settled(value) if is_constant else value
+
+    def _named(self, value: Any) -> Any:
+        if value.is_Rational or not value.is_number:
+            return value
+        symbol = next((symbol for symbol, own in self.constants.items() if own == value), sympy.Dummy())
+        self.constants[symbol] = value
+        return symbol
 
     def _fresh(self) -> Any:
         self.symbols.append(sympy.Dummy(real=True))
         return self.symbols[-1]
 
     def _inverse(self, divisor: Any) -> Any:
-        if divisor.is_Rational and divisor != 0:
+        if divisor == 0:
+            raise EvaluationError("division by zero")
+        if divisor.is_number:
             return 1 / divisor
         if divisor not in self._inverses:
             self._inverses[divisor] = self._fresh()
@@ -73,7 +108,14 @@ class _System:
         return self._inverses[divisor]
 
     def _power(self, base: Any, exponent: Any) -> Any:
+        if base.is_number and exponent.is_number:
+            if not (value := real_power(base, exponent)).is_Rational:
+                self._degrees[value] = exponent.q if exponent.is_Rational else math.inf
+            return value
         if not exponent.is_Rational:
+            # sympy's powers of a negative base are not the real ones, so it would miss solutions.
+            if not (exponent.is_number or (base.is_number and base > 0)):
+                raise EvaluationError(NO_METHOD)
             self.exponential = True
             return base**exponent
         if exponent.q > 1:
@@ -85,14 +127,45 @@ class _System:
         return (base if exponent.p >= 0 else self._inverse(base)) ** abs(exponent.p)
 
 
-def _solve_polynomial(system: _System) -> list[dict[Any, Any]] | None:
-    """All real solutions, or None if a parameter is left free.
-
-    A Gröbner basis gives each symbol a polynomial of its own, whose real roots are isolated exactly; their
-    combinations are then tried. `sympy.solve` would lose the roots that have no real closed form.
-    """
+def _solve_linear(system: _System) -> Points:
+    """Elimination needs no more of the constants than a test for zero, so their degree does not matter."""
     symbols = system.symbols
-    basis = sympy.groebner(system.zeros, *symbols, order="grevlex", domain="QQ")
+    matrix = sympy.Matrix.hstack(*sympy.linear_eq_to_matrix([sympy.expand(one) for one in system.zeros], symbols))
+    reduced, pivots = matrix.xreplace(system.constants).applyfunc(settled).rref(iszerofunc=is_zero)
+    if len(symbols) in pivots:
+        return []
+    return None if len(pivots) < len(symbols) else [dict(zip(symbols, map(settled, reduced[:, -1]), strict=False))]
+
+
+def _solve_with_constants(system: _System) -> Points:
+    """The constants are polynomials in one algebraic number, which joins the system with its minimal polynomial."""
+    if len(system.constants) == 1 and system.degree >= _HIGH_DEGREE:
+        # Roots merge and terms cancel only where a small polynomial in the constant vanishes. So its digits serve.
+        digits = {symbol: sympy.Rational(str(own.evalf(WORKING_DIGITS))) for symbol, own in system.constants.items()}
+        points = _solve_polynomial([zero.xreplace(digits) for zero in system.zeros], system.symbols)
+        return points and [{symbol: _shortened(value) for symbol, value in point.items()} for point in points]
+    if system.degree > _MAX_DEGREE:
+        raise EvaluationError("a non-linear system with several roots of so high a degree cannot be solved exactly")
+    generator, values = sympy.Dummy(real=True), list(system.constants.values())
+    minimal, weights, forms = sympy.primitive_element(values, generator, ex=True)
+    written = dict(zip(system.constants, (sympy.Poly(form, generator).as_expr() for form in forms), strict=True))
+    value = _number(sum(weight * own for weight, own in zip(weights, values, strict=True)))
+    zeros = [*(zero.xreplace(written) for zero in system.zeros), minimal]
+    points = _solve_polynomial(zeros, [*system.symbols, generator])
+    return points and [point for point in points if abs(point[generator] - value) <= _TOLERANCE * abs(value)]
+
+
+def _shortened(value: Any) -> Any:
+    """A fraction that is made of a constant's digits is no exact one."""
+    return sympy.Rational(rounded(to_fraction(value))) if value.is_Rational and value.q > 10**PRECISION else value
+
+
+def _solve_polynomial(zeros: list[Any], symbols: list[Any]) -> Points:
+    """A Gröbner basis gives each symbol a polynomial of its own, whose real roots are isolated exactly.
+
+    Their combinations are then tried. `sympy.solve` would lose the roots that have no real closed form.
+    """
+    basis = sympy.groebner(zeros, *symbols, order="grevlex", domain="QQ")
     if basis.exprs == [1]:
         return []
     if not basis.is_zero_dimensional:
@@ -107,21 +180,6 @@ def _solve_polynomial(system: _System) -> list[dict[Any, Any]] | None:
     return [point for point in points if all(_vanishes(zero, point) for zero in basis.exprs)]
 
 
-def _solve_exponential(system: _System) -> list[dict[Any, Any]] | None:
-    """The real solutions that `sympy.solve` finds, or None if a parameter is left free."""
-    zeros = [zero for zero in system.zeros if zero != 0]
-    if not zeros:
-        return None
-    try:
-        found = sympy.solve(zeros, system.symbols, dict=True)
-    except NotImplementedError:
-        raise EvaluationError("sympy has no method for an unknown in this exponent") from None
-    if any(len(point) < len(system.symbols) or any(value.free_symbols for value in point.values()) for point in found):
-        return None
-    points = ({symbol: _number(value) for symbol, value in point.items()} for point in found)
-    return [point for point in points if all(value.is_real for value in point.values())]
-
-
 def _number(value: Any) -> Any:
     return value if value.is_Rational else value.evalf(PRECISION + 10)
 
@@ -131,8 +189,3 @@ def _vanishes(polynomial: Any, point: dict[Any, Any]) -> bool:
     if all(term.is_Rational for term in terms):
         return sum(terms) == 0
     return bool(abs(sum(terms)) <= _TOLERANCE * sum(map(abs, terms)))
-
-
-def _fraction(value: Any) -> Fraction:
-    exact = sympy.Rational(value)
-    return (bounded if value.is_Rational else rounded)(Fraction(int(exact.p), int(exact.q)))

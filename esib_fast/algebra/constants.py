@@ -1,0 +1,67 @@
+"""Real numbers as sympy's exact expressions. Only the worker process imports this module."""
+
+from fractions import Fraction
+from typing import Any
+
+import sympy
+from sympy.core.evalf import PrecisionExhausted
+
+from esib_fast.algebra.errors import EvaluationError, Irrational
+from esib_fast.algebra.limits import PRECISION
+from esib_fast.algebra.precision import (
+    NOT_REAL,
+    WORKING_DIGITS,
+    bounded,
+    power,
+    rounded,
+    rounded_power,
+    simple_fraction,
+)
+
+_MOST_DIGITS = 3_000  # Twice those of the largest number, and the working ones.
+
+
+def is_zero(number: Any) -> bool:
+    """Digits prove that a number is not zero, and only algebra that it is."""
+    if number.is_Rational:
+        return bool(number == 0)
+    try:
+        return bool(number.evalf(2, strict=True, maxn=_MOST_DIGITS) == 0)
+    except PrecisionExhausted:
+        if sympy.expand(number) == 0 or number.equals(0):
+            return True
+    raise EvaluationError("sympy cannot tell whether a number is zero")
+
+
+def settled(number: Any) -> Any:
+    """The number, as a rational one if it is that in disguise."""
+    if number.is_Rational or is_zero(number):
+        return number if number.is_Rational else sympy.S.Zero
+    simple = simple_fraction(_digits(number, WORKING_DIGITS))
+    return sympy.Rational(simple) if simple is not None and is_zero(number - sympy.Rational(simple)) else number
+
+
+def real_power(base: Any, exponent: Any) -> Any:
+    """Of settled numbers, by the rules of `precision.power`."""
+    if base < 0:
+        if not exponent.is_Rational or exponent.q % 2 == 0:
+            raise EvaluationError(NOT_REAL)
+        return real_power(-base, exponent) * (-1) ** (exponent.p % 2)
+    near = _digits(base, WORKING_DIGITS), _digits(exponent, WORKING_DIGITS)
+    try:
+        value = power(*near)
+    except Irrational:
+        rounded_power(*near, PRECISION)  # Refuses what is too large, before sympy sets out to compute it.
+    else:
+        if base == 0 or (base.is_Rational and exponent.is_Rational):
+            return sympy.Rational(value)
+    return settled(base**exponent)
+
+
+def to_fraction(number: Any) -> Fraction:
+    return (bounded if number.is_Rational else rounded)(_digits(number, PRECISION + 10))
+
+
+def _digits(number: Any, count: int) -> Fraction:
+    exact = sympy.Rational(number if number.is_Number else number.evalf(count, maxn=_MOST_DIGITS))
+    return Fraction(int(exact.p), int(exact.q))
