@@ -24,6 +24,7 @@ _NOTES = {
 }
 _SHARES = (
     "answer_accuracy",
+    "absolute_accuracy",
     "lenient_accuracy",
     "equation_accuracy",
     "diversity",

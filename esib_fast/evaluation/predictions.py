@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from esib_fast.algebra import Operation, bind_slots, json_number, system_nodes, to_infix
+from esib_fast.algebra import Operation, bind_slots, json_number, solve_equations, system_nodes, to_infix
 from esib_fast.evaluation.outcomes import Outcome
 from esib_fast.prediction.solution import Solution
 
@@ -16,8 +16,19 @@ def prediction_line(outcome: Outcome, solution: Solution, strategy: str, split: 
         **solution.to_dict(),
         "gold_equations": [to_infix(equation, problem.values) for equation in problem.equations],
         "gold_answers": [json_number(answer) for answer in outcome.gold],
+        "gold_error": _gold_error(outcome),
         "right": outcome.right,
         "strategy": strategy,
         "template": "; ".join(map(to_infix, template)) or None,
         "size": sum(isinstance(node, Operation) for node in system_nodes(template)) if template else None,
     }
+
+
+def _gold_error(outcome: Outcome) -> str | None:
+    """What could not be read of the record's answer or equation, or else why there is nothing to compare with."""
+    problem = outcome.problem
+    if problem.error or outcome.gold:
+        return problem.error
+    if problem.equations:
+        return f"equation: {solve_equations(problem.equations, problem.values).error}"
+    return "the record has neither an answer nor an equation"

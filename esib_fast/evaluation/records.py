@@ -17,6 +17,8 @@ class Scores(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     problems: int
     answer_accuracy: float
+    absolute_accuracy: float | None = None
+    """By the check of ESIB's paper. None in the results of a release in which each method had a judge of its own."""
     equation_accuracy: float | None
     """None if no problem has a gold equation, as is `diversity`."""
     diversity: float | None
@@ -37,7 +39,7 @@ class Scores(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """None if no problem has both an answer and a gold one."""
     calibrated: bool
 
-    # Of the answers that reach a threshold of confidence. If there are none, their accuracy is None.
+    # Of the answers that are confident enough, to texts without doubts. If there are none, their accuracy is None.
     coverage: float | None = None
     covered_accuracy: float | UnsetType | None = UNSET
 

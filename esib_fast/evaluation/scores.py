@@ -16,19 +16,20 @@ from esib_fast.algebra import (
     bind_slots,
     explicit_expression,
     fill_slots,
+    gives_answers,
     gold_agrees,
     score_answers,
     solve_equations,
     substitute,
     unknowns,
 )
-from esib_fast.algebra.scoring import Score
+from esib_fast.algebra.scoring import Score, within_ten_thousandth
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.evaluation.calibration import calibration_error
 from esib_fast.evaluation.outcomes import Outcome, answered, gold_answers
 from esib_fast.evaluation.records import DecoderScores, Scores
-from esib_fast.prediction import Prediction
+from esib_fast.prediction import Candidate, Prediction
 from esib_fast.prediction.calibration import SURE, Calibration
 from esib_fast.prediction.decoding import Decoding
 
@@ -48,10 +49,14 @@ def score(
     same = sum(_is_gold_equation(one.best.prediction, one.problem) for one in labelled if one.best)
     curve = calibration.curves.get(str(decoding))
     answers, right = answered(outcomes)
-    confidences = [curve.confidence(one) if curve else one.probability for one in answers]
+
+    def confidence(candidate: Candidate) -> float:
+        return curve.confidence(candidate) if curve else candidate.probability
+
     scores = Scores(
         problems=total,
         answer_accuracy=sum(one.right for one in outcomes) / total,
+        absolute_accuracy=sum(map(_is_right_for_esib, outcomes)) / total,
         equation_accuracy=same / total if labelled else None,
         diversity=(sum(one.right for one in labelled) - same) / total if labelled else None,
         refused=sum(one.best is None for one in outcomes),
@@ -60,16 +65,20 @@ def score(
         gold_disagrees=sum(
             not gold_agrees(one.problem.equations, one.problem.values, one.gold) for one in labelled if one.gold
         ),
-        calibration_error=calibration_error(confidences, right),
+        calibration_error=calibration_error([confidence(one) for one in answers], right),
         calibrated=curve is not None,
     )
     if decoding.writes_systems:
         scores = _with_system_scores(scores, outcomes)
-    if min_confidence is None and decoding.checks and curve:
+    if min_confidence is None and curve:
         min_confidence = SURE
     if min_confidence is None:
         return scores
-    kept = [hit for confidence, hit in zip(confidences, right, strict=True) if confidence >= min_confidence]
+    kept = [
+        one.right
+        for one in outcomes
+        if one.best and one.best.result.solutions and not one.problem.doubts and confidence(one.best) >= min_confidence
+    ]
     return replace(scores, coverage=len(kept) / total, covered_accuracy=sum(kept) / len(kept) if kept else None)
 
 
@@ -77,6 +86,10 @@ def with_changes(scores: Scores, before: Sequence[Outcome], after: Sequence[Outc
     """With how many problems only `after` has right, and how many only `before`."""
     pairs = Counter((old.right, new.right) for old, new in zip(before, after, strict=True))
     return replace(scores, gained=pairs[False, True], lost=pairs[True, False])
+
+
+def _is_right_for_esib(outcome: Outcome) -> bool:
+    return outcome.best is not None and gives_answers(outcome.best.result, outcome.gold, within_ten_thousandth)
 
 
 def _is_gold_equation(prediction: Prediction, problem: Problem) -> bool:
@@ -99,7 +112,7 @@ def _with_system_scores(scores: Scores, outcomes: Sequence[Outcome]) -> Scores:
     by_decoder: dict[int, list[Score]] = defaultdict(list)
     for outcome in outcomes:
         if best := outcome.best:
-            solve = cache(partial(solve_equations, values=outcome.problem.values))  # The decoders often agree.
+            solve = _remembering(best, outcome.problem.values)
             lenient += _score_system(best.prediction, outcome, solve).lenient
             for own in best.prediction.decoder_bests:
                 by_decoder[own.decoder].append(_score_system(own, outcome, solve))
@@ -120,6 +133,12 @@ def _with_system_scores(scores: Scores, outcomes: Sequence[Outcome]) -> Scores:
         invalid=statuses[Status.INVALID],
         decoders=decoders or None,
     )
+
+
+def _remembering(best: Candidate, values: Sequence[Fraction]) -> Callable[[tuple[Equation, ...]], Result]:
+    """The best candidate is solved already, and the decoders often agree."""
+    solve = cache(partial(solve_equations, values=values))
+    return lambda equations: best.result if equations == best.prediction.equations else solve(equations)
 
 
 def _score_system(prediction: Prediction, outcome: Outcome, solve: Callable[[tuple[Equation, ...]], Result]) -> Score:

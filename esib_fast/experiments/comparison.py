@@ -5,16 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any, TypedDict
 
+from esib_fast.data.sameness import fingerprint
 from esib_fast.errors import InputError
 from esib_fast.experiments.grids import BASE, Row
 from esib_fast.experiments.paired import PairedTest, Verdicts, paired_test
-from esib_fast.experiments.table import Outcome, columns, interval_notes, summarise
+from esib_fast.experiments.table import Outcome, columns, notes, summarise
 from esib_fast.saved.manifest import read_manifest
 from esib_fast.saved.results import Results, read_results
 from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, read_predictions, require_split
@@ -60,15 +61,20 @@ class _Run:
         return not self.fold or not other.fold or (self.fold, self.seed) == (other.fold, other.seed)
 
     def verdicts(self, split: str) -> dict[str, Verdicts]:
-        """By decoding strategy. A problem is its text, without spaces, and its gold answers: ids differ by file."""
+        """By decoding strategy. A problem is its text, up to copies, and its gold answers: ids differ by file."""
         found: dict[str, dict[Hashable, list[bool]]] = defaultdict(lambda: defaultdict(list))
         for one in read_predictions(self.folder):
             if one.split == split:
-                problem = "".join(one.text.split()), tuple(one.gold_answers)
+                problem = _problem(one.text), tuple(one.gold_answers)
                 by_strategy = one.right_by_strategy | {one.strategy: one.right, _DEFAULT: one.right}
                 for strategy, right in by_strategy.items():
                     found[strategy][problem].append(right)
         return {strategy: {key: fmean(own) for key, own in problems.items()} for strategy, problems in found.items()}
+
+
+@lru_cache(maxsize=1 << 16)  # The runs of an experiment share their texts.
+def _problem(text: str) -> str:
+    return fingerprint(text).problem
 
 
 def is_run(folder: Path) -> bool:
@@ -154,7 +160,7 @@ def compare(folders: Sequence[Path], split: str | None) -> Comparison:
         "groups": {name: [run.folder for run in own] for name, own in zip(names, groups, strict=True)},
         "problems": sorted({run.problems for row in rows for run in row.runs}),
         "columns": columns(rows, [len(own) for own in groups]),
-        "notes": interval_notes(rows),
+        "notes": notes(rows),
         "tests": tests,
         "mixes_strategies": any(not isinstance(own, str) and _DEFAULT in own for own in tests.values()),
         "settings": _differing_settings(groups),

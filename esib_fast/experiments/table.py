@@ -13,15 +13,20 @@ from esib_fast.experiments.intervals import Estimate, Values, difference, estima
 from esib_fast.saved.results import Results
 from esib_fast.saved.run import SCORED_SPLITS
 
-ANSWER, UNSEEN = "answer_accuracy", "unseen_answer_accuracy"
+ANSWER, UNSEEN, ABSOLUTE = "answer_accuracy", "unseen_answer_accuracy", "absolute_accuracy"
 TITLES = {
     ANSWER: "Answer",
     UNSEEN: "Unseen",
     "sn_answer_accuracy": "SN",
     "pooled_answer_accuracy": "Pooled",
+    ABSOLUTE: "Absolute",
     "lenient_accuracy": "Lenient",
     "equation_accuracy": "Equation",
     "diversity": "Diversity",
+}
+_CHECKS = {
+    ABSOLUTE: "Absolute is Answer by the check of ESIB's paper, a difference below 0.0001.",
+    "lenient_accuracy": "Lenient is Answer by the check of EPT's paper.",
 }
 _INTERVALS = {
     "folds": "With several folds, ± is a 95% t interval over them, each the mean of its seeds.",
@@ -51,7 +56,12 @@ class Outcome:
             others.append(("pooled", results.pooled[split]))
         found = msgspec.structs.asdict(first) | {f"{name}_{ANSWER}": own.answer_accuracy for name, own in others}
         unseen_problems = None
-        if with_unseen and (unseen := results.unseen_scores(split).get(network)):
+        # Earlier releases, which lack that score, took whatever was not the same text for unseen.
+        if (
+            with_unseen
+            and first.absolute_accuracy is not None
+            and (unseen := results.unseen_scores(split).get(network))
+        ):
             found[UNSEEN], unseen_problems = unseen.answer_accuracy, unseen.problems
         scores = {key: found[key] for key in TITLES if found.get(key) is not None}
         return Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores)
@@ -135,10 +145,13 @@ def columns(rows: Sequence[RowSummary], planned: Sequence[int]) -> dict[str, lis
     return {title: [row[title] for row in cells] for title in cells[0] if any(row[title] for row in cells)}
 
 
-def interval_notes(rows: Sequence[RowSummary]) -> list[str]:
-    """What the intervals in the rows allow for."""
+def notes(rows: Sequence[RowSummary]) -> list[str]:
+    """How the rows' answers were judged, and what their intervals allow for."""
+    lines = [note for key, note in _CHECKS.items() if any(key in row.scores for row in rows)]
+    if older := [row.name for row in rows if any(ABSOLUTE not in run.scores for run in row.runs)]:
+        lines.append(f"An earlier release judged runs of {', '.join(older)}, by other tolerances.")
     kinds = {part[ANSWER].over for row in rows for part in (row.scores, row.differences) if part}
-    return [note for kind, note in _INTERVALS.items() if kind in kinds]
+    return lines + [note for kind, note in _INTERVALS.items() if kind in kinds]
 
 
 def _markdown(table: Mapping[str, Sequence[str]]) -> list[str]:
@@ -161,7 +174,7 @@ def describe(summary: Summary) -> str:
     split, problems = SCORED_SPLITS[summary.split], {run.problems for run in runs}
     lines += ["", f"Percentages of {_span(problems)} {split} problems a run; minutes of training a run."]
     if unseen := {run.unseen_problems for run in runs if run.unseen_problems is not None}:
-        lines.append(f"Unseen is the answer accuracy on the {_span(unseen)} whose text does not occur in training.")
+        lines.append(f"Unseen is the answer accuracy on the {_span(unseen)} whose wording does not occur in training.")
     if any(row.differences for row in rows):
         lines.append("Difference is in answer accuracy from the first row, between runs of the same fold and seed.")
-    return "\n".join(lines + interval_notes(rows))
+    return "\n".join(lines + notes(rows))

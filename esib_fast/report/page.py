@@ -18,7 +18,7 @@ from esib_fast.saved.run import (
     require_split,
 )
 
-_SHARES = ("answer_accuracy", "lenient_accuracy", "equation_accuracy", "diversity")
+_SHARES = ("answer_accuracy", "absolute_accuracy", "lenient_accuracy", "equation_accuracy", "diversity")
 
 
 def _details(by_split: dict[str, series.Predictions], split: str) -> dict[str, Any]:

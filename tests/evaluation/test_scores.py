@@ -5,19 +5,23 @@ import pytest
 from esib_fast.algebra import Unknown, bind_slots, parse_equations, solve_equations
 from esib_fast.data import make_problem
 from esib_fast.evaluation.outcomes import judge
+from esib_fast.evaluation.predictions import prediction_line
 from esib_fast.evaluation.scores import score
 from esib_fast.prediction import Candidate, Prediction, Refusal
-from esib_fast.prediction.calibration import UNCALIBRATED
+from esib_fast.prediction.calibration import UNCALIBRATED, Calibration, Curve
 from esib_fast.prediction.decoding import Decoding
+from esib_fast.prediction.solution import Solution
+
+DECODING = Decoding("paper", ("only",), 1)
 
 
-def scores_of(problems, predictions, systems=False):
-    decoding = Decoding("paper", ("only",), 1, writes_systems=systems)
+def scores_of(problems, predictions, systems=False, calibration=UNCALIBRATED):
+    decoding = replace(DECODING, writes_systems=systems)
     rankings = [
         one if isinstance(one, Refusal) else [Candidate(one, solve_equations(one.equations, problem.values), 1.0)]
         for problem, one in zip(problems, predictions, strict=True)
     ]
-    return score(judge(problems, rankings, decoding), decoding, UNCALIBRATED)
+    return score(judge(problems, rankings, decoding), decoding, calibration)
 
 
 def prediction(problem, equation):
@@ -105,3 +109,37 @@ def test_each_decoder_is_scored_by_itself():
     scores = scores_of([problem] * 4, [replace(bests[i], decoder_bests=bests) for i in (0, 0, 0, 1)], systems=True)
     assert scores.answer_accuracy == 0.25
     assert [(own.answer_accuracy, own.wins) for own in scores.decoders] == [(0, 0.75), (1, 0.25)]
+
+
+@pytest.mark.parametrize("systems", [False, True])
+@pytest.mark.parametrize(
+    ("stated", "predicted", "answer", "absolute"),
+    [("0.00009", "0", 0, 1), ("33.33", "100/3", 1, 0), ("2026", "2024", 0, 0), ("25%", "25", 1, 0), ("7", "7", 1, 1)],
+)
+def test_every_method_has_the_same_judge_beside_the_papers(stated, predicted, answer, absolute, systems):
+    problem = make_problem("1 and 2", None, stated)
+    scores = scores_of([problem], [prediction(problem, predicted)], systems)
+    assert (scores.answer_accuracy, scores.absolute_accuracy) == (answer, absolute)
+
+
+def test_coverage_counts_the_answers_that_are_not_marked_unsure():
+    right, without_gold = make_problem("1 and 2", None, 3), make_problem("1 and 2")
+    problems = [right, right, without_gold, replace(right, doubts=("'1 and 2' may be one number",))]
+    calibration = Calibration("paper", {str(DECODING): Curve(1.0, 0.0)})
+    scores = scores_of(problems, [prediction(right, "1+2")] * 4, calibration=calibration)
+    assert (scores.coverage, scores.covered_accuracy) == (3 / 4, 2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("equation", "stated", "cause"),
+    [
+        (None, "3:45", "answer: '3:45' is a time"),
+        ("1+2", "Vendor 2", "answer: 'Vendor 2' is a name"),
+        ("x+1=x+2", None, "equation: no solution"),
+        (None, None, "the record has neither"),
+        ("1+2", 3, "None"),
+    ],
+)
+def test_a_prediction_says_what_is_wrong_with_the_gold_answer(equation, stated, cause):
+    (outcome,) = judge([make_problem("1 and 2", equation, stated)], [Refusal("none")], DECODING)
+    assert str(prediction_line(outcome, Solution("1 and 2"), "paper", "test")["gold_error"]).startswith(cause)
