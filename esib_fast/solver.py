@@ -29,10 +29,9 @@ from esib_fast.runtime.deadline import within
 from esib_fast.runtime.devices import resolve_device
 from esib_fast.runtime.dtype import float32_default
 from esib_fast.runtime.threads import fork_safe
-from esib_fast.saved.card import load_results, model_card
 from esib_fast.saved.hub import model_folder
-from esib_fast.saved.model import load_model, save_model
-from esib_fast.saved.run import CARD, MODEL_FILES
+from esib_fast.saved.model import load_model
+from esib_fast.saved.publishing import PrivateWords, load_results, publish
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 from esib_fast.solving.calibration import load_calibration
 from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors
@@ -98,24 +97,17 @@ class Solver:
                 quantize(model)
         return cls(model, load_calibration(path, list(model.networks)), load_results(path), precision=precision)
 
-    def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes the model with its calibration, and a model card as `README.md`.
+    def save_pretrained(
+        self, folder: str | os.PathLike[str], *, overwrite: bool = False, private_words: PrivateWords = "refuse"
+    ) -> None:
+        """Writes the model with its calibration, and a model card as `README.md`. Neither names a local file.
 
-        If that fails midway, the folder keeps the model that it had.
+        If that fails midway, the folder keeps the model that it had. `private_words` says what becomes of the names
+        and rare words that a `scratch` tokenizer took from your own texts: "refuse" to save, "keep" or "drop" them.
         """
         if any(isinstance(module, Int8Linear) for module in self.model.modules()):
             raise InputError("an int8 solver cannot be saved, as its weights are rounded; load the model without int8")
-        path = Path(folder)
-        present = [name for name in (*MODEL_FILES, CARD) if os.path.exists(path / name)]
-        if present and not overwrite:
-            raise InputError(f"{path} already holds {present[0]}; choose another folder, or pass overwrite=True")
-        card = model_card(self.model.recipe, self.calibration, self._results)
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{path} cannot be used for the model: {error.strerror}") from error
-        entries = {"calibration": msgspec.to_builtins(self.calibration), "results": self._results}
-        save_model(self.model, path, entries=entries, files={CARD: card})
+        publish(self.model, self.calibration, self._results, Path(folder), overwrite, private_words)
 
     @property
     def reads_number_words(self) -> bool:

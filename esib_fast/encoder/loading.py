@@ -1,6 +1,7 @@
 """The encoder and tokenizer that a recipe names."""
 
 import math
+import os
 from collections.abc import Sequence
 
 import torch
@@ -10,6 +11,9 @@ from esib_fast.encoder.tokenizer import ProblemTokenizer
 from esib_fast.encoder.transformer import Encoder, model_options, quiet_transformers, random_model
 from esib_fast.errors import InputError
 from esib_fast.recipes import SCRATCH, Recipe
+
+HUB_NAME = "hub_name"
+"""The key of an encoder's configuration that names its repository. One that came from a folder has none."""
 
 _DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
 
@@ -45,6 +49,9 @@ def _pretrained(recipe: Recipe) -> tuple[Encoder, ProblemTokenizer]:
                 setattr(config, key, value[: recipe.encoder_layers])
         config.num_hidden_layers = recipe.encoder_layers
     config.update({name: recipe.encoder_dropout for name in _DROPOUTS if hasattr(config, name)})
+    vars(config).pop(HUB_NAME, None)
+    if not os.path.exists(recipe.encoder):
+        config.update({HUB_NAME: recipe.encoder})
     if torch.get_default_device().type == "meta":  # Only sizes are wanted, and transformers loads nothing there.
         return Encoder(random_model(config)), ProblemTokenizer.from_problems([])
     tokenizer = _tokenizer(recipe.encoder, config.vocab_size)

@@ -1,11 +1,10 @@
 """The model card: what a model is, what it learnt from, and how well it does."""
 
 import json
-import logging
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from itertools import islice
-from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -14,21 +13,19 @@ from esib_fast import __version__
 from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import licences
 from esib_fast.english.mixtures import OWN_SOURCES
-from esib_fast.errors import InputError
 from esib_fast.evaluation.records import NetworkScores, Scores
 from esib_fast.prediction.calibration import Calibration
 from esib_fast.recipes import Recipe
-from esib_fast.saved.description import Description
 from esib_fast.saved.results import SourceResults
-from esib_fast.saved.run import RESULTS, SCORED_SPLITS, read_object
+from esib_fast.saved.run import SCORED_SPLITS
 
-_log = logging.getLogger(__name__)
+LOCAL = "(local)"
+"""In place of a path in a published recipe. No repository can have this name."""
 
-# The rest of a run's results names local files.
-_KEPT = ("training_problems", "own_splits", "fine_tuned", "epoch", "valid", "test", "pooled")
+_UNSAFE = re.compile(r"[^\w .,+/()-]")
 
 
-class _Results(msgspec.Struct):
+class CardResults(msgspec.Struct):
     """What the card reads of a run's results. A published model keeps only a part of them."""
 
     training_problems: int | None = None
@@ -41,34 +38,21 @@ class _Results(msgspec.Struct):
     sources: dict[str, SourceResults] = {}
 
 
-def load_results(folder: Path) -> dict[str, Any]:
-    """What a published model keeps of its run, as JSON. A model solves as well without it."""
-    results = Description.read(folder).results
-    try:
-        if results is None:
-            results = read_object(folder / RESULTS) or {}
-        read = msgspec.convert(results, _Results)
-    except (InputError, msgspec.ValidationError) as error:
-        _log.warning("The scores in %s cannot be read, so a model card will lack them: %r", folder, error)
-        return {}
-    kept = {key: results[key] for key in _KEPT if key in results}
-    if read.data_sets is not None:
-        kept["data_sets"] = [_public(name) for name in read.data_sets]
-    if sources := {name: results["sources"][name] for name in read.sources if name in OWN_SOURCES or name in DATASETS}:
-        kept["sources"] = sources
-    return kept
+def _plain(name: str) -> str:
+    """With `?` for whatever could end a code span, a cell, a line or a quotation, or start HTML or a link."""
+    return _UNSAFE.sub("?", name)
 
 
-def _public(value: Any) -> Any:
-    """Of a local path, only the last part."""
-    if isinstance(value, str) and ((path := PureWindowsPath(value)).anchor or value.startswith(("~", "."))):
-        return path.name
-    return value
+def _toml(value: Any) -> str:
+    """On one line, and with nothing that could end its fence."""
+    return re.sub(
+        "[`<\x7f-\x9f\u2028\u2029]", lambda sign: f"\\u{ord(sign[0]):04x}", json.dumps(value, ensure_ascii=False)
+    )
 
 
-def _score_rows(results: _Results) -> Iterator[str]:
+def _score_rows(results: CardResults) -> Iterator[str]:
     for split, title in SCORED_SPLITS.items():
-        found = {f"paper, {network}": scores for network, scores in getattr(results, split).items()}
+        found = {f"paper, {_plain(network)}": scores for network, scores in getattr(results, split).items()}
         if split in results.pooled:
             found["pooled"] = results.pooled[split]
         if split in results.own_splits:
@@ -80,7 +64,7 @@ def _score_rows(results: _Results) -> Iterator[str]:
             yield f"| {title} | {scores.problems} | {way} | {cells} |"
 
 
-def _source_rows(results: _Results) -> Iterator[str]:
+def _source_rows(results: CardResults) -> Iterator[str]:
     for name, source in results.sources.items():
         uses = [] if source.training_problems is None else [f"training ({source.training_problems})"]
         for split, title in SCORED_SPLITS.items():
@@ -98,17 +82,18 @@ def _licence(source: str) -> str:
     return "; ".join(f"{one} for some files" if len(found) > 1 else one for one in found)
 
 
-def _origin(recipe: Recipe, results: _Results) -> str:
+def _origin(recipe: Recipe, results: CardResults) -> str:
     data_sets = results.data_sets
     if data_sets is None:
-        data_sets = [_public(recipe.data)] if recipe.data else []
-    sources = [f"`{name}`" for name in data_sets]
+        data_sets = [recipe.data] if recipe.data else []
+    sources = [f"`{_plain(name)}`" for name in data_sets]
     if not sources or "train" in results.own_splits:
         sources.append("its author's own problems")
     data = " and ".join(sources)
     if results.training_problems is not None:
         data += f" ({results.training_problems} training problems)"
-    origin = f"Trained on {data}, from the encoder `{_public(recipe.encoder)}`."
+    encoder = "an encoder of its author's" if recipe.encoder == LOCAL else f"the encoder `{_plain(recipe.encoder)}`"
+    origin = f"Trained on {data}, from {encoder}."
     if results.fine_tuned:
         origin = f"Fine-tuned on {data}, from an earlier model whose training problems are not recorded here."
     if rows := "\n".join(_source_rows(results)):
@@ -116,9 +101,9 @@ def _origin(recipe: Recipe, results: _Results) -> str:
     return origin
 
 
-def model_card(recipe: Recipe, calibration: Calibration, kept: Mapping[str, Any]) -> str:
-    """Markdown, with the Hub's metadata. `kept` is what `load_results` gave."""
-    results = msgspec.convert(kept, _Results)
+def model_card(recipe: Recipe, calibration: Calibration, kept: Mapping[str, Any], dropped_words: int = 0) -> str:
+    """Markdown, with the Hub's metadata. `recipe` and `kept`, of the run's results, are as they are published."""
+    results = msgspec.convert(kept, CardResults)
     scores = "None were recorded."
     if rows := "\n".join(_score_rows(results)):
         scores = (
@@ -128,17 +113,23 @@ def model_card(recipe: Recipe, calibration: Calibration, kept: Mapping[str, Any]
     confidence = "Its confidence is not calibrated."
     if calibration.curves:
         confidence = "Its confidence is calibrated on the validation problems, and holds for problems like those."
-    settings = asdict(recipe).items()
-    toml = "\n".join(f"{key} = {json.dumps(_public(value), ensure_ascii=False)}" for key, value in settings)
+    if dropped_words:
+        confidence += (
+            f"\n\nAfter all that was measured, {dropped_words:,} words of the training texts were dropped from the "
+            "tokenizer. On texts that have them, it may answer differently."
+        )
+    method = _plain(recipe.method)
+    tag = method if method.isidentifier() else f'"{method}"'
+    toml = "\n".join(f"{key} = {_toml(value)}" for key, value in asdict(recipe).items())
     return f"""\
 ---
 library_name: esib_fast
 tags:
 - math-word-problems
-- {recipe.method}
+- {tag}
 ---
 
-# {recipe.method.upper()} solver for math word problems
+# {method.upper()} solver for math word problems
 
 Saved by esib_fast {__version__}. It writes equations for a problem's text and solves them exactly.
 
@@ -157,7 +148,7 @@ print(solver.solve("Ada has 12 pears and gives 5 to Ben. How many pears are left
 
 {scores}
 
-`solve` uses the strategy `{calibration.strategy}` by default. {confidence}
+`solve` uses the strategy `{_plain(calibration.strategy)}` by default. {confidence}
 
 ## Recipe
 

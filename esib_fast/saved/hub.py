@@ -38,3 +38,13 @@ def model_folder(name: str | os.PathLike[str], revision: str | None = None) -> P
     if missing := next((file for file in MODEL_FILES if not (folder / file).is_file()), None):
         raise InputError(f"{repository} on the Hugging Face Hub is not an esib_fast model: it has no {missing}")
     return folder
+
+
+def is_cached(repository: str) -> bool:
+    """Whether an encoder of that name has been downloaded to this machine."""
+    import huggingface_hub
+
+    try:
+        return isinstance(huggingface_hub.try_to_load_from_cache(repository, "config.json"), str)
+    except ValueError:  # No repository can have that name.
+        return False

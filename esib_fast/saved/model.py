@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from torch import Tensor
 
 from esib_fast.encoder import Encoder, ProblemTokenizer
 from esib_fast.errors import InputError
@@ -21,17 +22,21 @@ from esib_fast.saved.run import DESCRIPTION, MODEL_FILES, TOKENIZER, WEIGHTS
 def save_model(
     model: Model, folder: Path, *, entries: Mapping[str, Any] | None = None, files: Mapping[str, str] | None = None
 ) -> None:
+    """As it is, for its author. `entries` are more for `model.json`."""
+    description = Description(model.recipe, model.describe() | dict(entries or {}))
+    write_model(folder, description, model.state_dict(), model.tokenizer.to_json(), files or {})
+
+
+def write_model(
+    folder: Path, description: Description, weights: dict[str, Tensor], tokenizer: str, files: Mapping[str, str]
+) -> None:
     """Replaces the whole model in `folder` or, whatever goes wrong, leaves the one that was there.
 
-    Args:
-        entries: more for `model.json`, such as "calibration" and "results".
-        files: the names and texts of more files, such as the card.
+    `files` has the names and texts of more files, such as the card.
     """
-    description = Description(model.recipe, model.describe() | dict(entries or {}))
     writers = {
-        WEIGHTS: lambda path: safetensors.torch.save_file(model.state_dict(), path),
-        TOKENIZER: text_writer(model.tokenizer.to_json()),
-        **{name: text_writer(text) for name, text in (files or {}).items()},
+        WEIGHTS: lambda path: safetensors.torch.save_file(weights, path),
+        **{name: text_writer(text) for name, text in {TOKENIZER: tokenizer, **files}.items()},
     }
     settle_model(folder)
     write_together(folder / DESCRIPTION, description.write, writers)

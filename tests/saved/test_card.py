@@ -15,6 +15,7 @@ def test_a_card_credits_public_sources_and_names_no_local_one(tmp_path):
 
     Solver.from_pretrained(run, "cpu").save_pretrained(tmp_path / "published")
     card, description = ((tmp_path / "published" / name).read_text() for name in ("README.md", "model.json"))
-    assert "Trained on `svamp` and `sums` and its author's own problems (24 training problems)" in card
+    assert "Trained on `svamp` and its author's own problems (24 training problems)" in card
     assert "| `svamp` | training (20), test (4: 75.0% right) | MIT" in card
     assert "/home" not in card + description
+    assert "sums" not in card + description

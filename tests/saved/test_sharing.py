@@ -78,13 +78,13 @@ def test_a_saved_solver_solves_alike_and_keeps_its_card(run, tmp_path):
     assert second.calibration == CALIBRATION
     assert second.solve(PROBLEMS[:3]) == first.solve(PROBLEMS[:3])
     card = (tmp_path / "two" / "README.md").read_text()
-    assert "| test | 8 | paper, cn | 62.5% |" in card
-    assert "`sums` (48 training problems)" in card
+    assert "| test, the author's own | 8 | paper, cn | 62.5% |" in card
+    assert "its author's own problems (48 training problems)" in card
     assert not {"home", "Users"} & set(re.findall(r"\w+", card))
     assert "secret" not in (tmp_path / "two" / "model.json").read_text()
     assert huggingface_hub.ModelCard(card).data.library_name == "esib_fast"
     recipe = make_recipe(tomllib.loads(card.split("```toml")[1].strip("`\n")))
-    assert recipe == replace(first.model.recipe, encoder="tiny", data="sums")
+    assert recipe == replace(first.model.recipe, encoder="(local)", data="")
 
 
 def test_saving_replaces_nothing_unasked(run):
@@ -161,7 +161,7 @@ def test_the_card_says_what_was_fine_tuned_and_whose_problems_scored_it(run, tmp
     (run / "results.json").write_text(json.dumps(RESULTS | {"fine_tuned": True, "own_splits": ["test"]}))
     Solver.from_pretrained(run).save_pretrained(tmp_path / "copy")
     card = (tmp_path / "copy" / "README.md").read_text()
-    assert "Fine-tuned on `sums`" in card
+    assert "Fine-tuned on its author's own problems" in card
     assert "| test, the author's own | 8 |" in card
 
 

@@ -71,7 +71,7 @@ def test_the_command_trains_on_every_source_by_its_weight_and_scores_each(cli, m
     assert results["sources"]["set"]["valid"]["cn"] == solver.evaluate("set/valid.csv")
     assert "valid of more/b.csv, cn: 2 problems" in out
     solver.save_pretrained("copy")
-    assert "Trained on `set` and its author's own problems" in Path("copy/README.md").read_text()
+    assert "Trained on its author's own problems" in Path("copy/README.md").read_text()
 
 
 def test_a_list_of_rows_is_one_source_and_a_list_of_sources_several():
