@@ -96,6 +96,13 @@ class ProblemTokenizer:
         """Without those that were added to the vocabulary, for which an encoder may have no embeddings."""
         return self._tokenizer.get_vocab_size(with_added_tokens=False)
 
+    @property
+    def largest_id(self) -> int:
+        """That a text can have. Other special tokens than its start and its end are read as text."""
+        added = self._tokenizer.get_added_tokens_decoder()
+        ids = (id for id in self._tokenizer.get_vocab().values() if id not in added or not added[id].special)
+        return max(self._start, self._end, self._unknown, *ids)
+
     def encode(
         self,
         problems: Sequence[Problem],

@@ -32,18 +32,17 @@ _PERIOD = 65_521  # A prime, so that the rows of a matrix that repeats so many n
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Hides the reports about unused heads and the progress bars of loading weights."""
+    """Hides the reports about unused heads and the progress bars of loading weights, but not those of downloads."""
     from transformers.utils import logging as tools
 
-    level, bars = tools.get_verbosity(), tools.is_progress_bar_enabled()
+    level = tools.get_verbosity()
+    hook = tools.set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
     tools.set_verbosity_error()
-    tools.disable_progress_bar()
     try:
         yield
     finally:
         tools.set_verbosity(level)
-        if bars:
-            tools.enable_progress_bar()
+        tools.set_tqdm_hook(hook)
 
 
 def model_options(config: transformers.PretrainedConfig) -> dict[str, Any]:

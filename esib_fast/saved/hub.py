@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from esib_fast.errors import InputError
+from esib_fast.runtime.downloads import login_advice
 from esib_fast.saved.run import MODEL_FILES, RESULTS
 
 _PREFIX = "hf://"
@@ -31,20 +32,10 @@ def model_folder(name: str | os.PathLike[str], revision: str | None = None) -> P
         files = [*MODEL_FILES, RESULTS]
         folder = Path(huggingface_hub.snapshot_download(repository, revision=revision, allow_patterns=files))
     except Exception as error:  # Its HTTP client's errors share no base with its own, and differ between releases.
-        cause = " ".join(str(error).split())[:300]
+        cause = login_advice(error) or " ".join(str(error).split())[:300]
         raise InputError(
-            f"{name} is not a saved model: there is no such folder, and the Hugging Face Hub does not give it: {cause}"
+            f"{name} is not a saved model: there is no such folder, and the Hugging Face Hub does not give it. {cause}"
         ) from error
     if missing := next((file for file in MODEL_FILES if not (folder / file).is_file()), None):
         raise InputError(f"{repository} on the Hugging Face Hub is not an esib_fast model: it has no {missing}")
     return folder
-
-
-def is_cached(repository: str) -> bool:
-    """Whether an encoder of that name has been downloaded to this machine."""
-    import huggingface_hub
-
-    try:
-        return isinstance(huggingface_hub.try_to_load_from_cache(repository, "config.json"), str)
-    except ValueError:  # No repository can have that name.
-        return False

@@ -17,10 +17,10 @@ from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.prediction.calibration import Calibration
 from esib_fast.recipes import RECIPE_NAMES, SCRATCH, Recipe, load_recipe
+from esib_fast.runtime.downloads import cached_folder
 from esib_fast.saved import vocabulary
 from esib_fast.saved.card import LOCAL, CardResults, model_card
 from esib_fast.saved.description import Description
-from esib_fast.saved.hub import is_cached
 from esib_fast.saved.model import write_model
 from esib_fast.saved.run import CARD, MODEL_FILES, RESULTS, SCORED_SPLITS, read_object
 
@@ -124,7 +124,7 @@ def _is_public_encoder(name: str, entries: Mapping[str, Any]) -> bool:
         name == SCRATCH
         or any(config.get(HUB_NAME) == name for config in _encoder_configs(entries))
         or any(load_recipe(built_in).encoder == name for built_in in RECIPE_NAMES)
-        or is_cached(name)
+        or cached_folder(name) is not None
     )
 
 
