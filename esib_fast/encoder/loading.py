@@ -125,7 +125,7 @@ def _model(name: str, config: Any) -> Any:
 
 
 def _some(items: Sequence[str]) -> str:
-    return ", ".join(items[:3]) + (", ..." if len(items) > 3 else "")
+    return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if len(items) > 3 else "")
 
 
 def _why_missing(key: str, unexpected: Collection[str], are_all: bool) -> str:
