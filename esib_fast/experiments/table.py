@@ -56,12 +56,8 @@ class Outcome:
             others.append(("pooled", results.pooled[split]))
         found = msgspec.structs.asdict(first) | {f"{name}_{ANSWER}": own.answer_accuracy for name, own in others}
         unseen_problems = None
-        # Earlier releases, which lack that score, took whatever was not the same text for unseen.
-        if (
-            with_unseen
-            and first.absolute_accuracy is not None
-            and (unseen := results.unseen_scores(split).get(network))
-        ):
+        is_older = first.absolute_accuracy is None  # Those releases took any text but the very same for unseen.
+        if with_unseen and not is_older and (unseen := results.unseen_scores(split).get(network)):
             found[UNSEEN], unseen_problems = unseen.answer_accuracy, unseen.problems
         scores = {key: found[key] for key in TITLES if found.get(key) is not None}
         return Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores)

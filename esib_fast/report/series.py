@@ -18,7 +18,7 @@ Curves = dict[str, dict[str, Points]]
 
 _MOST_BARS = 12
 _COUNTERS = ("epoch", "step", "seconds")
-_DECODER = re.compile(r"decoder\d+")
+_DECODER = re.compile(r"(\w+/)?decoder\d+")
 _MEASURES = {
     "learning_rate": "Learning rate",
     "encoder_learning_rate": "Encoder's learning rate",
