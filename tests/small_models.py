@@ -1,6 +1,7 @@
 """Tiny models and problems for them."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 import torch
 
@@ -21,6 +22,11 @@ PROBLEMS = [
     make_problem("Add 2 and 5, take 9 times that, then take away 4 halved.", "(2+5)*9-4/2"),
     *synthetic_problems(45),
 ]
+
+
+def retold(problems):
+    """In a word more, so that a run may score them and still train on the originals."""
+    return [replace(problem, text=f"{problem.text} Quick!") for problem in problems]
 
 
 def small_model(**settings):

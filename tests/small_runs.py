@@ -15,7 +15,7 @@ import pytest
 import safetensors.torch
 import torch
 from report_pages import scores
-from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT
+from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT, retold
 
 from esib_fast import InputError, Solver, train
 from esib_fast.evaluation.records import Scores
@@ -33,7 +33,12 @@ RUNS = {
 
 def run(method, folder, settings=None, **options):
     recipe, problems, usual = RUNS[method]
-    options = {"train": problems, "valid": problems[:6], "test": problems[6:9], "device": "cpu"} | options
+    options = {
+        "train": problems,
+        "valid": retold(problems[:6]),
+        "test": retold(problems[6:9]),
+        "device": "cpu",
+    } | options
     return train(recipe, folder, settings=usual | (settings or {}), **options)
 
 

@@ -38,7 +38,7 @@ def experiment(
         str | None, typer.Option(metavar="valid|test", help="Whose scores to show; test, if there are any.")
     ] = None,
     unseen: Annotated[
-        bool, typer.Option("--unseen", help="Also score without the texts that occur in training.")
+        bool, typer.Option("--unseen", help="Also score without the wordings that occur in training.")
     ] = False,
     no_train: Annotated[bool, typer.Option("--no-train", help="Only show the runs that have finished.")] = False,
     field: options.Field = None,

@@ -1,4 +1,8 @@
-"""Finds the training problems that are only a held-out problem in other words."""
+"""Finds the training problems that are only a held-out problem in other words.
+
+This is wider than `data.sameness`, which every run applies. It is a likeness of English words and no equivalence, so it
+can thin a mixture's training problems but cannot divide problems into groups.
+"""
 
 import math
 import re
@@ -6,11 +10,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
 
-from esib_fast.data.augment.names import PEOPLE
 from esib_fast.data.problem import Problem
+from esib_fast.data.sameness import PERSONS
 
 _WORD = re.compile(r"[^\W\d_]+")
-_PEOPLE = {name.lower() for names in PEOPLE for name in names} | {"he", "she", "him", "his", "her"}
 _SHARED, _SHARED_WITH_NUMBERS = 0.8, 0.5
 _FEWEST_WORDS = 8  # "What is 15% of 80?" has no wording of its own.
 
@@ -20,7 +23,7 @@ def _wording(problem: Problem) -> frozenset[str]:
     starts = [0, *(quantity.end for quantity in problem.quantities)]
     ends = [*(quantity.start for quantity in problem.quantities), len(problem.text)]
     text = " ".join(problem.text[start:end] for start, end in zip(starts, ends, strict=True))
-    return frozenset(_WORD.findall(text.lower())) - _PEOPLE
+    return frozenset(_WORD.findall(text.lower())) - PERSONS
 
 
 class HeldOut:

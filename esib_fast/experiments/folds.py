@@ -1,17 +1,21 @@
 """The data of an experiment's runs."""
 
-import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from esib_fast.data import DATASET_NAMES, Problem
+from esib_fast.data.sameness import Wordings, fingerprint
 from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
-from esib_fast.training.data.inputs import load_data
+from esib_fast.training.data.reading import read_sources
 from esib_fast.training.data.sources import Inputs
+from esib_fast.training.data.splitting import fold_numbers
 
 _FOLD = re.compile(r"(?<=-fold)\d+$")
+
+Recut = Callable[[str, list[Problem], list[int]], list[int]]
+"""From the name of what is cut, its problems and the fold of each, to the folds to use in their place."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Fold:
     inputs: Inputs
 
 
-def plan_folds(recipe: Recipe, inputs: Inputs, count: int | None) -> list[Fold]:
+def plan_folds(recipe: Recipe, inputs: Inputs, count: int | None, recut: Recut | None = None) -> list[Fold]:
     """A data set's first `count` published folds if it has any; else the training problems, cut into so many."""
     data_sets = inputs.data_sets(recipe)
     whole = _with_data_sets(inputs, data_sets)
@@ -30,7 +34,7 @@ def plan_folds(recipe: Recipe, inputs: Inputs, count: int | None) -> list[Fold]:
         raise InputError("give either --folds or --test, not both: each fold has its own test problems")
     siblings = {name: folds for name in data_sets if (folds := _published_folds(name))}
     if not siblings:
-        return _cut(whole, recipe, count)
+        return _cut(whole, recipe, count, recut)
 
     for folds in siblings.values():
         if count > len(folds):
@@ -59,29 +63,27 @@ def _renamed(inputs: Inputs, data_sets: Sequence[str], names: Mapping[str, str])
     return _with_data_sets(replace(inputs, weights=weights), [names.get(name, name) for name in data_sets])
 
 
-def _cut(whole: Fold, recipe: Recipe, count: int) -> list[Fold]:
-    """Copies of a text stay on one side, whatever the seed. Each source keeps its weight."""
-    data = load_data(replace(recipe, valid_share=0.0), whole.inputs)
-    texts = sorted({problem.identity for problem in data.train})
-    if count > len(texts):
-        raise InputError(f"--folds {count}: the training problems have only {len(texts)} different texts")
-    random.Random(0).shuffle(texts)
-    fold_of = {text: place % count for place, text in enumerate(texts)}
+def _cut(whole: Fold, recipe: Recipe, count: int, recut: Recut | None) -> list[Fold]:
+    """Each source keeps its weight. Nothing is left out here: each run does that, and lists it."""
+    given = read_sources(recipe, whole.inputs)
+    problems = [problem for own in given.train.values() for problem in own]
+    sources = [name for name, own in given.train.items() for _ in own]
+    valid = [problem for own in given.valid.values() for problem in own]
+    folds = fold_numbers(problems, count)
+    folds = recut(whole.name, problems, folds) if recut else folds
 
     def fold(index: int) -> Fold:
-        train: list[list[Problem]] = []
-        weights = {}
-        for name, span in data.sources["train"].items():
-            if kept := [data.train[place] for place in span if fold_of[data.train[place].identity] != index]:
-                weights[f"train[{len(train)}]"] = data.weights[name]
-                train.append(kept)
-        test = [problem for problem in data.train if fold_of[problem.identity] == index]
-        inputs = Inputs(train=train, valid=data.valid or None, test=test, weights=weights)
+        train: dict[str, list[Problem]] = {}
+        test: list[Problem] = []
+        for problem, source, own in zip(problems, sources, folds, strict=True):
+            (test if own == index else train.setdefault(source, [])).append(problem)
+        weights = {f"train[{place}]": given.weights[name] for place, name in enumerate(train)}
+        inputs = Inputs(train=list(train.values()), valid=valid or None, test=test, weights=weights)
         return Fold(f"{whole.name}-fold{index}of{count}", inputs)
 
     return [fold(index) for index in range(count)]
 
 
 def unseen(problems: Sequence[Problem], training: Sequence[Problem]) -> list[Problem]:
-    seen = {problem.identity for problem in training}
-    return [problem for problem in problems if problem.identity not in seen]
+    seen = Wordings(fingerprint(problem.text) for problem in training)
+    return [problem for problem in problems if fingerprint(problem.text) not in seen]

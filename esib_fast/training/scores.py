@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from esib_fast.data import Problem
+from esib_fast.data.sameness import Wordings, fingerprint
 from esib_fast.evaluation.calibration import FEWEST_PROBLEMS, calibrate
 from esib_fast.evaluation.outcomes import Outcome, judge
 from esib_fast.evaluation.predictions import prediction_line
@@ -82,19 +83,22 @@ def add_final_scores(results: Results, model: Model, data: RunData, folder: Path
     if data.test:
         splits["test"] = replace(_decode(model, data.test, reported), calibration=calibration)
 
-    seen = {problem.identity for problem in data.train}
+    trained = Wordings(fingerprint(problem.text) for problem in data.train)
+    otherwise = None if data.seen_unknown else False
+    seen = {name: [fingerprint(one.text) in trained or otherwise for one in getattr(data, name)] for name in splits}
     unseen: dict[str, NetworkScores] = {}
     for name, split in splits.items():
         before, after = split.outcomes[paper], split.outcomes[pooled]
         results.pooled[name] = with_changes(score(after, pooled, calibration), before, after)
-        unseen |= split.by_subset({name: [at for at, one in enumerate(split.problems) if one.identity not in seen]})
+        unseen |= split.by_subset({name: [place for place, own in enumerate(seen[name]) if own is False]})
         for source, own in split.by_subset(data.by_source(name)).items():
             setattr(results.sources[source], name, own)
-    lines = (_lines(model, split, name, seen) for name, split in splits.items())
+    lines = (_lines(model, split, name, seen[name]) for name, split in splits.items())
     write_json_lines(folder / PREDICTIONS, chain.from_iterable(lines))
     results.valid = splits["valid"].by_network() if data.valid else {}
     results.test = score_networks(model, splits["test"], "test") if data.test else {}
     results.unseen_valid, results.unseen = unseen.get("valid", {}), unseen.get("test", {})
+    results.seen_unknown = data.seen_unknown
     results.strategy = calibration.strategy
 
 
@@ -116,7 +120,7 @@ def _decode(model: Model, problems: Sequence[Problem], decodings: Sequence[Decod
     return _Split(problems, examples, {decoding: judge(problems, own, decoding) for decoding, own in rankings.items()})
 
 
-def _lines(model: Model, split: _Split, name: str, seen: set[str]) -> Iterator[dict[str, Any]]:
+def _lines(model: Model, split: _Split, name: str, seen: Sequence[bool | None]) -> Iterator[dict[str, Any]]:
     """With the verdict of both strategies, so that runs that chose differently can be compared."""
     by_strategy = {strategy: split.outcomes[choose_decoding(model, strategy)] for strategy in STRATEGIES}
     decoding = choose_decoding(model, split.calibration.strategy)
@@ -124,7 +128,7 @@ def _lines(model: Model, split: _Split, name: str, seen: set[str]) -> Iterator[d
     solutions = make_solutions(split.problems, [one.ranking for one in outcomes], decoding, split.calibration)
     for place, vector in enumerate(vectors(model, split.examples, decoding)):
         yield prediction_line(outcomes[place], solutions[place], decoding.strategy, name) | {
-            "seen_in_training": split.problems[place].identity in seen,
+            "seen_in_training": seen[place],
             "vector": vector,
             "right_by_strategy": {strategy: own[place].right for strategy, own in by_strategy.items()},
         }

@@ -147,7 +147,8 @@ def test_solve_answers_each_line_of_a_pipe_before_the_next_arrives(model, tmp_pa
 def test_train_and_evaluate_on_ones_own_file(cli, tmp_path):
     rows = [f"Take {n} from {3 * n}.,{3 * n}-{n}" for n in range(2, 40)] + ["No numbers here.,1+1"]
     (path := tmp_path / "mine.csv").write_text("\n".join(["Aufgabe,equation", *rows]))
-    options = ["--train", path, "--test", path, "--field", "text=Aufgabe", "--set", "epochs=6", "--set", "batch_size=8"]
+    (test := tmp_path / "test.csv").write_text(path.read_text().replace(".,", " now.,"))
+    options = ["--train", path, "--test", test, "--field", "text=Aufgabe", "--set", "epochs=6", "--set", "batch_size=8"]
     code, out, err = cli("train", "esib-demo", "--out", tmp_path / "run", *options)
     assert code == 0
     assert "test, sn: 39 problems" in out

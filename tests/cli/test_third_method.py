@@ -8,11 +8,14 @@ from esib_fast import InputError, Solver, register_method, train
 from esib_fast.registry import MODELS, RECIPES
 
 STORIES = {"+": "Ada has {} and finds {}.", "-": "Ada has {} and loses {}.", "*": "Ada buys {} boxes of {}."}
-ROWS = [
-    {"text": story.format(20 + n, n), "equation": f"{20 + n}{operator}{n}"}
-    for n in range(2, 12)
-    for operator, story in STORIES.items()
-]
+ROWS, OTHERS = (
+    [
+        {"text": story.format(*numbers), "equation": operator.join(map(str, numbers))}
+        for numbers in zip(range(first, first + 10), range(2, 12), strict=True)
+        for operator, story in STORIES.items()
+    ]
+    for first in (22, 23)
+)
 RECIPE = """
 method = "toy"
 encoder_width = 16
@@ -33,10 +36,11 @@ def registered(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "toy.toml").write_text(RECIPE)
     (tmp_path / "mine.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
+    (tmp_path / "others.jsonl").write_text("\n".join(map(json.dumps, OTHERS)))
 
 
 def test_it_trains_saves_loads_and_solves(tmp_path, monkeypatch):
-    results = train("toy.toml", "run", train=ROWS, valid=ROWS, device="cpu")
+    results = train("toy.toml", "run", train=ROWS, valid=OTHERS, device="cpu")
     assert results["valid"]["only"]["answer_accuracy"] == 1
     Solver.from_pretrained("run", "cpu").save_pretrained("copy")
     best, refused = Solver.from_pretrained("copy", "cpu").solve(["Ada has 90 and loses 1.", "Just 4."], top=2)
@@ -44,7 +48,7 @@ def test_it_trains_saves_loads_and_solves(tmp_path, monkeypatch):
     assert refused.error == "the text has only one number"
 
     still = {"epochs": 1, "learning_rate": 0, "encoder_learning_rate": 0}
-    tuned = train("toy.toml", "tuned", train=ROWS, test=ROWS, start_from="copy", settings=still, device="cpu")
+    tuned = train("toy.toml", "tuned", train=ROWS, test=OTHERS, start_from="copy", settings=still, device="cpu")
     assert tuned["test"]["only"]["answer_accuracy"] == 1
 
     monkeypatch.delitem(RECIPES, "toy")
@@ -53,7 +57,7 @@ def test_it_trains_saves_loads_and_solves(tmp_path, monkeypatch):
 
 
 def test_the_commands_take_it(cli, tmp_path):
-    files = ["--train", "mine.jsonl", "--test", "mine.jsonl", "--device", "cpu"]
+    files = ["--train", "mine.jsonl", "--test", "others.jsonl", "--device", "cpu"]
     code, out, _ = cli("train", "toy.toml", "--out", "run", *files, "--set", "batch_size=6")
     assert (code, "test, only: 30 problems: answer accuracy 100.0%" in out) == (0, True)
     assert cli("solve", "run", "Ada buys 7 boxes of 6.", "--int8")[:2] == (0, "x = 7 * 6 = 42\n")

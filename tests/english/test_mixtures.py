@@ -8,6 +8,7 @@ from small_models import TINY
 
 from esib_fast import InputError, Solver, train
 from esib_fast.data import Splits, make_problem
+from esib_fast.data.sameness import fingerprint
 from esib_fast.english import mixtures
 from esib_fast.english.overlap import HeldOut
 from esib_fast.recipes import load_recipe
@@ -49,10 +50,12 @@ def test_the_real_splits_are_apart(data_folder):
     mixed = mixtures.MIXTURES["english"].load(words=True)
     sizes = {name: len(problems) for name, problems in mixed.test.items()}
     assert sizes == {"svamp": 1000, "mawps-fold0": 384, "asdiv": 444, "gsm8k": 1319}
-    scored = {one.identity for split in (mixed.valid, mixed.test) for own in split.values() for one in own}
+    scored = {
+        fingerprint(one.text).problem for split in (mixed.valid, mixed.test) for own in split.values() for one in own
+    }
     for name in "mawps-fold0", "asdiv", "written":
         assert len(training := mixed.train(name)) > 900
-        assert scored.isdisjoint(problem.identity for problem in training)
+        assert scored.isdisjoint(fingerprint(problem.text).problem for problem in training)
     sites = [{one.columns["Source"] for one in own} for own in (mixed.valid["asdiv"], mixed.train("asdiv"))]
     assert sites[0].isdisjoint(sites[1])
 

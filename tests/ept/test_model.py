@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 import torch
 from host_reads import Watch
-from small_models import SYSTEMS, TINY_EPT, BackwardOnly, predict, small_ept, stock_copy
+from small_models import SYSTEMS, TINY_EPT, BackwardOnly, predict, retold, small_ept, stock_copy
 
 from esib_fast import InputError, Solver, train
 from esib_fast.cli.evaluate import describe_scores
@@ -134,9 +134,10 @@ def test_heads_must_divide_the_width():
 def test_a_run_learns_systems_and_its_saved_model_solves_them(torch_device, tmp_path):
     rates = {"learning_rate": 0.008, "encoder_learning_rate": 0.003, "optimizer": "adamw", "clip_norm": 1}
     settings = TINY_EPT | rates | {"epochs": 100, "accumulation": 1, "valid_every": 50, "max_length": 3}
-    results = train("ept-draw", tmp_path, train=SYSTEMS, valid=SYSTEMS, settings=settings, device=torch_device)
+    valid = retold(SYSTEMS)
+    results = train("ept-draw", tmp_path, train=SYSTEMS, valid=valid, settings=settings, device=torch_device)
     solver = Solver.from_pretrained(tmp_path, torch_device)
-    scores = solver.evaluate(SYSTEMS)
+    scores = solver.evaluate(valid)
     assert json.loads((tmp_path / "results.json").read_text())["valid"] == results["valid"] == {"ept": scores}
     assert (results["epoch"], scores["answer_accuracy"], scores["lenient_accuracy"]) == (100, 1, 1)
     assert sum(decoder["wins"] for decoder in scores["decoders"]) == pytest.approx(1)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from small_models import SYSTEMS, TINY, predict, small_ept, small_model
+from small_models import SYSTEMS, TINY, predict, retold, small_ept, small_model
 
 from esib_fast import InputError, Solver, train
 from esib_fast.algebra import parse_equations, to_infix
@@ -16,6 +16,7 @@ from esib_fast.data import make_problem
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.evaluation.calibration import calibration_error
 from esib_fast.evaluation.outcomes import gold_answers, judge
+from esib_fast.experiments.folds import unseen
 from esib_fast.prediction import Prediction
 from esib_fast.prediction.calibration import Calibration, Curve
 from esib_fast.saved.model import load_model, save_model
@@ -108,8 +109,9 @@ def count_searches(model, monkeypatch):
 
 def test_problems_with_new_texts_are_also_scored_apart(folder, solver):
     respaced = [make_problem(problem.text.replace(" ", "  ")) for problem in TEST[:25]]
-    results = assess(load_model(folder), folder, VALID, TEST, training=[*respaced, *VALID[10:]])
-    for key, problems in ("unseen", TEST[25:]), ("unseen_valid", VALID[:10]):
+    training, test = [*respaced, *VALID[10:]], [*TEST[:25], *retold(TEST[25:])]
+    results = assess(load_model(folder), folder, VALID, test, training=training)
+    for key, problems in ("unseen", test[25:]), ("unseen_valid", unseen(VALID[:10], training)):
         assert results[key] == {network: solver.evaluate(problems, network=network) for network in ("cn", "sn")}
     assert not {"unseen", "unseen_valid"} & assess(load_model(folder), folder, [], TEST, training=TEST).keys()
 

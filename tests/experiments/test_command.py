@@ -15,7 +15,7 @@ from esib_fast import Solver
 from esib_fast.data import canonical_record, make_problem
 from esib_fast.esib.model import Esib
 
-PROBLEMS = [make_problem(f"Square {a}.", f"{a} * {a}") for a in range(10, 50)]
+PROBLEMS = [make_problem(f"Square {a}.", f"{a} * {a}") for a in range(10, 58)]
 PROBLEMS += [make_problem(f"Halve {a}.", f"{a} / 2") for a in range(10, 18)]
 STEPS = 16  # Of a run.
 
@@ -32,7 +32,7 @@ def options(settings):
 def experiment(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("train.jsonl", PROBLEMS[:32])
-    write("test.jsonl", PROBLEMS[24:])
+    write("test.jsonl", PROBLEMS[32:])
     settings = options(TINY | {"epochs": 2, "batch_size": 4, "max_length": 3})
     return lambda *more: cli("experiment", "esib-demo", "--out", "runs", "--train", "train.jsonl", *settings, *more)
 
@@ -71,8 +71,8 @@ def test_the_table_holds_the_runs_own_scores_and_nothing_is_trained_twice(experi
             assert [run["scores"][key] for run in row["runs"]] == expected
         means.append(fmean(own["cn"]["answer_accuracy"] for own in results))
         assert row["scores"]["answer_accuracy"]["mean"] == pytest.approx(means[-1])
-        fresh = Solver.from_pretrained(folders[0]).evaluate(PROBLEMS[32:])["answer_accuracy"]
-        assert (row["runs"][0]["unseen_problems"], row["runs"][0]["scores"]["unseen_answer_accuracy"]) == (16, fresh)
+        fresh = Solver.from_pretrained(folders[0]).evaluate(PROBLEMS[48:])["answer_accuracy"]
+        assert (row["runs"][0]["unseen_problems"], row["runs"][0]["scores"]["unseen_answer_accuracy"]) == (8, fresh)
     assert means[0] == 16 / 24 > means[1]
     assert summary["rows"][1]["differences"]["answer_accuracy"]["mean"] == pytest.approx(means[1] - means[0])
 
@@ -147,7 +147,7 @@ def test_unseen_is_decoded_again_only_for_a_run_of_the_first_release(experiment,
     with monkeypatch.context() as patch:
         patch.setattr(Solver, "evaluate", lambda *_: pytest.fail("it was decoded again"))
         new = json.loads(experiment(*arguments)[1])
-    assert new["rows"][0]["runs"][0]["unseen_problems"] == 16
+    assert new["rows"][0]["runs"][0]["unseen_problems"] == 8
     file = Path("runs/base/own-seed1/results.json")
     results = json.loads(file.read_text())
     del results["unseen"]
@@ -156,7 +156,7 @@ def test_unseen_is_decoded_again_only_for_a_run_of_the_first_release(experiment,
 
 
 def test_several_files_in_a_named_encoding_are_all_trained_on(experiment):
-    write("more.jsonl", PROBLEMS[32:40])
+    write("more.jsonl", [make_problem(f"Double {a}.", f"{a} * 2") for a in range(10, 18)])
     for name in "train.jsonl", "more.jsonl", "test.jsonl":
         Path(name).write_text(Path(name).read_text(), encoding="cp500")
     assert experiment("--train", "more.jsonl", "--test", "test.jsonl", "--encoding", "cp500")[0] == 0

@@ -106,15 +106,14 @@ def test_a_grid_may_be_a_file(tmp_path):
             plan_rows(ESIB, [str(file)], {})
 
 
-def test_unseen_leaves_out_only_the_same_texts():
-    problems = [make_problem(text) for text in ("Add 3 and 4.", "Add 3 and 5.", "Add 3 and  4 .")]
+def test_unseen_leaves_out_copies_and_twins():
+    problems = [make_problem(text) for text in ("Add 3 and 4.", "Add 3 to 4.", "Add 3 and 5.", "add 3 and  four")]
     assert unseen(problems, problems[:1]) == problems[1:2]
 
 
 def test_mawps_repeats_training_texts(data_folder):
     fold = load_dataset("mawps-fold0")
-    texts = {problem.text for problem in fold.train}
-    assert len(unseen(fold.test, fold.train)) == sum(problem.text not in texts for problem in fold.test) < 384
+    assert (len(unseen(fold.test, fold.train)), len(fold.test)) == (192, 384)
 
 
 def test_intervals_agree_with_the_tables():

@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from small_models import PROBLEMS, TINY, small_model
+from small_models import PROBLEMS, TINY, retold, small_model
 
 from esib_fast import Solver, train
 from esib_fast.algebra import bind_slots, parse_equations, solve_equations
@@ -107,7 +107,7 @@ def test_quantity_words_tell_a_percentage_from_a_count():
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checks")
     settings = TINY | {"checks": True, "epochs": 1, "max_length": 5}
-    train("esib-demo", folder, train=PROBLEMS, valid=PROBLEMS, settings=settings, device="cpu")
+    train("esib-demo", folder, train=PROBLEMS, valid=retold(PROBLEMS), settings=settings, device="cpu")
     return folder
 
 

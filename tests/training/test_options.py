@@ -42,7 +42,7 @@ def test_augmentation_is_fresh_each_epoch_and_only_for_training_problems(tmp_pat
     run("esib", tmp_path, {"valid_share": 0.2, "constant_min_count": 1}, valid=None, test=None, augment=augment)
     validated = {json.loads(line)["text"] for line in (tmp_path / "predictions.jsonl").read_text().splitlines()}
     assert Counter(text for text, _ in seen) == {one.text: 2 for one in PROBLEMS if one.text not in validated}
-    assert len(validated) == 9
+    assert len(validated) == 10
     assert len({draw for _, draw in seen}) == len(seen)
 
 

@@ -93,6 +93,7 @@ def test_several_processes_cannot_name_one_gpu(monkeypatch):
 def test_the_command_runs_under_torchrun(tmp_path):
     rows = [{"text": f"Add {n} and 3.", "equation": f"{n} + 3"} for n in range(4, 14)]
     (tmp_path / "mine.json").write_text(json.dumps(rows))
+    (tmp_path / "test.json").write_text(json.dumps([row | {"text": f"Now: {row['text']}"} for row in rows]))
     with socket.create_server(("127.0.0.1", 0)) as free:
         launcher = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
     training = [
@@ -103,7 +104,7 @@ def test_the_command_runs_under_torchrun(tmp_path):
         "--train",
         "mine.json",
         "--test",
-        "mine.json",
+        "test.json",
         "--set",
         "epochs=1",
         "--device",

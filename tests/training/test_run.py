@@ -8,7 +8,7 @@ import safetensors.torch
 import tokenizers
 import torch
 import transformers
-from small_models import PROBLEMS, TINY, small_model
+from small_models import PROBLEMS, TINY, retold, small_model
 from small_runs import network_scores
 
 from esib_fast import InputError, Solver, train
@@ -61,12 +61,13 @@ def test_a_run_writes_only_json_and_safetensors(saved):
 
 def test_the_saved_model_scores_as_the_run_reported(torch_device, tmp_path):
     problems = PROBLEMS[:20] + [make_problem(f"Square {n}.", f"{n}*{n}") for n in range(3, 33)]
-    results = run(tmp_path, problems, test=problems, device=torch_device, epochs=12, learning_rate=0.02, dropout=0)
+    test = retold(problems)
+    results = run(tmp_path, problems, test=test, device=torch_device, epochs=12, learning_rate=0.02, dropout=0)
     solver = Solver.from_pretrained(tmp_path, torch_device)
     assert results["test"]["cn"]["answer_accuracy"] >= 0.6
     rounding = 1e-3 if torch_device.type == "cuda" else 0  # Of confidences, as the two searches batch other rows.
     for name in "cn", "sn":
-        assert solver.evaluate(problems, network=name) == pytest.approx(results["test"][name], abs=rounding)
+        assert solver.evaluate(test, network=name) == pytest.approx(results["test"][name], abs=rounding)
 
 
 def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
@@ -77,7 +78,7 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
         return network_scores(next(accuracies))
 
     monkeypatch.setattr("esib_fast.training.scores.score_networks", evaluate)
-    assert run(tmp_path, valid=PROBLEMS, test=PROBLEMS, epochs=3)["epoch"] == 2
+    assert run(tmp_path, valid=retold(PROBLEMS[:20]), test=retold(PROBLEMS[20:]), epochs=3)["epoch"] == 2
     torch.testing.assert_close(safetensors.torch.load_file(tmp_path / "model.safetensors"), states[1], atol=0, rtol=0)
     torch.testing.assert_close(states[3], states[1], atol=0, rtol=0)
 
@@ -85,7 +86,7 @@ def test_the_best_validated_epoch_is_kept_and_tested(tmp_path, monkeypatch):
 def test_a_recipe_can_keep_the_last_epoch_and_still_reports_the_best(tmp_path, monkeypatch):
     accuracies = iter([0.2, 0.6, 0.4])
     monkeypatch.setattr("esib_fast.training.scores.score_networks", lambda *_: network_scores(next(accuracies)))
-    results = run(tmp_path, valid=PROBLEMS, epochs=3, keep="last")
+    results = run(tmp_path, valid=retold(PROBLEMS), epochs=3, keep="last")
     best = results["best"]
     assert (results["epoch"], best["epoch"], best["valid"]["cn"]["answer_accuracy"]) == (3, 2, 0.6)
 
@@ -126,7 +127,7 @@ def test_a_diverging_run_stops_with_its_cause(tmp_path):
 
 def test_a_validation_share_keeps_copies_of_a_text_together():
     data = load_data(EsibRecipe(valid_share=0.25), Inputs(train=PROBLEMS * 2))
-    assert (len(data.train), len(data.valid)) == (72, 24)
+    assert (len(data.train), len(data.valid)) == (70, 26)
     assert not {problem.text for problem in data.train} & {problem.text for problem in data.valid}
 
 
@@ -161,9 +162,9 @@ def test_a_model_needs_nothing_of_the_encoder_it_started_from(saved, tmp_path):
     source.networks["cn"].encoder.model.save_pretrained(tmp_path / "encoder")
     tokenizer = tokenizers.Tokenizer.from_str(source.tokenizer.to_json())
     transformers.BertTokenizer(vocab=tokenizer.get_vocab()).save_pretrained(tmp_path / "encoder")
-    results = run(tmp_path / "run", test=PROBLEMS, encoder=str(tmp_path / "encoder"))
+    results = run(tmp_path / "run", test=retold(PROBLEMS), encoder=str(tmp_path / "encoder"))
     shutil.rmtree(tmp_path / "encoder")
-    assert Solver.from_pretrained(tmp_path / "run", "cpu").evaluate(PROBLEMS) == results["test"]["cn"]
+    assert Solver.from_pretrained(tmp_path / "run", "cpu").evaluate(retold(PROBLEMS)) == results["test"]["cn"]
 
 
 @pytest.mark.parametrize("words", [False, True])

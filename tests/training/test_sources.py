@@ -51,7 +51,7 @@ def test_the_command_trains_on_every_source_by_its_weight_and_scores_each(cli, m
     seen, collate = Counter(), Esib.collate
 
     def counting(model, examples):
-        seen.update(model.vocabulary.operators[one.target[0]] for one in examples if one.target)
+        seen.update(model.vocabulary.operators[one.target[0]] for one in examples if one.target and model.training)
         return collate(model, examples)
 
     monkeypatch.setattr(Esib, "collate", counting)
@@ -77,11 +77,11 @@ def test_the_command_trains_on_every_source_by_its_weight_and_scores_each(cli, m
 def test_a_list_of_rows_is_one_source_and_a_list_of_sources_several():
     assert load(SUMS).sources["train"] == {"train": range(20)}
     assert load([make_problem("Add 1 and 2.", "1+2"), *SUMS]).sources["train"] == {"train": range(21)}
-    assert load(SUMS, SUMS).by_source("valid") == {}
-    data = load([iter(PRODUCTS), Path("a.csv"), "./a.csv"], [SUMS[:2], "more/b.csv"])
+    assert load(SUMS, PRODUCTS).by_source("valid") == {}
+    data = load([iter(PRODUCTS), Path("a.csv"), "./a.csv"], [rows("Add", "+", [1, 2]), "set"])
     assert data.sources["train"] == {"train[0]": range(10), "a.csv": range(10, 30)}
     assert texts(data.train) == texts(PRODUCTS + SUMS)
-    assert data.by_source("valid") == {"valid[0]": range(2), "more/b.csv": range(2, 12)}
+    assert data.by_source("valid") == {"valid[0]": range(2), "set": range(2, 4)}
 
 
 def test_a_source_holds_out_the_same_problems_as_alone():
@@ -92,15 +92,12 @@ def test_a_source_holds_out_the_same_problems_as_alone():
 
 def test_a_text_that_one_source_scores_is_not_trained_on_through_another(caplog):
     data = load([SUMS, SUMS[::-1], rows("Divide ", "/", range(15, 22))], share=0.2, data="set")
-    assert not {one.identity for one in data.train} & {one.identity for one in data.valid + data.test}
+    assert not {one.text.replace(" ", "") for one in data.train} & {
+        one.text.replace(" ", "") for one in data.valid + data.test
+    }
     assert len(data.train) + len(data.valid) + len(data.left_out) == 20 + 20 + 7 + 6 + 2
     assert "its text is tested on in set" in {record.reason for record in data.left_out}
     assert "problems of train[2], as their texts are validated on in set" in caplog.text
-
-
-def test_a_validation_file_that_repeats_training_texts_is_reported(caplog):
-    assert len(load(["a.csv", "more/b.csv"], SUMS[:3], share=0.5).train) == 30
-    assert "3 training problems of a.csv are also validated on" in caplog.text
 
 
 def test_epochs_are_equally_long_and_a_fraction_takes_its_problems_in_turn():
@@ -139,7 +136,8 @@ def test_a_weighted_run_resumes_exactly_and_only_with_its_weights():
 
 def test_the_named_encoding_reads_every_file(cli):
     write("greek.csv", greek := rows("Πρόσθεσε", "+", [3]), "iso8859_7")
-    data = load("greek.csv", "greek.csv", encoding="iso8859_7")
-    assert texts(data.train) == texts(data.valid) == texts(greek)
+    write("valid.csv", valid := rows("Πρόσθεσε", "+", [4]), "iso8859_7")
+    data = load("greek.csv", "valid.csv", encoding="iso8859_7")
+    assert texts(data.train + data.valid) == texts(greek + valid)
     code, _, err = cli("train", "esib-demo", "--out", "run", "--train", "greek.csv", "--encoding", "utf-8")
     assert (code, "greek.csv" in err) == (2, True)

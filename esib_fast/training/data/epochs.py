@@ -5,17 +5,20 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, cycle
+from functools import cached_property
+from itertools import chain, cycle, islice
 
 from esib_fast.data import Problem, reread
 from esib_fast.data.augment import Augmentation, augmenter
+from esib_fast.data.sameness import Wordings, fingerprint
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Refusal
 from esib_fast.saved.results import LeftOut, SourceResults
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 from esib_fast.training.data.batches import epoch_batches
-from esib_fast.training.data.inputs import RunData, left_out_record
+from esib_fast.training.data.inputs import RunData
+from esib_fast.training.data.sieve import left_out_record
 
 _log = logging.getLogger(__name__)
 
@@ -27,17 +30,20 @@ Batches = list[list[Example]]
 class Epochs:
     """An epoch depends only on the seed and its number, so a resumed run meets the same batches.
 
-    The recipe's augmentations come before the caller's own.
+    The recipe's augmentations come before the caller's own. `steps` fixes the number of batches in an epoch.
     """
 
-    def __init__(self, model: Model, data: RunData, augment: Augmentation | None) -> None:
+    def __init__(self, model: Model, data: RunData, augment: Augmentation | None, steps: int | None = None) -> None:
         self._model, self.data = model, data
-        self.examples, self.left_out = usable_examples(model, data.train)
+        self.examples, self.left_out = usable_examples(model, data.train, data.left_out)
         self.sources = _describe_sources(data, self.examples)
         built_in = augmenter(model.recipe.augment) if model.recipe.augment else None
         self._augmentations = [one for one in (built_in, augment) if one is not None]
         self.has_own_augmentation, self._has_warned = augment is not None, False
         self._first = epoch_batches(model, self._drawn(1), 1)
+        self.own_steps = len(self._first)
+        """As many as its problems make, whatever `steps` says."""
+        self._first = _with_count(self._first, steps or self.own_steps)
         self.steps = len(self._first)
         """Of every epoch."""
 
@@ -65,7 +71,7 @@ class Epochs:
         changed: dict[int, Problem] = {}
         for place, index in enumerate(indices if self._augmentations else ()):
             problem = self.data.train[index]
-            if (new := self._augmented(problem, f"{epoch}/{place}")) is not problem:
+            if (new := self._augmented(problem, f"{epoch}/{place}")) is not problem and not self._leaks(new, problem):
                 changed[place] = new
 
         refusals = []
@@ -90,9 +96,27 @@ class Epochs:
                 new = reread(new, self._model.recipe.number_words)
         return new
 
+    def _leaks(self, new: Problem, original: Problem) -> bool:
+        """Whether an augmentation has come upon a scored problem, or upon a wording that is to count as unseen."""
+        if new.text == original.text or not (self.data.valid or self.data.test):
+            return False
+        (scored, unseen), own = self._held_out, fingerprint(new.text)
+        return own.problem in scored or own in unseen
 
-def usable_examples(model: Model, problems: Sequence[Problem]) -> tuple[dict[int, Example], list[LeftOut]]:
-    """The usable examples by their problems' indices, and a record of each problem that is left out."""
+    @cached_property
+    def _held_out(self) -> tuple[set[str], Wordings]:
+        trained = Wordings(fingerprint(problem.text) for problem in self.data.train)
+        scored = [fingerprint(problem.text) for problem in (*self.data.valid, *self.data.test)]
+        return {one.problem for one in scored}, Wordings(one for one in scored if one not in trained)
+
+
+def usable_examples(
+    model: Model, problems: Sequence[Problem], earlier: Sequence[LeftOut] = ()
+) -> tuple[dict[int, Example], list[LeftOut]]:
+    """The usable examples by their problems' indices, and a record of each problem that is left out.
+
+    `earlier` are those that were left out before the model saw them.
+    """
     results = read_examples(model, problems, labelled=True)
     warn_if_unreadable(model, results, problems)
     left_out = []
@@ -104,9 +128,10 @@ def usable_examples(model: Model, problems: Sequence[Problem]) -> tuple[dict[int
     causes = "".join(f"\n  {len(places)}: {cause} (first: {places[0]})" for cause, places in by_cause.items())
 
     examples = {index: result for index, result in enumerate(results) if isinstance(result, Example)}
+    total, more = (f"the other {len(problems)}", " more") if earlier else (len(problems), "")
     if not examples:
-        raise InputError(f"none of the {len(problems)} training problems can be used{causes}")
-    _log.info("Training on %d of %d problems; %d left out%s", len(examples), len(problems), len(left_out), causes)
+        raise InputError(f"none of the {'other ' * bool(earlier)}{len(problems)} training problems can be used{causes}")
+    _log.info("Training on %d of %s problems; %d%s left out%s", len(examples), total, len(left_out), more, causes)
     return examples, left_out
 
 
@@ -139,7 +164,8 @@ def _describe_sources(data: RunData, usable: Collection[int]) -> dict[str, Sourc
 
 def _with_count(batches: Batches, count: int) -> Batches:
     """A method that fills its batches by tokens makes a few more or fewer of other texts, but the schedule needs
-    equally many in every epoch. So the smallest is dealt out to the others, or the largest is halved."""
+    equally many in every epoch. So the smallest is dealt out to the others, or the largest is halved.
+    Batches of one are repeated."""
 
     def size(index: int) -> int:
         return len(batches[index])
@@ -150,5 +176,7 @@ def _with_count(batches: Batches, count: int) -> Batches:
             batches[next(takers)].append(example)
     while len(batches) < count:
         index = max(range(len(batches)), key=size)
+        if size(index) == 1:
+            return list(islice(cycle(batches), count))
         batches[index : index + 1] = batches[index][::2], batches[index][1::2]
     return batches
