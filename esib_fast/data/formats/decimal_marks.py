@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 100
 _ROLES = ("text", "equation", "answer")
 
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d+)+")
+_CALL = re.compile(r"[a-zA-Z]{2}\w* ?\(")
 _POWER_OF_UNKNOWN = re.compile(r"[a-zA-Z)] ?(?:\^|\*\*|²)")
 _SPELLINGS = {
     ".": re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)\.\d+|[1-9]\d{0,2}(?:,\d{3})+"),
@@ -94,9 +95,24 @@ def _has_several_answers(equation: str) -> bool:
 
 
 def _equation_numbers(equation: str) -> list[str]:
-    """None where a comma may join equations, as in `x+y=20,2x=y`."""
-    joined = "," in equation and any(part.count("=") > 1 for part in equation.split(";"))
-    return [] if joined else _NUMBER.findall(equation)
+    """None where a comma may join equations, as in `x+y=20,2x=y`, or the arguments of a call, as in `add(8,4)`."""
+    if "," in equation:
+        is_joined = any(part.count("=") > 1 for part in equation.split(";"))
+        if is_joined or (_CALL.search(equation) and not _needs_points(equation)):
+            return []
+    return _NUMBER.findall(equation)
+
+
+def _needs_points(equation: str) -> bool:
+    """Whether it can be read only with decimal commas, as `sqrt(2,25)` and `add(2,5, 3)`."""
+
+    def parses(label: str) -> bool:
+        try:
+            return bool(parse_equations(label))
+        except InputError:
+            return False
+
+    return not parses(equation) and parses(_pointed(equation, _NUMBER.findall(equation), ","))
 
 
 def _answer_numbers(answer: str) -> list[str]:

@@ -12,12 +12,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from esib_fast.data.formats.answers import final_answer
-from esib_fast.data.formats.fields import FieldNames, Record
+from esib_fast.data.formats.fields import FieldNames, Record, is_vague, match_fields
 from esib_fast.data.formats.lines import TOO_LONG, Line, is_blank
 from esib_fast.data.formats.list_markers import Numbering
+from esib_fast.data.formats.side_by_side import column_starts
 from esib_fast.data.formats.tables import (
     HEADER_SEARCH_ROWS,
     Header,
+    are_names,
     header_by_content,
     header_strength,
     make_header,
@@ -53,8 +55,11 @@ def find_table(head: str, name: str, own_names: FieldNames) -> Table | None:
     for above, (number, line) in enumerate(lines):
         for delimiter in _DELIMITERS:
             cells = _split(line, delimiter)
-            # A lone word such as "Question" further down a text file is not a header.
-            if (strength := header_strength(cells, own_names)) and (len(cells) > 1 or not above or named_as_table):
+            if not (strength := header_strength(cells, own_names)):
+                continue
+            # Further down a text file, a lone "Question" is no header, nor are the "Input" and "Output" of a puzzle.
+            is_sure = len(cells) > 1 and (own_names or not is_vague(cells[match_fields(trim(cells), ())["text"]]))
+            if is_sure or not above or named_as_table:
                 candidates.append((-strength, above, -len(cells), number, delimiter, cells))
     if candidates:
         _, above, _, number, delimiter, cells = min(candidates)
@@ -72,6 +77,8 @@ def find_table(head: str, name: str, own_names: FieldNames) -> Table | None:
 def _headerless_table(
     lines: list[tuple[int, str]], name: str, own_names: FieldNames, named_as_table: bool
 ) -> Table | None:
+    if 2 * sum(bool(column_starts(line)) for _, line in lines) >= len(lines):  # a worksheet in columns
+        return None
     numbering = Numbering(line for _, line in lines)
     # A tab after a list's marker makes no column.
     unmarked = [line[marker.end :] if (marker := numbering.find(line)) else line for _, line in lines]
@@ -116,6 +123,8 @@ def _start_of_columns(rows: list[tuple[str, ...]], delimiter: str, named_as_tabl
     if 2 * sum(_ends_in_answer(cells, delimiter) for cells in rows) > len(rows) + start // 3:
         return start
     alike = [cells for cells in rows if len(cells) == len(rows[0])]
+    if (named_as_table or 2 * len(alike) > len(rows)) and _has_unknown_header(alike, named_as_table):
+        return start
     if len(alike) < 0.6 * len(rows) or start > len(alike):
         return None
     has_equations = sum(any(_EQUATION.fullmatch(cell[:200]) for cell in cells) for cells in alike) >= len(alike) / 2
@@ -124,6 +133,21 @@ def _start_of_columns(rows: list[tuple[str, ...]], delimiter: str, named_as_tabl
     is_tabbed = delimiter == "\t" and all(sum(map(bool, cells)) > 1 for cells in alike) and len(alike) > 1
     has_ids = len(alike) > 1 and all(cells[0].isdecimal() and cells[1][:1].isupper() for cells in alike)
     return start if has_equations or has_names or has_numbers or is_tabbed or has_ids else None
+
+
+def _has_unknown_header(rows: list[tuple[str, ...]], named_as_table: bool) -> bool:
+    """Whether names stand above sentences, and above a column of values. In a `.csv`, a few words are a value too."""
+
+    def is_value(cell: str) -> bool:
+        return bool(_NUMBER.fullmatch(final_answer(cell)[:200]) or _EQUATION.fullmatch(cell[:200]))
+
+    def holds_values(name: str, *cells: str) -> bool:
+        if named_as_table:
+            return 2 * sum(is_value(cell) or are_names([cell]) for cell in cells) > len(cells)
+        return not is_value(name) and 2 * sum(map(is_value, cells)) > len(cells)
+
+    has_sentences = not all(map(are_names, rows[1:]))
+    return are_names(rows[0]) and has_sentences and any(holds_values(*column) for column in zip(*rows, strict=True))
 
 
 def _ends_in_answer(cells: tuple[str, ...], delimiter: str) -> bool:

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from esib_fast.data.formats.columns import Columns
-from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, match_fields, values_by_role
+from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, match_fields, named_record
 from esib_fast.data.formats.json_scanner import DECODER, Scanner, TooLongError
 from esib_fast.data.formats.json_tables import Item, holds_records, table_items
 from esib_fast.data.formats.lines import TOO_LONG, is_blank, split_lines
@@ -56,20 +55,15 @@ def _record(line: int, value: Any, own_names: FieldNames) -> Record:
         return Record(line, {"text": value})
     if not isinstance(value, dict):
         return Record(line, fault="the record is neither a JSON object nor a string")
-    names, cells = tuple(value), list(value.values())
-    roles = match_fields(names, own_names)
-    columns = Columns(names, cells, roles.get("text"))
-    if "text" not in roles:
-        return Record(line, fault=describe_missing("text", value, own_names), columns=columns)
-    values = values_by_role(names, cells, own_names)
-    if isinstance(values["text"], str) and " temp_a " in values["text"]:
-        fault = "the text has masks such as temp_a for its numbers, and no field has it unmasked"
-        return Record(line, fault=fault, columns=columns)
+    record = named_record(line, tuple(value), list(value.values()), own_names)
+    values = record.values
+    if "text" not in values:
+        return Record(line, fault=describe_missing("text", value, own_names), columns=record.columns)
     if isinstance(values.get("numbers"), list):  # the canonical form of a faulty record carries its fault
         values["error"] = value.get("error")
     if isinstance(original := value.get("original"), dict) and "iIndex" in original:
         values["id"] = original["iIndex"]
-    return Record(line, values, columns=columns)
+    return record
 
 
 def _is_json_lines(head: str, own_names: FieldNames) -> bool:

@@ -6,7 +6,9 @@ one another with no list around them.
 
 import json
 import re
+import sys
 from collections.abc import Iterator
+from itertools import accumulate, repeat
 from typing import Any
 
 from esib_fast.data.formats.lines import TOO_LONG
@@ -30,6 +32,10 @@ DECODER = json.JSONDecoder(
     parse_constant=lambda name: None if name == "NaN" else name,
     strict=False,
 )
+_STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+# A value or a list of values, with its key if it has one, and the comma after it.
+_ENTRY = re.compile(rf'(?:{_STRING}|[^",\[\]{{}}`]++|\[(?:{_STRING}|[^"\[\]{{}}]++)*+\])++,\s*+')
+_RUN = re.compile(f"(?:{_ENTRY.pattern})++")
 _SPACE = re.compile(r"\s*(?:```\s*)?")
 
 
@@ -62,15 +68,22 @@ class Scanner:
 
     def list_items(self) -> Iterator[tuple[int, Any]]:
         for _ in self._entries("[", "]", "list"):
-            yield self.value()
+            yield from zip(*self._run("[", "]"), strict=True)
+            if self.peek() not in ("]", ""):
+                yield self.value()
+
+    def members(self) -> Iterator[tuple[str, tuple[int, Any]]]:
+        """Each key of the next object, with its line and its value."""
+        for _ in self._entries("{", "}", "object"):
+            lines, run = self._run("{", "}")
+            yield from zip(run, zip(lines, run.values(), strict=False), strict=False)
+            if self.peek() not in ("}", ""):
+                yield self._key(), self.value()
 
     def keys(self) -> Iterator[str]:
         """Each key of the next object. The caller reads the key's value before it asks for another."""
         for _ in self._entries("{", "}", "object"):
-            key = self.value()[1]
-            if type(key) is not str or not self.take(":"):
-                raise self.fault("invalid JSON: expected a name in quotes and ':'")
-            yield key
+            yield self._key()
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
@@ -88,6 +101,26 @@ class Scanner:
 
     def fault(self, reason: str) -> InputError:
         return InputError(f"{self.name}, line {self.line}: {reason}")
+
+    def _key(self) -> str:
+        key = self.value()[1]
+        if type(key) is not str or not self.take(":"):
+            raise self.fault("invalid JSON: expected a name in quotes and ':'")
+        return key
+
+    def _run(self, opening: str, closing: str, end: int = sys.maxsize) -> tuple[list[int], Any]:
+        """The flat entries that come next in the window, with their lines. One call parses them all."""
+        run = match[0] if (match := _RUN.match(self.text, self.position, end)) else ""
+        try:
+            entries = DECODER.decode(opening + run.rstrip()[:-1] + closing)
+        except json.JSONDecodeError as error:  # The entries before a fault still count. `value` will report it.
+            return self._run(opening, closing, self.position + min(error.pos, len(run.rstrip())) - 1)
+        lines = [self.line] * len(entries)
+        if "\n" in run:
+            breaks = map(str.count, _ENTRY.findall(run), repeat("\n"))
+            lines = list(accumulate(breaks, initial=self.line))[: len(entries)]
+        self._advance(self.position + len(run))
+        return lines, entries
 
     def _entries(self, opening: str, closing: str, kind: str) -> Iterator[None]:
         if not self.take(opening):

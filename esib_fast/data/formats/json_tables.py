@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import chain, count
 from typing import Any
 
-from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, match_fields
+from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, is_vague, match_fields
 from esib_fast.data.formats.json_scanner import Scanner
 from esib_fast.data.limits import MAX_COLUMN_CELLS, MAX_COLUMN_CHARACTERS
 
@@ -25,7 +25,8 @@ def holds_records(value: dict[str, Any], own_names: FieldNames) -> bool:
     """Whether an object is a whole table, and not one record."""
     members = list(value.values())
     text = match_fields(tuple(value)[:_MAX_FIELDS], own_names).get("text")
-    lists = [member for member in members[:text] if isinstance(member, list) and member]
+    is_sure = text is not None and not is_vague(tuple(value)[text])  # A `prompt` may be that of all the records.
+    lists = [member for member in members[: text if is_sure else None] if isinstance(member, list) and member]
     if any(_is_record(items[0], own_names) or (text is None and isinstance(items[0], dict)) for items in lists):
         return True
     if text is None and (isinstance(value.get("data"), list) or (value and all(map(str.isdecimal, value)))):
@@ -92,7 +93,7 @@ class _Table:
 
     def read_object(self, key: str) -> Iterator[Item]:
         line, held = self.scanner.line, (self.cells, self.characters)
-        self.hold(key, ((label, self.scanner.value()) for label in self.scanner.keys()))  # noqa: SIM118 (no dict)
+        self.hold(key, self.scanner.members())
         if len(self.columns[key]) > _MAX_FIELDS or match_fields((key,), self.own_names):
             return
         row = {name: value for name, (_, value) in self.columns[key].items()}

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from esib_fast.data.characters import HAN_DIGITS
+from esib_fast.data.numbers.quantities import find_quantities
+from esib_fast.errors import InputError
 
 _PAGE_WIDTH = 130  # no text is wrapped at more characters
 _CLOSERS = " \t\"”'’)）*_"
@@ -21,8 +23,18 @@ _DANGLING = re.compile(
     r"(?:[,，、]|\b(?:an?|the|and|or|but|of|to|with|from|at|by|than|if|his|their|how|how many|how much))\Z"
 )
 _CALCULATION = re.compile(r"\d\s*[+*×÷=^]|\d\s+[-−x/]\s+\d|\A[-−\d\s/.()]+\Z")
+_OPERATION = re.compile(
+    r"(?:\b(?:plus|minus|times|divided|multiplied|added|subtracted|squared|cubed|over|less|more|of|twice|power)\b"
+    r"|[加减乘除的])",
+    re.IGNORECASE,
+)
+_AROUND_OPERATION = re.compile(
+    r"\b(?:the|an?|and|by|to|from|than|sum|product|difference|quotient|average|mean|square|cube|root|percent)\b|[以上去倍]",
+    re.IGNORECASE,
+)
 _SEQUEL = re.compile(r"(?:She|He|They|Then)\b|(?:How|What)\b\D*\Z")  # needs the story before it
 _DIGITS = re.compile(r"\d+")
+_NUMBER = re.compile(r"\d+(?:[.,/:]\d+)*")
 # A rule, a page number, a blank for a name or a Markdown heading: never part of a problem.
 FURNITURE = re.compile(
     r"(?:[-=_*~─—.·]\s?){3,}|#+ [^?？]{1,100}|(?i:page )\d+(?: ?(?:of|/) ?\d+)?|- ?\d+ ?-|第 ?\d+ ?页[^?？]{0,10}"
@@ -53,12 +65,33 @@ def has_digits(line: str) -> bool:
 
 
 def asks(text: str) -> bool:
-    return bool(_ASKS.search(text) or _CALCULATION.search(text))
+    return bool(_ASKS.search(text) or _CALCULATION.search(text)) or _is_worded_calculation(text)
+
+
+def _is_worded_calculation(text: str) -> bool:
+    """`15% of 80` and `Twelve divided by four`: numbers and operations, and no other word."""
+    if len(text) > 80 or not _OPERATION.search(text):
+        return False
+    try:
+        quantities = find_quantities(text, words=True)
+    except InputError:
+        return False
+    for quantity in reversed(quantities):
+        text = f"{text[: quantity.start]} {text[quantity.end :]}"
+    is_whole = len(quantities) > 1 or (len(quantities) == 1 and bool(re.search("(?i)square|cube", text)))
+    return is_whole and not re.search(r"\w", _AROUND_OPERATION.sub("", _OPERATION.sub("", text)))
 
 
 def _is_whole(line: str) -> bool:
     """Whether a line is a problem by itself, with numbers and a question, however it begins and ends."""
     return has_digits(line) and bool(_QUESTION_WORD.search(line))
+
+
+def _are_two_problems(line: str, following: str) -> bool:
+    """A line that ends early and without a stop, with numbers enough of its own, above one that is whole as well."""
+    have_numbers = all(len(_NUMBER.findall(one)) > 1 for one in (line, following))
+    is_new = following[0].isupper() and _is_whole(following) and not _SEQUEL.match(following)
+    return have_numbers and is_new and not is_finished(line) and len(line) < len(following)
 
 
 @dataclass(slots=True)
@@ -116,6 +149,8 @@ class Layout:
         if self.is_cut(text, last_line, following):
             return True
         if self.line_each or not self.punctuated or self.is_heading(text):
+            return False
+        if not self.wrapped and _are_two_problems(text, following):
             return False
         is_open_story = has_digits(text) and not asks(text) and not text[0].islower() and len(last_line) <= _PAGE_WIDTH
         if not is_finished(last_line) and (self.wrapped or is_open_story):

@@ -21,6 +21,12 @@ _WHOLE = r"(?P<id>\d{1,4})"
 _SENTENCE = rf"(?=[\"“'‘¿]?(?:[A-ZÀ-ÖØ-ÞА-Я]['’]?[^\W\d]|[AIÀВУ] [\w$€£]|[{HAN}]{{2}}))"  # the start of one
 _ANY_START = r"(?=[\w\"“'‘¿$€£¥₹(（½¼¾□○△]|[-−]\d)"
 _LETTER = r"(?=[^\W\d]|[\"“‘¿$€£¥₹])"
+# A number that opens a story, where `5 - 3 is what?` and `3: 4 simplifies to` go on with a calculation.
+_COUNTED = (
+    r"\d[\d.,/%]* ?(?!(?i:is|equals?|makes?|gives?|leaves|comes|plus|minus|times|divided|multiplied)\b"
+    r"|[等是的得加减乘除])"
+    r"[^\W\d]{2}(?=.*(?:\d|[.,，。] ?\w|.{30}))"
+)
 _BOLD = r"(?:\*\*)?"
 
 
@@ -57,8 +63,7 @@ _DOUBTFUL_STYLES = [
     _style(rf"[{{<]?{_WHOLE}(?:st|nd|rd|th)? ?[-/,;.|>}}\]º°]\)?\s*{_SENTENCE}"),  # 5/ Ann    <5> Ann    5th. Ann
     _style(rf"(?P<id>\d\d?-\d\d?)[.):]?\s+{_SENTENCE}"),  # 2-5. Ann
     _style(rf"[A-Z][a-z]+ #?{_NUMBER}(?:[:)]| [-–—]){_BOLD}\s+(?=.*(?:[.?]|.{{40}}))"),  # Day 5: Ann has ...
-    # 3: 4 is the ratio
-    _style(rf"{_NUMBER}(?:\s*[:：] |\s+[-–—.] |、)\s*(?=[^\W\d]{{2}}|[$€£¥₹]|\d[\d.,/%]* ?[^\W\d]{{2}})"),
+    _style(rf"{_NUMBER}(?:\s*[:：] |\s+[-–—.] |、)\s*(?=[^\W\d]{{2}}|[$€£¥₹]|{_COUNTED})"),  # 3: 12 boys
     _style(rf"{_NUMBER}\t\s*"),
     _style(rf"{_WHOLE}[.:]{_BOLD}\s*\Z"),  # the end of a wrapped sentence
     _style(rf"(?P<id>[A-Z])[.)]\s+{_ANY_START}"),  # A. Smith

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from esib_fast.data.formats.answers import final_answer
 from esib_fast.data.formats.columns import Columns
-from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, match_fields, values_by_role
+from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, match_fields, named_record
+from esib_fast.data.formats.texts import mask_fault
 from esib_fast.errors import InputError
 
 HEADER_SEARCH_ROWS = 30
@@ -19,6 +20,7 @@ _SENTENCE = re.compile(r"[?？]|\d\s+\w+\s+\w|.{60}")
 _WORDS = re.compile(r"[^\W\d]{3}.* \S+ \S|\S \S+ .*[^\W\d]{3}|[^\x00-\u07ff]{3}.*[^\x00-\u07ff]{3}|[^\W\d]{3}.*[?？]")
 _CALCULATION = re.compile(r".*=.*[-+*/×÷].*|.*[-+*/×÷].*=.*|[-\d.,()\[\] %]*[\d)%] ?[-+*×÷^][-+*/×÷^\d.,()\[\] %]+")
 _VALUE = re.compile(r"(?:[a-z] ?= ?)?[-−$€£¥]{0,2}\d[-\d.,;/ %]*(?:[eE][-+]?\d+)?(?:\(?[^\W\d]+\)?)?")
+_NO_NAME = re.compile(r"[?？=。]|\d\s\D*\d|\s\S+\s.*[.!]\Z|\d ?[+*×÷]")
 _ID = re.compile(r"[\w#().-]{1,40}")
 
 
@@ -36,12 +38,11 @@ class Header:
         if row == self.names or all(_RULE.fullmatch(cell) for cell in row):
             return None
         if self.names:
-            values = values_by_role(self.names, row, self.own_names)
+            record = named_record(line, self.names, row, self.own_names)
         else:
             values = {role: row[index] for role, index in self.roles.items() if index < len(row)}
-        if _TOTAL.fullmatch(values.get("text") or next(filter(None, row))):
-            return None
-        return Record(line, values, columns=Columns(self.names, row, self.roles["text"]))
+            record = Record(line, values, mask_fault(values), columns=Columns((), row, self.roles["text"]))
+        return None if _TOTAL.fullmatch(record.values.get("text") or next(filter(None, row))) else record
 
 
 def trim(cells: Sequence[str]) -> tuple[str, ...]:
@@ -105,14 +106,21 @@ def _role_of(cells: list[str], is_after_text: bool) -> str | None:
 
 
 def _is_data(row: Sequence[str], roles: dict[str, int]) -> bool:
-    """A first row of unknown names has no numbers, or only those with which pandas numbers its columns."""
+    """A first row of unknown names may have numbers too: `Level 1`, a year, or pandas' own for its columns."""
     text = row[roles["text"]][:200]
-    has_number = any(_VALUE.fullmatch(cell[:200]) for cell in row)
-    return bool(_SENTENCE.search(text)) or (has_number and not text.isdecimal())
+    has_value = any(_VALUE.fullmatch(cell[:200]) or _CALCULATION.fullmatch(cell[:200]) for cell in row)
+    if are_names(row):
+        return has_value and bool(_WORDS.search(text) or re.search(r"\s\d", text))
+    return has_value or bool(_SENTENCE.search(text))
+
+
+def are_names(row: Sequence[str]) -> bool:
+    """Whether the cells are short enough to be names, and none is a sentence or a calculation."""
+    return all(len(cell) <= 40 and len(cell.split()) <= 5 and not _NO_NAME.search(cell) for cell in row)
 
 
 def no_header(cells: Sequence[str], own_names: FieldNames, place: str) -> InputError:
     """The message for a table whose first row, `cells`, names no text column."""
-    if any(_SENTENCE.search(cell) or "=" in cell for cell in cells):
+    if not are_names(cells) and any(_SENTENCE.search(cell) or "=" in cell for cell in cells):
         return InputError(f"{place}: the table has no header; add a first row with the names text, equation, answer")
     return InputError(f"{place}: {describe_missing('text', trim(cells), own_names)}")

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from esib_fast.data.characters import CHINESE, COLOUR_CODE, HAN_DIGITS
@@ -11,6 +11,9 @@ from esib_fast.data.formats.fields import Record
 from esib_fast.data.formats.layout import FURNITURE, Layout, asks, has_digits, is_finished, is_question
 from esib_fast.data.formats.lines import TOO_LONG, Line, is_blank
 from esib_fast.data.formats.list_markers import Marker, Numbering
+from esib_fast.data.formats.side_by_side import in_one_column
+from esib_fast.data.formats.sub_questions import is_next_part, split_parts
+from esib_fast.data.formats.texts import mask_fault
 from esib_fast.data.limits import MAX_TEXT_LENGTH
 
 _SAMPLE_LINES = 200
@@ -30,7 +33,9 @@ def worksheet_records(head: str, lines: Iterator[Line], name: str, live: bool) -
     """`head` is the start of the text that `lines` holds in whole."""
     head = COLOUR_CODE.sub("", head)
     lines = ((number, line and COLOUR_CODE.sub("", line)) for number, line in lines)
-    sample = ["" if is_blank(line) else line[:MAX_TEXT_LENGTH] for line in head.split("\n")[:_SAMPLE_LINES]]
+    lines = in_one_column(lines)
+    top = in_one_column(enumerate(head.split("\n")[:_SAMPLE_LINES]))
+    sample = ["" if not line or is_blank(line) else line[:MAX_TEXT_LENGTH] for _, line in top]
     page = _Page(sample)
     # A program may be waiting for an answer to each line. So a pipe is a worksheet only if its start shows it.
     if live and not _is_worksheet(sample):
@@ -43,8 +48,8 @@ def worksheet_records(head: str, lines: Iterator[Line], name: str, live: bool) -
 
 
 def _is_worksheet(sample: list[str]) -> bool:
-    problems = sum(1 for _ in _Page(sample).records(enumerate(sample, 1)))
-    return 0 < problems < sum(map(bool, sample))
+    first_lines = {record.line for record in _Page(sample).records(enumerate(sample, 1))}
+    return 0 < len(first_lines) < sum(map(bool, sample))
 
 
 @dataclass(slots=True)
@@ -56,16 +61,38 @@ class _Draft:
     first_line: str
     text: str
     last_line: str
-    answer: str | None = None
+    answers: dict[int, str] = field(default_factory=dict)  # by the length of the text above them
+    has_parts: bool = False
 
-    def add(self, line: str) -> None:
-        joint = "" if not self.text or _UNSPACED.match(line) or _UNSPACED.match(self.text[-1]) else " "
+    @property
+    def answer(self) -> str | None:
+        return self.answers.get(len(self.text))
+
+    def add(self, line: str, is_part: bool = False) -> None:
         if len(self.text) <= MAX_TEXT_LENGTH:  # Past the limit it is refused, whatever follows.
-            self.text += joint + line
-        self.last_line = line
+            self.text = f"{self.text} {line}" if is_part else _joined(self.text, line)
+        self.last_line, self.has_parts = line, self.has_parts or is_part
 
-    def record(self) -> Record:
-        return Record(self.line, {"id": self.marker and self.marker.id, "text": self.text, "answer": self.answer})
+    def records(self) -> list[Record]:
+        """One for each of its questions. A line without a marker stays one problem, whatever is in it."""
+        may_split = (self.marker or self.has_parts) and len(self.text) <= MAX_TEXT_LENGTH
+        story, parts = split_parts(self.text) if may_split else ("", [])
+        if not parts:
+            return [self._record("", self.text, self.answer)]
+        # A single answer below all the parts is that of none.
+        answers = [self.answers.get(part.start - 1) for part in parts[1:]]
+        answers.append(self.answer if len(self.answers) > 1 else None)
+        pairs = zip(parts, answers, strict=True)
+        return [self._record(part.label, _joined(story, part.text), answer) for part, answer in pairs]
+
+    def _record(self, part: str, text: str, answer: str | None) -> Record:
+        id = self.marker and self.marker.id and self.marker.id + (f"({part})" if part.isdecimal() else part)
+        values = {"id": id, "text": text, "answer": answer}
+        return Record(self.line, values, mask_fault(values))
+
+
+def _joined(text: str, line: str) -> str:
+    return text + ("" if not text or _UNSPACED.match(line) or _UNSPACED.match(text[-1]) else " ") + line
 
 
 class _Page:
@@ -85,7 +112,7 @@ class _Page:
             if line is None:
                 yield Record(number, fault=TOO_LONG)
             elif not is_blank(line):
-                yield self.begin(number, line, self.numbering.find(line)).record()
+                yield from self.begin(number, line, self.numbering.find(line)).records()
 
     def records(self, lines: Iterator[Line]) -> Iterator[Record]:
         draft: _Draft | None = None
@@ -107,7 +134,9 @@ class _Page:
                 self.skip(number, text)
                 continue
             if draft and draft.answer is None and len(text) < 200 and (answer := _ANSWER.match(text)):
-                draft.answer = answer[1]
+                draft.answers[len(draft.text)] = answer[1]
+            elif draft and self.is_part_of(draft, text):
+                draft.add(text, is_part=True)
             elif draft and self.belongs_to(draft, line, marker, after_blank):
                 draft.add(text)
             else:
@@ -119,6 +148,17 @@ class _Page:
     def begin(self, number: int, line: str, marker: Marker | None) -> _Draft:
         text = self.numbering.accept(marker, line) if marker else line.strip()
         return _Draft(number, marker, line, text, text)
+
+    def is_part_of(self, draft: _Draft, text: str) -> bool:
+        """Whether a line is a sub-question. Below a title or a whole problem, `a)` begins a list of problems."""
+        if not is_next_part(draft.text, text):
+            return False
+        if draft.has_parts:
+            return True
+        if draft.marker and draft.marker.rank is not None and not _SECTION_NUMBER.match(draft.first_line):
+            return not draft.first_line.lstrip().startswith(("(", "（")) or not has_digits(text[:3])
+        is_story = has_digits(draft.text) and is_finished(draft.text.replace(":", ".")) and not asks(draft.text)
+        return is_story and not self.layout.is_heading(draft.text)
 
     def belongs_to(self, draft: _Draft, line: str, marker: Marker | None, after_blank: bool) -> bool:
         text, is_indented = line.strip(), _indent(line) > _indent(draft.first_line)
@@ -159,10 +199,10 @@ class _Page:
         if draft is None:
             return
         is_section = draft.marker is None or _SECTION_NUMBER.match(draft.first_line)
-        if is_section and self.layout.is_heading(draft.text, self.is_list):
+        if is_section and not draft.has_parts and self.layout.is_heading(draft.text, self.is_list):
             self.skip(draft.line, draft.first_line)
         else:
-            yield draft.record()
+            yield from draft.records()
 
     def skip(self, number: int, text: str) -> None:
         self.skipped += 1

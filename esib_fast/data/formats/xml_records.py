@@ -7,8 +7,7 @@ from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
 from xml.sax.xmlreader import AttributesImpl, Locator
 
-from esib_fast.data.formats.columns import Columns
-from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, match_fields, values_by_role
+from esib_fast.data.formats.fields import FieldNames, Record, describe_missing, match_fields, named_record
 from esib_fast.data.formats.lines import TOO_LONG
 from esib_fast.data.limits import MAX_RECORD_LENGTH
 from esib_fast.errors import InputError
@@ -143,8 +142,8 @@ class _Reader(ContentHandler):
         for role in ("text", *dict(self.own_names)):
             if role not in roles and not element.fault:
                 element.fault = describe_missing(role, names, self.own_names)
-        cells = list(element.fields.values())
-        values = values_by_role(names, cells, self.own_names)
-        for role in values.keys() & {"text", "body"}:
-            values[role] = " ".join(values[role].split())
-        return Record(element.line, values, element.fault, columns=Columns(names, cells, roles.get("text")))
+        record = named_record(element.line, names, list(element.fields.values()), self.own_names)
+        for role in record.values.keys() & {"text", "body"}:
+            record.values[role] = " ".join(record.values[role].split())
+        record.fault = element.fault or record.fault
+        return record

@@ -3,11 +3,13 @@
 import gzip
 import json
 import tracemalloc
+from itertools import islice
 
 import openpyxl
 import pytest
 
 from esib_fast.data import canonical_record, iter_problems, load_dataset, read_problems, read_rows
+from esib_fast.data.formats.json_scanner import Scanner
 from esib_fast.errors import InputError
 
 NAMES = ["text", "equation", "answer"]
@@ -216,3 +218,20 @@ def test_the_fields_of_mathqa(read, options):
     record = {"Problem": "add 3 and 4 .", "options": options, "correct": "b", "annotated_formula": "3 + 4"}
     [problem] = records(read(json.dumps(record)))
     assert (problem["equations"], problem["answers"]) == (["x = 3 + 4"], [7])
+
+
+def test_flat_entries_are_parsed_in_runs_and_keep_their_lines(read, monkeypatch):
+    texts = [f'Add {number}, "and" [4], \\' for number in range(2000)]
+    calls = []
+    value = Scanner.value
+    monkeypatch.setattr(Scanner, "value", lambda *args, **options: calls.append(1) or value(*args, **options))
+    problems = read(json.dumps({"text": dict(enumerate(texts)), "equation": [["1", "2"]] * 2000}, indent=1))
+    assert [(problem.line, problem.text) for problem in problems] == list(enumerate(texts, 3))
+    assert len(calls) < 50
+
+
+def test_the_entries_before_a_fault_are_read(write):
+    problems = iter_problems(write("[" + '"Add 1",\n' * 150 + '"Add 2" 3,\n"Add 4"]'))
+    assert len(list(islice(problems, 150))) == 150
+    with pytest.raises(InputError, match="line 151: invalid JSON"):
+        list(problems)
