@@ -12,7 +12,7 @@ import typer
 from esib_fast.cli import options
 from esib_fast.cli.output import print_json
 from esib_fast.data import canonical_record, data_folder, fetch_dataset, iter_problems
-from esib_fast.data.check import Matches, Report, check_problems
+from esib_fast.data.check import Issue, Matches, Report, check_problems
 from esib_fast.data.formats.files import no_problems
 from esib_fast.data.public.catalogue import DATASETS
 from esib_fast.data.public.datasets import licences
@@ -44,7 +44,7 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
     split: SplitOption = None,
 ) -> None:
-    """Report faulty records, equations that disagree with their answers, constants, lengths and duplicates."""
+    """Report faults, doubts, equations that disagree with their answers, constants, lengths and duplicates."""
     fields = options.parse_fields(field)
     others = None if against is None else iter_problems(against, words=words, fields=fields, encoding=encoding)
     report = check_problems(iter_problems(file, words=words, fields=fields, encoding=encoding, split=split), others)
@@ -115,8 +115,14 @@ def _describe(report: Report, against: str | None) -> Iterator[str]:
     yield f"duplicates   {_describe_matches(report.duplicates)}"
     if report.overlap is not None:
         yield f"overlap      with {against}: {_describe_matches(report.overlap)}"
-    issues = report.issues
-    yield f"issues       {len(issues):,}"
+    if report.doubts:
+        yield f"doubts       {len(report.doubts):,} can be read in two ways"
+        yield from _describe_issues(report.doubts)
+    yield f"issues       {len(report.issues):,}"
+    yield from _describe_issues(report.issues)
+
+
+def _describe_issues(issues: list[Issue]) -> Iterator[str]:
     for issue in issues[:_SHOWN_ISSUES]:
         yield f"  {issue.file}, line {issue.line} (id {issue.id}): {issue.reason}"
     if len(issues) > _SHOWN_ISSUES:

@@ -1,6 +1,5 @@
 """What `data check` finds out about a file, in one pass that keeps no problem in memory."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -10,9 +9,9 @@ from msgspec import Struct, field
 from esib_fast.algebra import Number, Status, bind_slots, format_number, gold_agrees, solve_equations
 from esib_fast.algebra.expression import system_leaves
 from esib_fast.data.problem import Problem
+from esib_fast.data.sameness import fingerprint
 
 _COMMONEST_CONSTANTS = 20
-_NOT_LETTERS = re.compile(r"[^\w#]+")
 
 
 class Issue(Struct):
@@ -29,7 +28,7 @@ class Repeat(Struct):
 
 
 class Matches(Struct):
-    """The records that repeat a text, or its wording: the text without its numbers and punctuation."""
+    """The records that repeat a problem or its wording, as `sameness` has it."""
 
     same_text: int = 0
     same_wording: int = 0
@@ -45,6 +44,7 @@ class Report(Struct, omit_defaults=True):
     gold_agree: int
     gold_disagree: int
     issues: list[Issue]
+    doubts: list[Issue]
     constants: dict[str, int]
     lengths: dict[str, dict[str, int]]
     duplicates: Matches
@@ -79,11 +79,14 @@ def check_problems(problems: Iterable[Problem], against: Iterable[Problem] | Non
     constants: Counter[Fraction] = Counter()
     lengths: dict[str, Counter[int]] = {"characters": Counter(), "numbers": Counter(), "equation_symbols": Counter()}
     issues: list[tuple[str, Issue]] = []
+    doubts: list[Issue] = []
     for problem in problems:
         verdict, reason = _judge(problem)
         counts[verdict] += 1
         if reason:
             issues.append((verdict, Issue(problem.id, problem.line, reason, problem.source)))
+        if problem.doubts:
+            doubts.append(Issue(problem.id, problem.line, "; ".join(problem.doubts), problem.source))
         if problem.text_error:
             continue
         keys = _keys(problem)
@@ -105,6 +108,7 @@ def check_problems(problems: Iterable[Problem], against: Iterable[Problem] | Non
         gold_disagree=counts["disagrees"],
         # A file of bare texts is fine for solving; among labelled records, one without an equation is an oversight.
         issues=[issue for verdict, issue in issues if labelled or verdict != "unlabelled"],
+        doubts=doubts,
         constants={format_number(value): count for value, count in constants.most_common(_COMMONEST_CONSTANTS)},
         lengths={name: dict(_percentiles(counter)) for name, counter in lengths.items() if counter},
         duplicates=earlier.matches,
@@ -150,12 +154,8 @@ def _show(values: Iterable[Fraction]) -> str:
 
 def _keys(problem: Problem) -> tuple[int, int]:
     """Hashes of the text and of its wording. With 64 bits, a million records collide once in 30 million files."""
-    text, position, parts = problem.text, 0, []
-    for quantity in problem.quantities:
-        parts.append(text[position : quantity.start])
-        position = quantity.end
-    wording = _NOT_LETTERS.sub("", "#".join([*parts, text[position:]]).lower())
-    return hash(problem.identity), hash(wording)
+    one = fingerprint(problem.text)
+    return hash(one.problem), hash(one.wording)
 
 
 def _percentiles(counter: Counter[int]) -> Iterator[tuple[str, int]]:

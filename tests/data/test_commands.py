@@ -4,10 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from esib_fast.data import DATASET_NAMES
+from esib_fast.data import DATASET_NAMES, make_problem
 
 PROBLEMS = """id,text,equation,answer
 right,Add 3 and 4.,3+4,7
@@ -47,6 +48,26 @@ def test_check_for_people(cli, write):
     assert status == 0
     assert "usable       1\n" in out
     assert "line 2 (id [/red]): equation: expected a number" in out
+
+
+def test_check_finds_copies_that_differ_in_case_and_punctuation(cli, write):
+    report = json.loads(cli("data", "check", write("Add 3, and 4.\nadd 3 and four\nAdd 3 and 5.\n"), "--json")[1])
+    assert (report["duplicates"]["same_text"], report["duplicates"]["same_wording"]) == (1, 2)
+
+
+def test_check_lists_doubts(cli, monkeypatch):
+    problems = [make_problem("Add 1."), replace(make_problem("Add 85 100.", id="b"), doubts=("'85 100' may be one",))]
+    monkeypatch.setattr("esib_fast.cli.data.iter_problems", lambda *_, **__: problems)
+    assert "doubts       1 can be read in two ways\n  , line 0 (id b): '85 100'" in cli("data", "check", "f")[1]
+    assert [doubt["id"] for doubt in json.loads(cli("data", "check", "f", "--json")[1])["doubts"]] == ["b"]
+
+
+@pytest.mark.parametrize("command", ["data check", "data convert", "augment --rule 3"])
+def test_no_escape_code_reaches_the_terminal(cli, write, command):
+    records = [{"id": "\x1b]0;a\x07", "text": "Add \x9b2J 3.", "equation": label} for label in ("3+\x1b[2J", "3+1")]
+    _, out, err = cli(*command.split(), write(json.dumps(records), "\x1b[2Jname"))
+    assert "\\u001b" in out
+    assert not {"\x1b", "\x07", "\x9b"} & set(out + err)
 
 
 def test_bare_texts_are_usable(cli, write):
@@ -115,4 +136,4 @@ def test_torch_is_never_imported(command):
     run = subprocess.run(arguments, input=problems, capture_output=True, check=True, env=environment)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.decode().splitlines()}
     assert "esib_fast.data" in imported
-    assert imported.isdisjoint(["torch", "transformers", "sympy", "openpyxl"])
+    assert imported.isdisjoint(["torch", "transformers", "sympy", "openpyxl", "pyarrow"])

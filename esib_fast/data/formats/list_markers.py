@@ -21,12 +21,6 @@ _WHOLE = r"(?P<id>\d{1,4})"
 _SENTENCE = rf"(?=[\"“'‘¿]?(?:[A-ZÀ-ÖØ-ÞА-Я]['’]?[^\W\d]|[AIÀВУ] [\w$€£]|[{HAN}]{{2}}))"  # the start of one
 _ANY_START = r"(?=[\w\"“'‘¿$€£¥₹(（½¼¾□○△]|[-−]\d)"
 _LETTER = r"(?=[^\W\d]|[\"“‘¿$€£¥₹])"
-# A number that opens a story, where `5 - 3 is what?` and `3: 4 simplifies to` go on with a calculation.
-_COUNTED = (
-    r"\d[\d.,/%]* ?(?!(?i:is|equals?|makes?|gives?|leaves|comes|plus|minus|times|divided|multiplied)\b"
-    r"|[等是的得加减乘除])"
-    r"[^\W\d]{2}(?=.*(?:\d|[.,，。] ?\w|.{30}))"
-)
 _BOLD = r"(?:\*\*)?"
 
 
@@ -63,11 +57,18 @@ _DOUBTFUL_STYLES = [
     _style(rf"[{{<]?{_WHOLE}(?:st|nd|rd|th)? ?[-/,;.|>}}\]º°]\)?\s*{_SENTENCE}"),  # 5/ Ann    <5> Ann    5th. Ann
     _style(rf"(?P<id>\d\d?-\d\d?)[.):]?\s+{_SENTENCE}"),  # 2-5. Ann
     _style(rf"[A-Z][a-z]+ #?{_NUMBER}(?:[:)]| [-–—]){_BOLD}\s+(?=.*(?:[.?]|.{{40}}))"),  # Day 5: Ann has ...
-    _style(rf"{_NUMBER}(?:\s*[:：] |\s+[-–—.] |、)\s*(?=[^\W\d]{{2}}|[$€£¥₹]|{_COUNTED})"),  # 3: 12 boys
+    # 3: 4 is the ratio
+    _style(rf"{_NUMBER}(?:\s*[:：] |\s+[-–—.] |、)\s*(?=[^\W\d]{{2}}|[$€£¥₹]|\d[\d.,/%]* ?[^\W\d]{{2}})"),
     _style(rf"{_NUMBER}\t\s*"),
     _style(rf"{_WHOLE}[.:]{_BOLD}\s*\Z"),  # the end of a wrapped sentence
     _style(rf"(?P<id>[A-Z])[.)]\s+{_ANY_START}"),  # A. Smith
 ]
+# `5 - 3 is what?`: the second number opens no story, or too little follows it for a problem of its own.
+_DRILL = re.compile(
+    r"\s*\d+ ?[-–—:：] ?\d[\d.,/%]*+ ?"
+    r"(?:(?i:is|equals?|makes?|gives?|leaves|comes|plus|minus|times|divided|multiplied)\b"
+    r"|[等是得加减乘除]|[^\d.,，。]{0,30}\.?\Z)"
+)
 _BULLET = re.compile(r"\s*[-*–—]\s+")
 _TIGHT = re.compile(rf"\s*{_WHOLE}[.．、](?=\d)")  # `3.12 boys` after `2.Ann`
 _LAST_NUMBER = re.compile(r"(\d+)\D*\Z")
@@ -166,11 +167,12 @@ def _marker(style: re.Pattern[str], text: str) -> Marker | None:
 def _counts_up(style: re.Pattern[str], texts: list[str]) -> bool:
     """Whether the markers of this style, with the plain ones between them, mostly follow one another."""
     ranks: list[int] = []
-    is_used = False
+    is_used, is_drill = False, True
     for text in texts:
         plain = plain_marker(text)
         if (marker := plain or _marker(style, text)) and marker.rank is not None:
             ranks.append(marker.rank)
             is_used = is_used or not plain
+            is_drill = is_drill and bool(_DRILL.match(text))
     steps = sum(second == first + 1 for first, second in pairwise(ranks))
-    return is_used and steps > 0 and 2 * steps >= len(ranks) - 1 and 10 * len(ranks) >= len(texts)
+    return is_used and not is_drill and steps > 0 and 2 * steps >= len(ranks) - 1 and 10 * len(ranks) >= len(texts)

@@ -10,7 +10,7 @@ _N_PLACEHOLDER = re.compile(r"\bN_?(\d{1,3})\b")
 _LIKELY_MASK = re.compile(r"\b(?:number|N_?)\d+\b")
 # N500 is money in Nigeria, and number1 may be an unknown. Masks count from 0.
 _MASK = re.compile(r"(?a:\b(?:temp_[a-z]|NUM(?:_\d+)?)\b)|\b(?:number0|N_?0+)\b|\[(?:num|NUM)\]|<num>")
-_ITEM_NUMBER = re.compile(r"\W*(?:[^\W\d]{1,8}\W{0,2})?\d[\d.-]*[a-z题]?\W*")
+_ITEM_NUMBER = re.compile(r"[\s#(\[]*(?:(?i:q|p|no|question|problem|ex)[-_. #]{0,2}|第)?\d[\d.-]*[a-z题]?[.):\]\s]*")
 _ASKS = re.compile(r"[?？]|多少|\b(?:how m|what|find|calculate)", re.IGNORECASE)
 _TELLS = re.compile(r"\d|[.。]\s*\Z")
 _TOKEN = re.compile(rf"[{HAN}]|\d+|[^\W\d{HAN}]+")

@@ -65,8 +65,10 @@ def _asdiv(split: str, paths: list[Path], read: Read) -> list[Problem]:
     if split == "valid":
         return []
     problems = read(paths[0])
-    test_texts = {problem.identity for problem in problems[4::5]}
-    return [problem for problem in problems if (problem.identity in test_texts) == (split == "test")]
+    # Not by `sameness`, which follows the reader of numbers: a named split must never move.
+    texts = ["".join(problem.text.split()) for problem in problems]
+    test_texts = set(texts[4::5])
+    return [problem for problem, text in zip(problems, texts, strict=True) if (text in test_texts) == (split == "test")]
 
 
 def _math23k_in_english(split: str, paths: list[Path], read: Read) -> list[Problem]:

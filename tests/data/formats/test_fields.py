@@ -59,6 +59,13 @@ def test_a_models_response_beside_a_label_is_no_answer(one):
     assert (problem.answers, problem.error) == ((), None)
 
 
+def test_a_short_text_is_no_item_number(one):
+    assert (
+        one({"original_text": "化为分数：5.25=．", "segmented_text": "化为 分数 ： 5.25 = ．"}).text
+        == "化为分数：5.25=．"
+    )
+
+
 def test_a_prompt_for_all_the_records(read):
     assert [one.text for one in read(json.dumps({"prompt": "Solve.", "items": [{"question": TEXT}]}))] == [TEXT]
 
