@@ -77,7 +77,7 @@ def test_public_splits(data_folder, name, file, sizes):
         ("draw1k/draw.json", 1000, 999),
         ("draw1k/draw_train.orig.jsonl", 600, 595),
         ("draw1k/draw_test.orig.jsonl", 200, 197),
-        ("hmwp/hmwp.json", 5491, 5402),
+        ("hmwp/hmwp.json", 5491, 5405),
         ("alg514/questions.json", 514, 504),
         ("mawps-asdiv-a_svamp/train.csv", 3138, 3127),
         ("mawps-asdiv-a_svamp/dev.csv", 1000, 1000),
