@@ -55,12 +55,12 @@ def test_synthetic_problems_keep_their_answers(name):
 
 
 def test_other_numbers_stay_plausible():
-    problem = make_problem("Share 72 pens less 24 among 8 boys and 8 girls.", "(72-24)/(8+8)", 3)
+    problem = make_problem("Share 178 pens less 34 among 19 boys and 17 girls.", "(178-34)/(19+17)", 4)
     found = variants("numbers", problem)
-    assert len({new.text for new in found}) > 10
+    assert len({new.text for new in found}) > 5
     for new in found:
         pens, less, boys, girls = map(int, re.findall(r"\d+", new.text))
-        assert pens > less > boys == girls > 1
+        assert pens > less > boys > girls > 1
         assert new.answers == (Fraction(pens - less, boys + girls),)
         assert new.answers[0].denominator == 1
 
@@ -83,6 +83,33 @@ def test_a_count_of_the_other_numbers_stays():
 def test_numbers_stay_where_the_label_could_not_follow(equation, answer):
     problem = make_problem("Take 20% of 50.", equation, answer)
     assert set(variants("numbers", problem)) == {problem}
+
+
+@pytest.mark.parametrize(
+    ("text", "equation", "kept"),
+    [
+        ("Ann is 7 years old and is away for 17 weeks. How many days is that?", "17*7", 7),
+        ("Bus 60 runs for 17 hours. How many minutes is that?", "17*60", 60),
+        ("A farmer with 4 sons has 17 cows. How many legs have the cows?", "17*4", 4),
+        ("小明12岁，他爸爸工作了17年，是多少个月？", "17*12", 12),
+        ("Of 180 triangles, one has angles of 37 and 41 degrees. Find the third.", "180-37-41", 180),
+        ("An $80 coat and a $17 hat. The coat is 20% off. What do both cost?", "80*80/100+17", 80),
+        ("On day 19 Tom has 19 pens and gets 17. How many has he?", "19+17", 19),
+        ("Of 170 pens 75% are red. How many more are red than not, if 41 are green?", "170*(75%-0.25)+41", 0.75),
+        ("From page 34 to page 41, 170 words a page. How many, and the last page's number?", "7*170+41", 41),
+    ],
+)
+def test_a_number_that_the_label_may_not_mean_stays(text, equation, kept):
+    problem = make_problem(text, equation)
+    found = variants("numbers", problem)
+    assert all(new.values.count(kept) == problem.values.count(kept) > 0 for new in found)
+    assert any(new.text != text for new in found)
+
+
+@pytest.mark.parametrize("name", ["numbers", "distractor"])
+def test_a_new_number_does_not_take_the_place_of_constants(name):
+    problem = make_problem("A rope is a yard and 41 inches long. How many inches is that?", "3*12+41")
+    assert not [new for new in variants(name, problem, 400) if 36 in new.values]
 
 
 def test_names_and_things_change_everywhere():

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import permutations
 
 from esib_fast.algebra import (
     Equation,
@@ -16,6 +17,8 @@ from esib_fast.algebra import (
     bind_slots,
     evaluate,
     fill_slots,
+    gold_value,
+    is_right,
     solve_equations,
     system_nodes,
 )
@@ -29,11 +32,24 @@ _PLAIN = re.compile(r"(?P<digits>[1-9][0-9]{0,2}(?:,[0-9]{3}){1,3}|[1-9][0-9]{0,
 _PERCENT = re.compile(r" ?(?:%|％|per ?cent)")
 _TIED = re.compile(r"[:/^(]|st\b|nd\b|rd\b|th\b| ?(?:[ap]\.?m\b|o'clock)")  # a time, a date, a rank or a fraction
 _YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+def _values(*lists: str) -> frozenset[Fraction]:
+    return frozenset(map(Fraction, " ".join(lists).split()))
+
+
 # What a label may know without the text: small counts, coins, units and π. Any other constant may have been worked
 # out from the text's numbers, and would not follow them.
-_UNITS = frozenset(map(Fraction, [7, 10, 12, 24, 60, 1000]))
-_ALWAYS_KEPT = frozenset(map(Fraction, ["0", "1", "2", "100", "3.14"]))
-_KNOWN = _UNITS | _ALWAYS_KEPT | set(map(Fraction, ["-1", "3", "4", "5", "25", "0.01", "0.05", "0.1", "0.25", "0.5"]))
+_ALWAYS_KEPT = _values("0 1 2 100 3.14")
+_KNOWN = _ALWAYS_KEPT | _values("-1 3 4 5 7 10 12 24 25 60 1000 0.01 0.05 0.1 0.25 0.5")
+_MAY_BE_FACTS = _KNOWN | _values(
+    "6 8 9 11 13 26",  # sides, legs, teams, cards and letters
+    "14 15 28 29 30 31 45 48 52 365 366 1440 3600 86400",  # the calendar and the clock
+    "20 50 0.2 0.75",  # coins and shares
+    "90 120 180 270 360 540",  # angles
+    "16 27 32 36 128 144 500 1024 1760 2000 5280 10000 1000000 0.001 1.5 1.6 1.8 2.2 2.54",  # measures
+    "22 3.142 9.8 9.81 273",  # π as 22/7, and nature
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,17 +74,17 @@ class _Spelling:
 def other_numbers(problem: Problem, rng: random.Random) -> Problem:
     """Draw new values until they make a problem as plausible as this one, or give up.
 
-    Equal values stay equal and the others keep their order. The values, every partial result and the solution keep
-    their sign, and stay whole if they were.
+    The values keep their order. They, every partial result and the solution keep their sign, and stay whole if they
+    were.
     """
-    if not is_labelled(problem):
+    if not is_labelled(problem) or problem.doubts:
         return problem
     old = problem.values
     label = bind_slots(problem.equations, old)
     constants = {node.value for node in system_nodes(label) if isinstance(node, Number)}
     before = _outcome(label, old) if constants <= _KNOWN else None
     spellings = [_spelling(problem.text, quantity) for quantity in problem.quantities]
-    free = _free_values(old, spellings, label)
+    free = _free_values(problem, spellings, label, constants)
     if before is None or not free or (places := _places(problem.answers, before[0])) is None:
         return problem
     for attempt in range(_TRIES):
@@ -80,6 +96,9 @@ def other_numbers(problem: Problem, rng: random.Random) -> Problem:
         written = {index: spelling.write(new[index]) for index, spelling in changed.items()}
         if not changed or not all(written.values()) or any(new[index] in constants for index in changed):
             continue
+        equations = label if label == problem.equations else fill_slots(label, new)
+        if bind_slots(equations, new) != label:  # A new 36 would take the place of the constants in 3*12.
+            continue
         after = _outcome(label, new) if _ranks(new) == _ranks(old) else None
         if after is None or not all(map(_is_alike, [*old, *before[0], *before[1]], [*new, *after[0], *after[1]])):
             continue
@@ -88,8 +107,8 @@ def other_numbers(problem: Problem, rng: random.Random) -> Problem:
         return replace(
             result,
             quantities=tuple(replace(own, value=value) for own, value in zip(result.quantities, new, strict=True)),
-            equations=label if label == problem.equations else fill_slots(label, new),
-            answers=tuple(after[0][place] for place in places),
+            equations=equations,
+            answers=tuple(gold_value(after[0][place]) for place in places),
         )
     return problem
 
@@ -108,17 +127,25 @@ def _spelling(text: str, quantity: Quantity) -> _Spelling | None:
 
 
 def _free_values(
-    values: Sequence[Fraction], spellings: Sequence[_Spelling | None], label: Sequence[Equation]
+    problem: Problem, spellings: Sequence[_Spelling | None], label: Sequence[Equation], constants: set[Fraction]
 ) -> dict[Fraction, _Spelling]:
-    """The values that may change, each with one of its spellings.
+    """The values that may change, each with its spelling: those of which it is sure what the label does with them.
 
     One that the label does not use may shape it (3 consecutive numbers), and so may a count of the other quantities
-    (the mean of 3 scores). A 60 that the label uses more often than the text does may also be the minutes of an hour.
+    (the mean of 3 scores). A literal is tied to the text only by its value: the 7 of `3*7` may be the days of a week
+    and not the age that the text gives, and one of the two in `80*80/100` may be what is left after 20% off.
     """
+    values = problem.values
     uses = Counter(values[node.index] for node in system_nodes(label) if isinstance(node, Slot))
-    kept = {value for value, spelling in zip(values, spellings, strict=True) if not spelling or not uses[value]}
-    kept |= {value for value in _UNITS if uses[value] > values.count(value)}
+    kept = {value for value in values if not uses[value] or values.count(value) > 1}
     kept |= _ALWAYS_KEPT | set(map(Fraction, range(len(values))))
+    if label != problem.equations:
+        kept |= _MAY_BE_FACTS | {value for value in values if uses[value] > 1}
+    else:  # The file points at its numbers, though it too may have matched them by value.
+        kept |= {value for value in _MAY_BE_FACTS if uses[value] > 1}
+    if worked_out := constants - _ALWAYS_KEPT:
+        for a, b in permutations({*values, Fraction(1)}, 2):
+            kept |= {a, b} if {a + b, a - b, a * b, a / b if b else a} & worked_out else set()
     return {
         value: spelling for value, spelling in zip(values, spellings, strict=True) if spelling and value not in kept
     }
@@ -156,7 +183,7 @@ def _places(answers: Sequence[Fraction], solution: Sequence[Fraction]) -> list[i
     """Which unknown each stated answer is. None if the label does not give them."""
     places: list[int] = []
     for answer in answers:
-        close = [place for place, value in enumerate(solution) if abs(value - answer) * 10_000 < 1]
+        close = [place for place, value in enumerate(solution) if is_right(value, answer)]
         if len(close) != 1:
             return None
         places += close

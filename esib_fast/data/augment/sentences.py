@@ -51,8 +51,9 @@ def add_distractor(problem: Problem, rng: random.Random) -> Problem:
         return problem
     words = set(_WORD.findall(text.lower()))
     templates = [template for template, ties in _DISTRACTORS if words.isdisjoint(ties.split())]
-    # A literal of the label would be tied to a new quantity of its value.
-    taken = {*problem.values, *(node.value for node in system_nodes(problem.equations) if isinstance(node, Number))}
+    # A literal of the label, or a product of two, would be tied to a new quantity of its value.
+    literals = {node.value for node in system_nodes(problem.equations) if isinstance(node, Number)}
+    taken = {*problem.values, *literals, *(a * b for a in literals for b in literals)}
     numbers = [number for number in range(13, 100) if number not in taken]
     if not templates or not numbers:
         return problem
