@@ -25,6 +25,8 @@ _DATE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\s*(?:\d\d?[:.]\d\d(?::\d\d)? ?[ap]\.?m\b\.?|\d\d?:[0-5]\d:00|0\d:[0-5]\d(?::\d\d)?)\s*", re.I)
+_TIME = r"(?<![\d.:])([01]?\d|2[0-4])[:：]([0-5]\d)(?![\d.:])"
+_TIME_IN_SUM = re.compile(rf"(?:\A|[-+−–=(]) *{_TIME}(?: ?[ap]\.?m\b\.?)? *(?=[-+−–=)]|\Z)", re.IGNORECASE)
 REMAINDER = r"(?:[rR]\.?|(?i:(?:with (?:a )?)?rem(?:ainder|\.)?(?: of)?)|余数?|…+|\.{3,6}|·{3,6})"
 _WITH_REMAINDER = re.compile(
     rf"(?:[\d)）] ?(?:[/÷:]|\\div)[^=;]{{1,80}}[=＝]|\A(?:x ?=)?(?=[^=+*/-]*\Z)) ?\d++ ?"
@@ -55,6 +57,11 @@ def refuse_lookalikes(text: str) -> None:
             f"{text.strip()!r} is {kind}, which a spreadsheet may have made of a calculation;"
             " if it is one, write it again with 'x =' before it"
         )
+    # `5:45-4:15`, but not `24:12+1`, which comes out even, nor the proportion `x+1=3:20`.
+    if re.search(r"\d[ .apm]*[-+−–] *\d", text) and not re.search(r"[a-z](?<!\Ax)(?<![ap.]m)\b ?[-+*/:]", text):
+        for time in _TIME_IN_SUM.finditer(text):
+            if time[2][0] == "0" or int(time[1]) % int(time[2]):
+                raise ParseError.at(text, time.start(1), "this may be a time of day; write minutes, or '/' to divide")
     if function := _FUNCTION.search(text):
         name = (function["call"] or function["operator"]).lower()
         kind = next(kind for names, kind in _FUNCTIONS.items() if name in names.split("|"))

@@ -6,7 +6,7 @@ from collections import Counter
 from esib_fast.algebra.errors import ParseError
 from esib_fast.algebra.expression import Number, Unknown
 from esib_fast.algebra.tokens import Token
-from esib_fast.algebra.units import drop_units
+from esib_fast.algebra.units import changes_value, drop_counted, drop_units
 
 _CHINESE = re.compile("[\u3400-\u9fff]")
 _TIMES = re.compile(r"[xX]\d+")
@@ -18,6 +18,8 @@ def resolve_names(text: str, tokens: list[Token]) -> list[Token]:
     if not words or words == ["x"]:
         return tokens
     tokens = drop_units(text, tokens)
+    if "pi" not in words:
+        tokens = drop_counted(text, tokens)
     counts = Counter(word.name for word, _ in tokens if isinstance(word, Unknown))
     surplus = len(counts) > sum(symbol == "=" for symbol, _ in tokens)
     resolved: list[Token] = []
@@ -34,6 +36,8 @@ def resolve_names(text: str, tokens: list[Token]) -> list[Token]:
         if len(name) > 1 and text.startswith(("(", "（"), position + len(name)):
             reason = f"functions such as {name!r} are not supported; write a root with '^' and a product with '*'"
             raise ParseError.at(text, position, reason)
+        if changes_value(name) and name[-1] != "s" and counts[name] == len(re.findall(rf"\d *{name}", text)):
+            raise ParseError.at(text, position, f"{name!r} is not a known unit; write the number in full")
         if surplus and index and isinstance(tokens[index - 1][0], Number):
             if _CHINESE.match(name):
                 raise ParseError.at(text, position, f"{name!r} is not a known unit; remove it, or write '*' before it")

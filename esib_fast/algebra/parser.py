@@ -1,11 +1,22 @@
 """Infix text to trees, by operator precedence with explicit stacks. No text is ever run as a program."""
 
+import re
 from fractions import Fraction
 from itertools import pairwise
 
 from esib_fast.algebra.arithmetic import evaluate
 from esib_fast.algebra.errors import EvaluationError, ParseError
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, depth, leaves
+from esib_fast.algebra.expression import (
+    Equation,
+    Expression,
+    Number,
+    Operation,
+    Unknown,
+    depth,
+    explicit_expression,
+    leaves,
+    unknowns,
+)
 from esib_fast.algebra.limits import MAX_DEPTH
 from esib_fast.algebra.lookalikes import refuse_lookalikes
 from esib_fast.algebra.names import resolve_names
@@ -18,6 +29,9 @@ _X = Unknown("x")
 _ZERO, _HUNDRED = Number(Fraction(0)), Number(Fraction(100))
 _NEGATE = "negate"
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "÷": 2, _NEGATE: 3, "^": 4}
+_TIMES = re.compile(r"(?<=[\d)%]) *[xXх] *(?=[$\d(])")
+_MAY_BE_UNKNOWN = re.compile(r"[xX](?:[12]\b| ?\()")
+_BLANK = re.compile(r"[=＝] *(?:[?？□_]*|[(（] *[)）])\s*\Z")
 
 
 def parse_equations(text: str) -> tuple[Equation, ...]:
@@ -30,6 +44,8 @@ def parse_equations(text: str) -> tuple[Equation, ...]:
     text = from_latex(text)
     if ONLY_PREFIX.fullmatch(text):
         text = from_polish(text) or text
+    if calculation := _as_schoolwork(text):
+        return calculation
     try:
         return _equations(from_calls(text))
     except ParseError:
@@ -37,6 +53,21 @@ def parse_equations(text: str) -> tuple[Equation, ...]:
         if (infix := from_polish(text)) is None:
             raise
         return _equations(from_calls(infix))
+
+
+def _as_schoolwork(text: str) -> tuple[Equation, ...]:
+    """`3 x 4 = 12` and `6 * 4 =`, if that makes a plain calculation. `2x1 = 10` and `2x(3 + 4) = 28` have unknowns."""
+    rewritten = _BLANK.sub("", _TIMES.sub("*", text))
+    if rewritten == text:
+        return ()
+    try:
+        equations = _equations(rewritten)
+        if unknowns(equations):
+            return equations if explicit_expression(equations) else ()
+        is_true = all(evaluate(equation.left) == evaluate(equation.right) for equation in equations)
+    except (ParseError, EvaluationError):
+        return ()
+    return equations if is_true or not _MAY_BE_UNKNOWN.search(text) else ()
 
 
 def _equations(text: str) -> tuple[Equation, ...]:

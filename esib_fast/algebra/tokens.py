@@ -5,6 +5,7 @@ import unicodedata
 from fractions import Fraction
 from functools import lru_cache
 
+from esib_fast.algebra.characters import CURRENCY, INVISIBLE, SHARES, SUPERSCRIPTS, Folding
 from esib_fast.algebra.errors import ParseError
 from esib_fast.algebra.expression import Number, Unknown
 from esib_fast.algebra.limits import MAX_DIGITS, MAX_EQUATION_LENGTH
@@ -14,39 +15,25 @@ Token = tuple[Number | Unknown | str, int]
 
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
-# One character for one, so that offsets still point into the text as it was typed.
-_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
-    ord(character): ord(plain)
-    for characters, plain in [
-        ("×✕✖·⋅∙∗", "*"),
-        ("−–—‐‑﹣", "-"),
-        ("﹢", "+"),
-        ("⁄∕", "/"),
-        ("∶", ":"),
-        ("﹪", "%"),
-        ("【〔", "["),
-        ("】〕", "]"),
-        ("€£¥￥￡₹°℃℉\u200b\ufeff", " "),
-    ]
-    for character in characters
-}
+_PLAIN = Folding({"×✕✖·⋅∙∗": "*", "—": "-", "∶": ":", "【〔": "[", "】〕": "]", "°℃℉\u00a0\u2009\u202f\u3000": " "})
 _SYMBOLS = {symbol: symbol for symbol in "+-*/^%=;()[]{}÷"} | {"**": "^", ":": "÷", "\n": ";", "\r": ";"}
-_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _VULGAR = "¼-¾⅐-⅞"
 _TOKEN = re.compile(
     rf"""
-    (?P<symbol> \*\* | [-+*/^%=;()\[\]{{}}÷:\n\r] )
+    (?P<over> (?<=\ ) / (?=\ \d++/\d) )
+    | (?P<symbol> \*\* | [-+*/^=;()\[\]{{}}÷:\n\r] | %(?!\d) )
+    | (?P<recurring> \d++ \. \(\d++\) )
     | (?P<mixed>
         \d++ (?: \ *+ 又? \( \ *+ (?: \d++ \ *+ / \ *+ \d++ | \(\d++\) / \(\d++\) ) \ *+ \)
                | (?: \ ++ | 又 ) \d++ / \d++ (?!\.)
                | \ ?[{_VULGAR}] )
         | [{_VULGAR}] )
     | (?P<decimal>
-        (?: (?: [1-9]\d{{0,2}} (?:,\d{{3}})++ (?!\d) | \d++ ) (?:\.\d*+)? | \.\d++ )
-        (?: [eE][-+]?\d++ )? (?: \ *+ [%‰] )? )
-    | (?P<exponent> ⁻?[{_SUPERSCRIPTS}]++ )
-    | (?P<name> [^\W\d{_SUPERSCRIPTS}{_VULGAR}] [^\W{_SUPERSCRIPTS}{_VULGAR}]*+ )
-    | (?P<other> [^\s$] )
+        %? (?: (?: [1-9] (?: \d?\d? (?:,\d{{3}})++ | \d? (?:,\d\d\b)++ ,\d{{3}} ) (?!\d) | \d++ ) (?:\.\d*+)? | \.\d++ )
+        (?: [eE][-+]?\d++ )? (?: \ *+ [%‰‱] )? )
+    | (?P<exponent> ⁻?[{SUPERSCRIPTS}]++ )
+    | (?P<name> [^\W\d{SUPERSCRIPTS}{_VULGAR}] [^\W{SUPERSCRIPTS}{_VULGAR}]*+ )
+    | (?P<other> [^\s{CURRENCY}] | ¢ )
     """,
     re.VERBOSE,
 )
@@ -57,10 +44,15 @@ def check_length(text: str) -> None:
         raise ParseError(f"the equation has {len(text):,} characters; the limit is {MAX_EQUATION_LENGTH:,}")
 
 
+def plain(text: str) -> str:
+    """The text in ASCII digits and operators, whatever its script."""
+    return text if text.isascii() else text.translate(_PLAIN).replace(INVISIBLE, "")
+
+
 def tokenize(text: str) -> list[Token]:
     check_length(text)
     tokens: list[Token] = []
-    for match in _TOKEN.finditer(text if text.isascii() else text.translate(_PLAIN)):
+    for match in _TOKEN.finditer(plain(text)):
         kind, spelling, position = match.lastgroup, match[0], match.start()
         try:
             if kind == "symbol":
@@ -74,6 +66,10 @@ def tokenize(text: str) -> list[Token]:
             elif kind == "exponent":
                 digits = unicodedata.normalize("NFKC", spelling).replace("−", "-")
                 tokens += ("^", position), (_decimal(digits), position)
+            elif kind == "over":  # the spaces of `3/4 / 1/8` make the fraction the whole divisor
+                tokens.append(("÷", position))
+            elif kind == "recurring":
+                raise ValueError(f"{spelling!r} is a recurring decimal; write it as a fraction")
             elif spelling == ",":
                 raise ValueError("a comma may only group thousands; write decimals with '.' and join equations by ';'")
             else:
@@ -90,8 +86,8 @@ def _check_digits(count: int) -> None:
 
 @lru_cache(maxsize=8192)
 def _decimal(spelling: str) -> Number:
-    shift = {"%": -2, "‰": -3}.get(spelling[-1], 0)
-    mantissa, _, exponent = spelling.rstrip("%‰ ").replace(",", "").lower().partition("e")
+    shift = SHARES.get(spelling[-1], 0) + SHARES.get(spelling[0], 0)
+    mantissa, _, exponent = spelling.strip("%‰‱ ").replace(",", "").lower().partition("e")
     whole, _, decimals = mantissa.partition(".")
     _check_digits(len(exponent))
     power = int(exponent or 0)

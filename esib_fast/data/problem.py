@@ -48,8 +48,3 @@ class Problem:
     def place(self) -> str:
         """Where a message sends its reader to find the record."""
         return f"{self.source}, line {self.line}" if self.source else f"id {self.id!r}"
-
-    @property
-    def identity(self) -> str:
-        """Equal for copies of a text. Spaces do not count, since files differ in them."""
-        return "".join(self.text.split())

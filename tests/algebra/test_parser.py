@@ -129,7 +129,7 @@ def test_shapes_that_label_binding_relies_on():
         ("x=0,125", "comma"),
         ("x=2(3/2)", "no mixed number"),
         ("x=1(1/0)", "no mixed number"),
-        ("x=3x4", "not the letter x"),
+        ("x+y=3x4", "not the letter x"),
         ("x=2*pi", "write π as a number"),
         ("x=sqrt(4)", "functions"),
         ("x=3万", "not a known unit"),

@@ -10,8 +10,8 @@ _FORMULAS = {
     name: formula
     for names, formula in {
         "add addition sum plus": "{a}+{b}",
-        "subtract subtraction sub minus": "{a}-{b}",
-        "multiply multiplication mul times rectangle_area": "{a}*{b}",
+        "subtract subtraction sub subt subtr minus": "{a}-{b}",
+        "multiply multiplication mul mult times rectangle_area": "{a}*{b}",
         "divide division div speed": "{a}/{b}",
         "power pow": "{a}^{b}",
         "sqrt square_edge_by_area": "{a}^(1/2)",

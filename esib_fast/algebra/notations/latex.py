@@ -18,13 +18,24 @@ _SPELLINGS = tuple(
         (rf"\\\\|{_NEXT_FORMULA}", ";"),
         (r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3}(?!\d))", ","),
         (r"\^ ?(?:\\circ|\{\\circ\})", "°"),
-        (r"\\(?:left|right) ?\.|\\(?:begin|end) ?\{[a-z]+\*?\}(?:\{[lcr]+\})?|\\[()\[\]]|\\?\$|&", ""),
+        (r"\\(?:left|right) ?\.|\\(?:begin|end) ?\{[a-z]+\*?\}(?:\{[lcr]+\})?|\\[()\[\]]|(?<!\\)\$|&", ""),
         (r"_ ?\{ ?(\w+) ?\}", r"_\1"),
     )
 )
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.")
 _SYMBOLS = (
-    {"times": "*", "cdot": "*", "ast": "*", "div": "÷", "pi": "π", "%": "%", "{": "{", "}": "}", "degree": "°"}
+    {
+        "times": "*",
+        "cdot": "*",
+        "ast": "*",
+        "div": "÷",
+        "pi": "π",
+        "%": "%",
+        "$": "$",
+        "{": "{",
+        "}": "}",
+        "degree": "°",
+    }
     | dict.fromkeys([",", ";", ":", " ", "quad", "qquad"], " ")
     | dict.fromkeys(["!", "left", "right", "big", "Big", "bigl", "bigr", "Bigl", "Bigr", "displaystyle"], "")
 )

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from esib_fast.algebra import gold_value, json_number, parse_number
+from esib_fast.algebra.characters import CURRENCY
 from esib_fast.algebra.gold import Written, written_form
 from esib_fast.algebra.limits import MAX_EQUATION_LENGTH
 from esib_fast.algebra.lookalikes import REMAINDER, is_date
@@ -16,7 +17,6 @@ from esib_fast.algebra.notations.latex import from_latex
 from esib_fast.data.characters import HAN
 from esib_fast.data.limits import MAX_ANSWERS
 from esib_fast.data.numbers.quantities import find_quantities
-from esib_fast.data.numbers.shorthand import CURRENCY
 from esib_fast.errors import InputError
 
 _MISSING = frozenset(["", "-", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null", "[]", "\\n"])

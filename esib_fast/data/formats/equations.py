@@ -1,26 +1,27 @@
 """A record's equation field: equations among legends, units and results, or a calculation in several steps."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from esib_fast.algebra import (
-    OPERATORS,
+from esib_fast.algebra import OPERATORS, Slot, bind_slots, evaluate, gold_agrees, is_right, parse_equations
+from esib_fast.algebra.expression import (
     Equation,
     Expression,
     Number,
     Operation,
     Unknown,
-    evaluate,
     explicit_expression,
-    leaves,
-    parse_equations,
+    system_leaves,
     unknowns,
 )
 from esib_fast.algebra.lookalikes import refuse_lookalikes
 from esib_fast.algebra.notations.polish import from_polish
+from esib_fast.algebra.readings import other_readings
 from esib_fast.algebra.tokens import check_length
+from esib_fast.algebra.units import changes_value
 from esib_fast.data.formats.steps import Step, compose, read_step, solve_proportion, worked_steps
 from esib_fast.errors import InputError
 
@@ -32,8 +33,9 @@ _QUOTED_LIST = re.compile(r"""\[\s*["'](.*)["']\s*\]""", re.DOTALL)
 _STATEMENTS = re.compile(r"[;；\r\n]| (?=equ ?:)")
 # What only names the unknowns: Dolphin's `unkn: x,y` and `equ:`, and ASDiv's `x:The first number`.
 _LEGEND = re.compile(r"\A\s*(?:unkn ?:[^=]*\Z|equ ?:|[a-zA-Z]\w? ?: ?[a-zA-Z][a-zA-Z'’ ][^=]*\Z)")
-_BRACKETED_UNIT = re.compile(r"(?<=[\d)])\s*+\((?![xyzn]\))[^\W\d][^()\d+*=-]*+\)")
-_UNIT_AFTER_RESULT = re.compile(r"(?<=\d)(?: +(?![xyzn]\b)[a-zA-Z]+)+\s*\Z")
+_UNIT = re.compile(
+    r"(?<=[\d)])(?:\s*+\((?![xyzn]\))[^\W\d][^()\d+*=-]*+\)|(?: +(?![xXyzn]\b)[a-zA-Z]+\b)+|[a-zA-Z]{3,}\s*\Z)"
+)
 _STATED_SUM = re.compile(r"[^=\d]*+\d[^=]*+=\s*[-$\d.(]")
 _COMPARISON = re.compile(r"[<>≤≥]|\bequals\b")
 _SEQUENCE = re.compile(r"\s*\d+(?:[,.] \d+){2,}\s*")
@@ -56,6 +58,30 @@ def label_text(label: Any) -> str | None:
 def _joined(parts: Sequence[str]) -> str:
     """A list holds equations, or else the symbols of one."""
     return (" " if any(part in OPERATORS for part in parts) else ";").join(parts)
+
+
+def settle_label(label: str, numbers: Sequence[Fraction], answers: Sequence[Fraction]) -> tuple[str, tuple[str, ...]]:
+    """The label in the reading that gives its answer, or else uses more of the text's `numbers`; and its doubts."""
+
+    def support(reading: str) -> tuple[bool, Counter[type], tuple[Equation, ...]]:
+        try:
+            equations, result = read_label(reading, numbers, answers)
+        except InputError:
+            return False, Counter(), ()
+        agrees = bool(answers or result) and gold_agrees(equations, numbers, answers or result)
+        return agrees, Counter(map(type, system_leaves(bind_slots(equations, numbers)))), equations
+
+    doubts = []
+    for words, other in other_readings(label):
+        agrees, leaves, equations = support(label)
+        if agrees:
+            break
+        agrees, others, other_equations = support(other)
+        if agrees or (equations and others[Slot] > leaves[Slot] and others[Number] <= leaves[Number]):
+            label = other
+        elif equations and other_equations not in (equations, ()) and others[Slot] >= leaves[Slot]:
+            doubts.append(f"{words!r} in the equation can be read in two ways; write out its operators and brackets")
+    return label, tuple(doubts)
 
 
 def read_label(label: str, numbers: Sequence[Fraction], answers: Sequence[Fraction]) -> Label:
@@ -86,7 +112,7 @@ def from_solution(solution: Any, numbers: Sequence[Fraction], answers: Sequence[
         expression = compose(worked_steps(solution), numbers, answers[0])
     except InputError:
         return ()
-    return (Equation(_X, expression),) if expression and abs(evaluate(expression) - answers[0]) * 10_000 < 1 else ()
+    return (Equation(_X, expression),) if expression and is_right(evaluate(expression), answers[0]) else ()
 
 
 def _steps(label: str) -> list[Step] | None:
@@ -98,11 +124,17 @@ def _steps(label: str) -> list[Step] | None:
     for statement in statements:
         if not _STATED_SUM.match(statement):
             return None
-        step = read_step(_UNIT_AFTER_RESULT.sub("", _BRACKETED_UNIT.sub("", statement)))
+        step = read_step(_UNIT.sub(_unless_part_of_number, statement))
         if step is None:
             return None
         steps.append(step)
     return steps if any(isinstance(step.expression, Operation) for step in steps) else None
+
+
+def _unless_part_of_number(unit: re.Match[str]) -> str:
+    """A true calculation shows that the word after its result is only a unit, be it `dozen`."""
+    word, is_last = unit[0].strip(), unit.end() == len(unit.string.rstrip())
+    return unit[0] if word.strip("()") == "pi" or (changes_value(word) and word[-1] != "s" and not is_last) else ""
 
 
 def _composed(steps: list[Step], numbers: Sequence[Fraction], answers: Sequence[Fraction]) -> Label:
@@ -120,10 +152,6 @@ def _composed(steps: list[Step], numbers: Sequence[Fraction], answers: Sequence[
 
 def without_result(equations: tuple[Equation, ...]) -> Label:
     """Take `14 + 16 = 30` and `x = 14 + 16 = 30` as the equation `x = 14 + 16` and its answer."""
-    match equations:
-        case [Equation(Operation() as left, Operation("*", Number(value), Unknown(unit)))] if len(unit) > 2:
-            if all(isinstance(leaf, Number) for leaf in leaves(left)) and evaluate(left) == value:
-                return (Equation(_X, left),), (value,)  # 3 * 4 = 12 apples
     if not equations or isinstance(equations[-1].left, Unknown) or unknowns(equations[-1:]):
         return equations, ()
     first, result = equations[0], equations[-1].right

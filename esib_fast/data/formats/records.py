@@ -8,13 +8,16 @@ from typing import Any
 
 from esib_fast.algebra import Equation, evaluate, explicit_expression, fill_slots, gold_agrees, json_number, to_infix
 from esib_fast.data.characters import COLOUR_CODE
-from esib_fast.data.formats.answers import DoubtfulAnswer, read_answers
-from esib_fast.data.formats.equations import Label, from_solution, label_text, read_label, without_result
+from esib_fast.data.formats.answers import DoubtfulAnswer, as_written, read_answers, written_answers
+from esib_fast.data.formats.equations import from_solution, label_text, read_label, settle_label, without_result
 from esib_fast.data.formats.fields import Record
 from esib_fast.data.formats.placeholders import PLACEHOLDER, bind_numbered, fill_text, read_postfix, read_prefix
-from esib_fast.data.numbers.quantities import find_quantities
+from esib_fast.data.numbers.doubts import NEEDS_WORDS, known_values, settle
+from esib_fast.data.numbers.quantities import find_quantities, read_text
 from esib_fast.data.problem import Problem, Quantity
 from esib_fast.errors import InputError
+
+_Label = tuple[tuple[Equation, ...], tuple[Fraction, ...], tuple[str, ...]]  # equations, their result, doubts
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TIGHT_SLASH = re.compile(r"(?<=\d)/")
@@ -32,28 +35,41 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
     values = record.values
     stated_id = values.get("id")
     id = (_printable(stated_id.strip()[:200]) if isinstance(stated_id, str) else "") or default_id
-    text, text_error = "", record.fault
+    text, text_error, answer_error, equation_error = "", record.fault, None, None
     quantities: tuple[Quantity, ...] = ()
-    equations: tuple[Equation, ...] = ()
     answers: tuple[Fraction, ...] = ()
+    label: _Label = (), (), ()
     try:
-        if not text_error:
-            text, marks = _text(values)
-            # The published set-ups read the files that point at their numbers.
-            quantities = find_quantities(text, words, idioms=marks is not None or _is_postfix(values))
-    except InputError as error:
-        text_error = str(error)
-    answer_error = equation_error = None
-    try:
-        answers = read_answers(values.get("answer"))
+        answers = as_written(read_answers(values.get("answer")), record.columns)
     except InputError as error:
         answer_error = error
     try:
         if not text_error:
-            equations, result = _label(values, text, marks, quantities, answers)
-            answers = answers if answers or answer_error else result
-            if (expression := explicit_expression(equations)) is not None:
-                evaluate(expression, [quantity.value for quantity in quantities])  # refuses 1/0 and 9^9^9^9
+            text, marks = _text(values)
+            # The published set-ups read the files that point at their numbers.
+            quantities, ambiguities = read_text(text, words, idioms=marks is not None or _is_postfix(values))
+    except InputError as error:
+        text_error = str(error)
+    doubts = _stored_doubts(values.get("doubts"), words)
+    if not text_error:
+        try:
+            unsure = [quantity for one in ambiguities if one.doubtful for quantity in one.taken]
+            label = _label(values, text, marks, quantities, answers, unsure)
+        except InputError as error:
+            equation_error = error
+        if ambiguities:
+            known = known_values(label[0], quantities) | _stated_numbers(values.get("numbers"))
+            settled, undecided = settle(quantities, ambiguities, known, answers or label[1])
+            label = (
+                label
+                if settled == quantities
+                else (fill_slots(label[0], [one.value for one in quantities]), *label[1:])
+            )
+            quantities, doubts = settled, doubts + undecided
+    equations, answers = label[0], answers if answers or answer_error else label[1]
+    try:
+        if (expression := explicit_expression(equations)) is not None:
+            evaluate(expression, [quantity.value for quantity in quantities])  # refuses 1/0 and 9^9^9^9
     except InputError as error:
         equation_error = error
     if isinstance(answer_error, DoubtfulAnswer):
@@ -63,8 +79,9 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
     label_error = "; ".join(f"{part}: {cause}" for part, cause in causes.items() if cause) or record.label_fault
     stored = values.get("error")
     fault = _printable(stored) if isinstance(stored, str) and stored else text_error or label_error
-    text_error = text_error and fault
-    return Problem(id, text, quantities, equations, answers, source, record.line, fault, text_error, record.columns)
+    doubts = tuple(dict.fromkeys(doubts + label[2]))
+    parts = id, text, quantities, equations, answers, source, record.line, fault, text_error and fault, record.columns
+    return Problem(*parts, doubts=doubts)
 
 
 def reread(problem: Problem, words: bool) -> Problem:
@@ -72,12 +89,26 @@ def reread(problem: Problem, words: bool) -> Problem:
     if problem.text_error:
         return problem
     try:
-        quantities = find_quantities(problem.text, words)
-        if problem.quantities == quantities or problem.quantities == find_quantities(problem.text, words, idioms=True):
-            return problem
+        quantities, ambiguities = read_text(problem.text, words)
+        if problem.quantities != quantities and problem.quantities == find_quantities(problem.text, words, idioms=True):
+            quantities = problem.quantities
     except InputError as error:
         return replace(problem, error=str(error), text_error=str(error))
-    return replace(problem, quantities=quantities, equations=fill_slots(problem.equations, problem.values))
+    doubts = _stored_doubts(problem.doubts, words)
+    if ambiguities:
+        # What the record has decided stays so, but the reading of digits alone is no evidence for itself.
+        known = known_values(problem.equations, problem.quantities)
+        decided = [one for one in ambiguities if not one.needs_words]
+        quantities, _ = settle(quantities, decided, set(problem.values), ())
+        quantities, undecided = settle(
+            quantities, [one for one in ambiguities if one.needs_words], known, problem.answers
+        )
+        doubts = tuple(dict.fromkeys(doubts + undecided))
+    if quantities == problem.quantities:
+        return problem if doubts == problem.doubts else replace(problem, doubts=doubts)
+    return replace(
+        problem, quantities=quantities, equations=fill_slots(problem.equations, problem.values), doubts=doubts
+    )
 
 
 def canonical_record(problem: Problem) -> dict[str, Any]:
@@ -91,11 +122,24 @@ def canonical_record(problem: Problem) -> dict[str, Any]:
         "equations": [_TIGHT_SLASH.sub(" / ", to_infix(equation, values)) for equation in problem.equations],
         "answers": [json_number(answer) for answer in problem.answers],
     }
+    record |= written_answers(problem.answers) | ({"doubts": list(problem.doubts)} if problem.doubts else {})
     return record | {"error": problem.error} if problem.error else record
 
 
 def _printable(text: str) -> str:
     return str(text) if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _stored_doubts(stored: Any, words: bool) -> tuple[str, ...]:
+    doubts = [_printable(one) for one in stored if isinstance(one, str)] if isinstance(stored, list | tuple) else ()
+    return tuple([doubt for doubt in doubts if not (words and doubt.endswith(NEEDS_WORDS))])
+
+
+def _stated_numbers(numbers: Any) -> set[Fraction]:
+    try:
+        return set(read_answers(numbers.split() if isinstance(numbers, str) and "[" not in numbers else numbers))
+    except InputError:
+        return set()
 
 
 def _text(values: dict[str, Any]) -> tuple[str, dict[int, Quantity] | None]:
@@ -121,17 +165,19 @@ def _label(
     marks: dict[int, Quantity] | None,
     quantities: Sequence[Quantity],
     answers: Sequence[Fraction],
-) -> Label:
+    unsure: Sequence[Quantity],
+) -> _Label:
     numbers = [quantity.value for quantity in quantities]
     if _is_postfix(values):
-        return read_postfix(values["equation"], values["numbers"], text, quantities), ()
+        return read_postfix(values["equation"], values["numbers"], text, quantities), (), ()
     label = label_text(values.get("equation"))
     if label is None:
-        return from_solution(values.get("answer"), numbers, answers), ()
+        return from_solution(values.get("answer"), numbers, answers), (), ()
     if marks is not None:
-        return without_result(read_prefix(label, marks, quantities))
+        return *without_result(read_prefix(label, marks, quantities)), ()
+    label, doubts = settle_label(label, [one.value for one in quantities if one not in unsure], answers)
     equations, result = read_label(label, numbers, answers)
-    return bind_numbered(equations, values.get("numbers"), text, quantities), result
+    return bind_numbered(equations, values.get("numbers"), text, quantities), result, doubts
 
 
 def _is_postfix(values: dict[str, Any]) -> bool:

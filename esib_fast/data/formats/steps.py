@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from esib_fast.algebra import Expression, Number, Operation, evaluate, leaves, parse_equations, unknowns
+from esib_fast.algebra import Expression, Number, Operation, evaluate, gold_value, leaves, parse_equations, unknowns
 from esib_fast.algebra.limits import MAX_DEPTH, MAX_EQUATION_LENGTH
 from esib_fast.errors import InputError
 
@@ -39,12 +39,12 @@ def read_step(text: str) -> Step | None:
         if not equations or unknowns(equations):
             return None
         left, right = equations[0].left, equations[-1].right
-        step = Step(left, right, evaluate(left), evaluate(right))
+        value, stated = evaluate(left), evaluate(right)
     except InputError:
         return None
-    decimals = re.search(r"\.(\d{1,30})\s*\Z", text)
-    slack = Fraction(1, 10 ** len(decimals[1])) if decimals else 0
-    return step if step.value == step.stated or abs(step.value - step.stated) < slack else None
+    decimals = len(shown[1]) if (shown := re.search(r"\.(\d{1,30})\s*\Z", text)) and isinstance(right, Number) else 0
+    is_true = value == stated or (decimals and abs(value - stated) * 10**decimals < 1)
+    return Step(left, right, value, gold_value(stated, decimals, text.rstrip().endswith("%"))) if is_true else None
 
 
 def worked_steps(solution: str) -> list[Step]:

@@ -25,11 +25,12 @@ _CENTS = rf"零(?P<only_cents>{_ONE})(?:分|{_ALONE})"
 _SHORT = rf"(?P<short>{_ONE}(?:[二三四五六七八九1-9](?!钱))?){_ALONE}"
 _HEIGHT = rf"(?P<height>[零0]?{_ONE}|{_ONE}{{2}}|[1-9]0){_ALONE}"
 _NUMBER = re.compile(
-    rf"""(?=[\d{_PART}百千万零半负]) (?<![\d.]) (?:
+    rf"""(?=[\d{_PART}百千万亿零半负]) (?<![\d.]) (?:
       (?P<units>{_TERM}) (?:[块元] (?:{_CHANGE}|{_CENTS}|{_SHORT}|(?P<and_half>半){_ALONE}) | 米 {_HEIGHT})
-    | (?:(?P<whole>{_TERM})又)? (?P<bottom>{_TERM}|[百千万]) 分之 (?P<top>{_TERM})
+    | (?:(?P<whole>{_TERM})又)? (?P<bottom>{_TERM}|[百千]?[万亿]|[百千]) 分[之の] (?P<top>{_TERM})
     | (?P<tenths>{_DIGIT}(?:点?{_DIGIT})?) 折 (?![叠线扇])
-    | (?P<tenths_of>{_DIGIT}|两) 成 (?P<hundredths>{_DIGIT})? (?![人本绩员品为年])
+    | (?P<tenths_of>{_DIGIT}|两) 成 {_DIGIT}? (?![人本绩员品为年])
+    | (?P<wari>{_ONE}) 割 (?:{_ONE}分)? (?![るっりれ{HAN}](?<![引増]))
     | (?P<count>{_TERM}) [个年天米斤岁倍]半 (?![径圆球])
     | (?P<half>一半(?![径圆球])
         | (?<![上下前后两多大夜对])半(?=小时|分钟|千[克米]|[个天年月价斤米杯桶瓶箱袋盒筐碗圈]))
@@ -38,7 +39,9 @@ _NUMBER = re.compile(
     )""",
     re.VERBOSE,
 )
-_TRIGGER = re.compile(r"[二两三四五六七八九十半负]|一[百千万亿点倍折成]|分之|零[下点]|[万亿块元米]\d|[块元米][一零]")
+_TRIGGER = re.compile(
+    r"[二两三四五六七八九十半负]|一[百千万亿点倍折成]|分[之の]|割|零[下点]|[万亿块元米]\d|[块元米][一零]"
+)
 # The numerals of cheques. 伍, 陆, 拾 and 肆 are also parts of words: 队伍, 大陆, 收拾.
 _CAPITALS = str.maketrans("壹贰貳叁參肆伍陆陸柒捌玖拾佰仟圆圓", "一二二三三四五六六七八九十百千元元")
 _CAPITAL = (
@@ -77,15 +80,7 @@ def add_chinese(text: str, found: list[Quantity]) -> list[Quantity]:
     for quantity in sorted(found + numerals, key=lambda quantity: (quantity.start, -quantity.end)):
         if not merged or quantity.start >= merged[-1].end:
             merged.append(quantity)
-    if any(not _MYRIADS.keys().isdisjoint(text[quantity.start : quantity.end]) for quantity in merged):
-        return [_with_myriad(text, quantity) for quantity in merged]
     return merged
-
-
-def _with_myriad(text: str, quantity: Quantity) -> Quantity:
-    """Alone, 3万 is 3 of a unit. Beside 三万 or 1万2千 it must be on their scale."""
-    size = _MYRIADS.get(text[quantity.end : quantity.end + 1])
-    return Quantity(quantity.value * size, quantity.start, quantity.end + 1) if size else quantity
 
 
 def _value(match: re.Match[str]) -> Fraction | None:
@@ -96,8 +91,8 @@ def _value(match: re.Match[str]) -> Fraction | None:
     if match["bottom"]:
         whole, top, bottom = _term(match["whole"] or "0"), _term(match["top"]), _term(match["bottom"])
         return whole + top / bottom if bottom and top is not None and whole is not None else None
-    if match["tenths"] or match["tenths_of"]:
-        return _decimals((match["tenths"] or match[0]).replace("点", "").replace("成", ""))
+    if match["tenths"] or match["tenths_of"] or match["wari"]:
+        return _decimals(re.sub("[点折成割分]", "", match[0]))
     if match["count"]:
         count = _term(match["count"])
         return None if count is None else count + Fraction(1, 2)

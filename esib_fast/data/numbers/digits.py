@@ -5,16 +5,16 @@ import unicodedata
 from fractions import Fraction
 from functools import lru_cache
 
+from esib_fast.algebra.characters import CURRENCY, SHARES, SUPERSCRIPTS
 from esib_fast.algebra.limits import MAX_DIGITS
-from esib_fast.data.numbers.shorthand import CURRENCY, spaced_number, suffix_size
+from esib_fast.data.characters import HAN
 from esib_fast.data.problem import Quantity
 from esib_fast.errors import InputError
 
 _GLYPHS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
-_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_THIN = "\u00a0\u2009\u202f"
-_SPACE = f"[ {_THIN}]"
+_SPACE = "[ \u00a0]"
 _US_UNIT = "(?:cup|t[a-z]*sp|inch|foot|feet|yard|mile|pound|lb|ounce|gallon|hour)"  # as in 1-1/2 cups
+_LETTER = rf"[^\W\d_{HAN}]"
 _GROUP_END = r"(?!\d|,\d)"
 
 _FRACTION = re.compile(
@@ -24,32 +24,31 @@ _FRACTION = re.compile(
       | (?P<bracket>\(\ ?)? (?P<top>\d+) \ ?/\ ? (?P<bottom>\d+) (?!\d|\.\d|,\d{{3}}) (?(bracket)\ ?\)) )""",
     re.VERBOSE,
 )
-# Spellings with separators: the pattern, and the character that is its decimal mark.
+# Spellings with separators. The group `decimals` follows the decimal mark.
 _SEPARATED = tuple(
-    (re.compile(pattern), mark)
-    for pattern, mark in (
-        (rf"[1-9]\d{{0,2}}(?:,\d{{3}})+{_GROUP_END}(?:\.\d+)?", "."),
-        (r"[1-9]\d{0,2}(?:\.\d{3})+,\d{1,2}(?![.,]?\d)|[1-9]\d{0,2}(?:\.\d{3}){2,}(?!\.?\d)", ","),
-        (rf"[1-9]\d{{0,2}}(?:['’{_THIN}]\d{{3}})+(?!\d)(?:[.,]\d+)?", ".,"),
-        # No number of its own starts with 0, so `10 000` and `1,00,000` are one number where `10 200` is two.
-        (r"[1-9]\d{0,2}(?=(?: ,?\d{3}){0,5}? ,?0\d\d(?!\d))(?: ,?\d{3}(?!\d))+(?:[.,]\d+)?", ".,"),
-        (rf"[1-9]\d?(?=(?:,\d\d){{0,5}}?,0\d)(?:,\d\d)+,\d{{3}}{_GROUP_END}(?:\.\d+)?", "."),
-        (rf"(?:(?<=₹)|(?<=Rs)|(?<=Rs )|(?<=Rs\.)|(?<=Rs\. ))[1-9]\d?(?:,\d\d)+,\d{{3}}{_GROUP_END}(?:\.\d+)?", "."),
-        (r"[1-9]\d?(?:,\d\d){1,5},\d{3}(?= rupees)", "."),
+    map(re.compile, (
+        rf"[1-9]\d?(?:\d?(?:,\d{{3}})+|(?:,\d\d){{1,5}},\d{{3}}){_GROUP_END}(?:\.(?P<decimals>\d+))?",
+        r"[1-9]\d{0,2}(?:\.\d{3})+(?:,(?P<decimals>\d\d?)(?![.,]?\d)|\.\d{3}(?!\.?\d))",
+        r"[1-9]\d{0,2}(?:['’\u00a0]\d{3})+(?!\d)(?:[.,](?P<decimals>\d+))?",
+        # No number of its own starts with 0, so `2 , 000` is one number where `2 , 500` may be two.
+        r"[1-9]\d{0,2}(?=(?:[ ,]+\d{3}){0,5}?[ ,]+0\d\d(?!\d))(?:(?: ?, ?| )\d{3}(?!\d))+(?:[.,](?P<decimals>\d+))?",
         # `2,5 kg` and `€2,50` are decimals; `3,4 and 5` is a list.
-        (rf"(?<=[{CURRENCY}])\d+,\d\d?{_GROUP_END}|(?<![(\[])0,\d+{_GROUP_END}", ","),
-        (rf"\d+,\d\d?(?={_SPACE}?[%°{CURRENCY}]|{_SPACE}(?!(?:and|or|are|respectively)\b)[a-zA-Z]|[a-z]+\b)", ","),
-    )
-)
+        rf"(?:(?<=[{CURRENCY}])\d+(?=,\d\d?\b)|(?<![(\[])0),(?P<decimals>\d+){_GROUP_END}",
+        rf"\d+,(?P<decimals>\d\d?)(?={_SPACE}?[⏨%°{CURRENCY}]|[ \u00a0-](?!(?:and|or|are|respectively)\b){_LETTER}"
+        rf"|(?![A-Z]){_LETTER}+\b)",
+        r"(?<!\d )[1-9]\d{0,2}(?: \d{3}){1,6}+(?!\d|,\d{3}| \d)(?:[.,](?P<decimals>\d+))?",
+    ))
+)  # fmt: skip
 _START = re.compile(
-    rf"(?=[\d(.{_GLYPHS}{_SUPERSCRIPTS}])"  # lets the search skip other characters quickly
-    rf"(?:\d|[{_GLYPHS}]|\((?= ?\d+ ?/)|(?<![\w.)%])\.(?=\d+(?!\.?\d))|(?<=[\d)])[{_SUPERSCRIPTS}]+)"
+    rf"(?=[\d(.{_GLYPHS}{SUPERSCRIPTS}])"  # lets the search skip other characters quickly
+    rf"(?:\d|[{_GLYPHS}]|\((?= ?\d+ ?/)|(?<![\w.)%])\.(?=\d+(?!\.?\d))|(?<=[\d)])[{SUPERSCRIPTS}]+)"
 )
-_PLAIN = re.compile(r"(\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,9})(?![\w.]\w|\w))?")
+_PLAIN = re.compile(r"(?=\.?\d)(\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,9})(?![\w.]\w|\w))?")
 _INTEGER = re.compile(rf"\d++(?![\d.,'’/(eE又{_GLYPHS}]|-\d/|{_SPACE}[\d,/(又{_GLYPHS}])")
-_PERCENT = re.compile(f"{_SPACE}?([%‰])")
+_SCALE = re.compile(rf"{_SPACE}?(?P<share>[{''.join(SHARES)}])|⏨(?P<power>-?\d+)")
+_EXPONENT_OF_UNIT = re.compile(rf"(?:[\d/{HAN}]|\b(?:in|per|many) ) ?(?:[kcdm]?m|ft|in|yd|s|units?|米) ?\^ ?[({{]?\Z")
 _LETTERS = re.compile(r"[A-Za-z]+\Z")
-_NAME_REST = re.compile(r"[\dA-Za-z]+")
+_NAME_REST = re.compile(r"[\dA-Za-z⏨]+")
 _PREFIX = re.compile("R[sSMp]?|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|AUD|CAD|PHP|Php|kr|x")
 _MEASURE = re.compile("个|元|[毫千厘分]?[克米升]|吨|小时")
 _BEFORE_DIVISION = re.compile(r"(?:/|\^ ?)\Z")
@@ -63,22 +62,25 @@ def read_digits(text: str, chinese: bool, words: bool) -> list[Quantity]:
     position = 0
     while match := _START.search(text, position):
         start = match.start()
-        if text[start] in _SUPERSCRIPTS:
-            value, end = Fraction(_integer(unicodedata.normalize("NFKC", match[0]))), match.end()
+        if text[start] in SUPERSCRIPTS:
+            value, end = _value(unicodedata.normalize("NFKC", match[0])), match.end()
         elif match := _INTEGER.match(text, start):
-            value, end = _whole(match[0]), match.end()
+            value, end = _value(match[0]), match.end()
         elif number := _fraction(text, start, chinese, words) or _decimal(text, start, chinese):
             value, end = number
         else:
             position = start + 1
             continue
-        if _is_in_name(text, start, end, found):
+        # The published set-ups of the Chinese data sets count the 2 of `cm^2`.
+        if _is_in_name(text, start, end, found) or (
+            "^" in text and (words or not chinese) and _is_of_unit(text, start, end)
+        ):
             position = name.end() if (name := _NAME_REST.match(text, start)) else end
             continue
-        if percent := _PERCENT.match(text, end):
-            value, end = value / (100 if percent[1] == "%" else 1000), percent.end()
-        elif suffix := suffix_size(text, start, end):
-            value, end = value * suffix[0], suffix[1]
+        if scale := _SCALE.match(text, end):
+            value, end = value * Fraction(10) ** int(scale["power"] or SHARES[scale["share"]]), scale.end()
+        elif start > position and text[start - 1] in SHARES and not text[max(start - 2, 0) : start - 1].isalnum():
+            value, start = value * Fraction(10) ** SHARES[text[start - 1]], start - 1  # Turkish writes %25
         if (sign := _sign_before(text, start)) >= position:
             value, start = -value, sign
         found.append(Quantity(value, start, end))
@@ -86,19 +88,11 @@ def read_digits(text: str, chinese: bool, words: bool) -> list[Quantity]:
     return found
 
 
-def _check_digits(count: int) -> None:
-    if count > MAX_DIGITS:
+@lru_cache(4096)
+def _value(digits: str, exponent: int = 0) -> Fraction:
+    if (count := len(digits) + max(exponent, -exponent - len(digits), 0)) > MAX_DIGITS:
         raise InputError(f"a number in the text has {count:,} digits; the limit is {MAX_DIGITS:,}")
-
-
-def _integer(digits: str) -> int:
-    _check_digits(len(digits))
-    return int(digits)
-
-
-@lru_cache(1024)
-def _whole(digits: str) -> Fraction:
-    return Fraction(_integer(digits))
+    return int(digits) * Fraction(10) ** exponent
 
 
 def _fraction(text: str, start: int, chinese: bool, words: bool) -> tuple[Fraction, int] | None:
@@ -106,7 +100,7 @@ def _fraction(text: str, start: int, chinese: bool, words: bool) -> tuple[Fracti
     if not match:
         return None
     parts = unicodedata.normalize("NFKC", match["glyph"]).split("⁄") if match["glyph"] else match.group("top", "bottom")
-    top, bottom = map(_integer, parts)
+    top, bottom = (_value(part).numerator for part in parts)
     if not bottom or (match["whole"] and top >= bottom):
         return None
     if match["top"] and not match["bracket"]:
@@ -114,44 +108,30 @@ def _fraction(text: str, start: int, chinese: bool, words: bool) -> tuple[Fracti
         if _BEFORE_DIVISION.search(text, max(start - 2, 0), start) or text.startswith("/", end):  # a date or a power
             return None
         # Chinese data sets write ÷ as a slash and put fractions in brackets; their published set-ups read no others.
-        if chinese and not (words and _is_simple(top, bottom) and not _is_calculation(text, start, end)):
+        is_simple = top < bottom <= 100 or (top == 1 and bottom % 100 == 0)
+        is_calculation = text.endswith("*", 0, start) or text.startswith(("*", "商", "的商", "，商", "所得", "="), end)
+        if chinese and not (words and is_simple and not is_calculation):
             return None
-    return Fraction(top, bottom) + _integer(match["whole"] or "0"), match.end()
-
-
-def _is_simple(top: int, bottom: int) -> bool:
-    return top < bottom <= 100 or (top == 1 and bottom % 100 == 0)
-
-
-def _is_calculation(text: str, start: int, end: int) -> bool:
-    return text.endswith("*", 0, start) or text.startswith(("*", "商", "的商", "，商", "所得", "="), end)
+    return Fraction(top, bottom) + _value(match["whole"] or "0"), match.end()
 
 
 def _decimal(text: str, start: int, chinese: bool) -> tuple[Fraction, int] | None:
     in_list = start > 1 and text[start - 1] == "," and text[start - 2].isdigit()
-    for pattern, marks in () if in_list else _SEPARATED:
-        if match := pattern.match(text, start):
-            return _separated(match[0], marks), match.end()
-    # Chinese data sets put a space between any two words.
-    if not (in_list or chinese) and (match := spaced_number(text, start)):
-        return _separated(match[0], ".,"), match.end()
-    match = _PLAIN.match(text, start)
-    if not match or not (match[1] or match[2]):
+    if text[start] == "." and start and unicodedata.category(text[start - 1])[0] == "M":  # a word ends in a vowel sign
         return None
-    value = _scaled(match[1], match[2] or "")
-    if match[3]:
-        _check_digits(len(match[1]) + abs(int(match[3])))
-        value *= Fraction(10) ** int(match[3])
-    return value, match.end()
+    # The last pattern has plain spaces, which Chinese data sets put between any two words.
+    for pattern in () if in_list else _SEPARATED[: -1 if chinese else None]:
+        if match := pattern.match(text, start):
+            return _value(re.sub(r"\D", "", match[0]), -len(match["decimals"] or "")), match.end()
+    if not (match := _PLAIN.match(text, start)):
+        return None
+    return _value(match[1] + (match[2] or ""), int(match[3] or 0) - len(match[2] or "")), match.end()
 
 
-def _separated(spelling: str, marks: str) -> Fraction:
-    whole, *decimals = re.split(f"(?<! )[{marks}]", spelling)
-    return _scaled(re.sub(r"\D", "", whole), "".join(decimals))
-
-
-def _scaled(whole: str, decimals: str) -> Fraction:
-    return Fraction(_integer(whole + decimals), 10 ** len(decimals))
+def _is_of_unit(text: str, start: int, end: int) -> bool:
+    """The exponent of `30 m^2`. In `5m^2 + 3`, m is an unknown."""
+    is_power = text[start:end] in ("2", "3") and _EXPONENT_OF_UNIT.search(text, max(start - 16, 0), start)
+    return bool(is_power) and not text[end:].lstrip().startswith(("+", "-", "="))
 
 
 def _is_in_name(text: str, start: int, end: int, found: list[Quantity]) -> bool:
@@ -177,8 +157,8 @@ def _sign_before(text: str, start: int) -> int:
     before = text[max(sign - 12, 0) : sign]
     if _HAN_BEFORE_SIGN.search(before):
         return sign
-    if spaced:
-        return -1
+    if spaced:  # { 4 , - 7 }, as tokenizers write it
+        return sign if before.endswith((" , ", "( ", "{ ", "[ ", "= ")) else -1
     if before[-1:].isspace():
         return -1 if _SUBTRAHEND.search(before.rstrip(" ")) else sign
     return sign if not before or before[-1] in f"([{{=<>≤≥+*/×÷^,;:~，；：、。\"“'‘{CURRENCY}" else -1

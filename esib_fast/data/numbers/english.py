@@ -4,9 +4,8 @@ import re
 from fractions import Fraction
 
 from esib_fast.data.numbers import english_context as context
-from esib_fast.data.numbers.english_context import MEASURES, word_set
 from esib_fast.data.numbers.english_numerals import Numerals, Reading
-from esib_fast.data.numbers.english_words import FACTORS, MULTIPLES, OPENERS, TRIGGERS
+from esib_fast.data.numbers.english_words import FACTORS, MEASURES, MULTIPLES, OPENERS, TRIGGERS, word_set
 from esib_fast.data.problem import Quantity
 
 _BEFORE_SIGN = word_set("is was are were be to at of from by reached")
@@ -19,10 +18,13 @@ _WORD = re.compile("[a-z]+")
 _ONLY_LETTERS = "".join(letter if letter.islower() else " " for letter in map(chr, range(128)))
 
 
+def words_of(text: str) -> list[str]:
+    return text.lower().translate(_ONLY_LETTERS).split() if text.isascii() else _WORD.findall(text.lower())
+
+
 def add_english(text: str, digits: list[Quantity], idioms: bool) -> list[Quantity]:
     """`digits` together with the number words of `text`; a word that scales a number joins it."""
-    words = text.lower().translate(_ONLY_LETTERS).split() if text.isascii() else _WORD.findall(text.lower())
-    if TRIGGERS.isdisjoint(words) and not (("/" in text or not text.isascii()) and _AND_FRACTION.search(text)):
+    if TRIGGERS.isdisjoint(words_of(text)) and not (("/" in text or not text.isascii()) and _AND_FRACTION.search(text)):
         return digits
     phrase = _Phrase(text, digits)
     found = []
@@ -90,15 +92,13 @@ class _Phrase(Numerals):
             stands = is_measure or not after.isalpha() or after in _AFTER_AMOUNT - {"a", "an"}
         return (count + part[0], part[1]) if stands else None
 
-    def part_in_digits(self, whole: int, index: int) -> Reading | None:
-        """The `1/2` of `5 and 1/2 feet`, whose first token is `whole`."""
+    def part_in_digits(self, index: int) -> Reading | None:
+        """The `1/2` of `5 and 1/2 feet`."""
         value, spelling = self.digits.get(index, Fraction(0)), self.word(index)
         if not 0 < value < 1 or not _FRACTION.fullmatch(spelling):
             return None
         is_of_unit = self.word(index + 1) == "of" and self.word(index + 2) in ("a", "an")  # 1 and 1/4 of a cup
-        if self.word(index + 1) in _AFTER_OWN_FRACTION and not is_of_unit:
-            return None
-        return None if context.are_operands(self.around(whole), self.around(index)) else (value, index + 1)
+        return None if self.word(index + 1) in _AFTER_OWN_FRACTION and not is_of_unit else (value, index + 1)
 
     def amount(self, index: int) -> Reading | None:
         """A fraction, or a whole number with its decimals or fraction; then any factor such as `million`."""
@@ -112,7 +112,7 @@ class _Phrase(Numerals):
                 if self.word(part[1]) != "of" or self.word(end + 1) == "a":
                     last = FACTORS.get(self.words[end - 1], 1)  # `a million and a half`
                     value, end = value + part[0] * (last if last >= 10**5 else 1), part[1]
-            elif self.word(end) in ("and", "&") and (part := self.part_in_digits(index, end + 1)):
+            elif self.word(end) in ("and", "&") and (part := self.part_in_digits(end + 1)):
                 if value.denominator == 1 and value > 0:
                     value, end = value + part[0], part[1]
             elif self.word(end) == "point" and (not self.hyphen_before(end) or self.hyphen_before(end + 1)):

@@ -2,18 +2,10 @@
 
 from collections.abc import Callable
 
+from esib_fast.data.numbers.english_words import MEASURES, word_set
+
 Around = Callable[[int], str]  # the lower-case word at an offset from the one in question, or ""
 
-
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-MEASURES = word_set(
-    "second minute hour day week month year decade century inch foot feet yard mile meter metre kilometer kilometre km"
-    " centimeter centimetre cm ounce pound lb gram kilo kilogram kg ton tonne cup pint quart gallon liter litre"
-    " teaspoon tablespoon acre dollar euro lap"
-)
 _DETERMINERS = word_set(
     "the a an this that each every any another some which his her their its my your our s no same per one"
 )
@@ -42,8 +34,6 @@ _MAKES_IT_A_SPAN = _VERBS | word_set(
     "s ' ’ of and or later earlier after before ago from in on at per around more less equals consists makes"
 )
 _LASTING = _PREPOSITIONS - {"and"} | word_set("takes took take spends spent lasts lasted every")
-_TAKE_TWO = word_set("add adding multiply multiplying compare between numbers")
-_RESULTS = word_set("sum product difference quotient ratio average mean")
 
 
 def is_pronoun(word: Around, hyphenated: bool, count_idioms: bool) -> bool:
@@ -90,13 +80,3 @@ def begins_decimal(word: Around) -> bool:
 
 def is_measure(word: str) -> bool:
     return not MEASURES.isdisjoint([word, word.removesuffix("s"), word.removesuffix("es")])
-
-
-def are_operands(first: Around, second: Around) -> bool:
-    """Whether `and` joins two numbers, as in `add 5 and 1/2`; not in `add 5 and 1/2 cups` or `add 5 and 1/2 to 3`."""
-    before, after = (first(-2), first(-1)), second(1)
-    if not (first(-1) in _TAKE_TWO or before == ("numbers", "are") or (first(-1) == "of" and first(-2) in _RESULTS)):
-        return False
-    is_unit = is_measure(after) or (after.endswith("s") and after not in _VERBS | {"plus", "minus", "gives", "makes"})
-    has_next_operand = after in ("to", "by", "with") or (after == "and" and second(2)[:1].isdigit())
-    return not (is_unit or has_next_operand)

@@ -3,18 +3,9 @@
 import re
 from fractions import Fraction
 
-from esib_fast.data.numbers.english_context import Around, word_set
-from esib_fast.data.numbers.english_words import (
-    DECIMALS,
-    ORDINALS,
-    PARTS,
-    PLURAL_PARTS,
-    SCALES,
-    SMALL,
-    SPELLINGS,
-    TENS,
-    UNITS,
-)
+from esib_fast.data.numbers import english_words as known
+from esib_fast.data.numbers.english_context import Around
+from esib_fast.data.numbers.english_words import ORDINALS, PARTS, SCALES, SMALL, TENS, UNITS, word_set
 from esib_fast.data.problem import Quantity
 
 # What may follow `a third` when it is a share, not `a third friend`.
@@ -43,8 +34,8 @@ class Numerals:
         self.spans += [match.span() for match in _TOKEN.finditer(text, position)]
         self.words = [text[start:end].lower() for start, end in self.spans]
         for index, word in enumerate(self.words):
-            if word in SPELLINGS and (index - 1 in self.digits or self.word(index - 1) in SMALL | SCALES):
-                self.words[index] = SPELLINGS[word]  # `2 lakhs`, but not `lakhs of people`
+            if word in known.SPELLINGS and (index - 1 in self.digits or self.word(index - 1) in SMALL | SCALES):
+                self.words[index] = known.SPELLINGS[word]  # `2 lakhs`, but not `lakhs of people`
         self.scales = tuple(scale for scale in SCALES if scale in self.words)
         self.about_coins = not _COINS.isdisjoint(self.words)
 
@@ -107,7 +98,7 @@ class Numerals:
         tens = TENS.get(self.word(index), 0) if self.hyphen_before(index + 1) else 0
         end = index + bool(tens) + 1
         word = self.word(end - 1)
-        bottom = PARTS.get(word) or PLURAL_PARTS.get(word)
+        bottom = PARTS.get(word) or known.PLURAL_PARTS.get(word)
         if not bottom or self.word(end).startswith("grade"):
             return None
         if not (self.hyphen_before(index) or self.word(end) == "of"):
@@ -133,8 +124,8 @@ class Numerals:
     def decimals(self, whole: Fraction, index: int) -> Reading | None:
         """`whole`, and the `point two five` or `point twenty-five` at `index`."""
         end, digits = index + 1, ""
-        while self.word(end) in DECIMALS and len(digits) < 20:
-            digits, end = digits + str(DECIMALS[self.words[end]]), end + 1
+        while self.word(end) in known.DECIMALS and len(digits) < 20:
+            digits, end = digits + str(known.DECIMALS[self.words[end]]), end + 1
         if not digits and self.word(end) in SMALL and (pair := self.small(end)):
             digits, end = str(pair[0]), pair[1]
         if not digits and index - 1 in self.digits and self.word(end).isdecimal() and self.word(end + 1) != "times":

@@ -7,6 +7,10 @@ def _numbered(words: str, start: int, step: int = 1) -> dict[str, int]:
     return {word: start + step * index for index, word in enumerate(words.split())}
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 UNITS = _numbered("zero one two three four five six seven eight nine", 0)
 TENS = _numbered("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10) | {"fourty": 40}
 SMALL = UNITS | TENS | _numbered("ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen", 10)
@@ -29,3 +33,8 @@ MULTIPLES = {"twice": Fraction(2), "thrice": Fraction(3), "halve": Fraction(1, 2
 }
 OPENERS = frozenset([*SMALL, *FACTORS, *PARTS, *MULTIPLES, "a", "an", "once", "negative", "minus", "point", "nought"])
 TRIGGERS = OPENERS - {"a", "an"} | {*PLURAL_PARTS, *SPELLINGS, "percent", "cent", "below", "above", "grand"}
+MEASURES = word_set(
+    "second minute hour day week month year decade century inch foot feet yard mile meter metre kilometer kilometre km"
+    " centimeter centimetre cm ounce pound lb gram kilo kilogram kg ton tonne cup pint quart gallon liter litre"
+    " teaspoon tablespoon acre dollar euro lap"
+)

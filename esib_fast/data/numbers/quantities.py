@@ -1,26 +1,24 @@
 """The one path from a text to its numbers, for training and solving alike."""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from esib_fast.data.characters import HAN
 from esib_fast.data.limits import MAX_QUANTITIES, MAX_TEXT_LENGTH
 from esib_fast.data.numbers.chinese import add_chinese
 from esib_fast.data.numbers.digits import read_digits
-from esib_fast.data.numbers.english import add_english
-from esib_fast.data.numbers.markup import without_markup
+from esib_fast.data.numbers.doubts import Ambiguity
+from esib_fast.data.numbers.english import add_english, words_of
+from esib_fast.data.numbers.english_words import FACTORS, SMALL, SPELLINGS
+from esib_fast.data.numbers.markup import as_shown, edited
+from esib_fast.data.numbers.spellings import find_spellings
 from esib_fast.data.problem import Quantity
 from esib_fast.errors import InputError
 
-# One character for one, so that positions in the folded text are positions in the original.
-_FOLD = str.maketrans(
-    "０１２３４５６７８９％﹪／⁄∕（）－﹣−–‐‑＄￥￡＝＋＊\u3000兩萬億點負個隻張條塊輛歲時噸",
-    "0123456789%%///()------$¥£=+* 两万亿点负个只张条块辆岁时吨",
-)
-_FOLDABLE = re.compile(f"[{''.join(map(chr, _FOLD))}]")
-_WIDE_POINT = re.compile(r"．(?<=\d．)(?=\d)")
-_WIDE_COMMA = re.compile("(?<=[０-９])，(?=[０-９]{3}(?![０-９]))")
 _CHINESE = re.compile(f"[{HAN}．。，？]")
+# What a reading of digits cannot do without. Models learn `one`, `two`, `half` and 三个 as constants.
+_AMOUNTS = frozenset([*(word for word in SMALL if SMALL[word] > 2), *FACTORS, *SPELLINGS, "grand"])
+_CHINESE_AMOUNT = re.compile(r"[十百千万亿](?:(?<=[一二两三四五六七八九].)(?! ?[米克瓦])|[一二三四五六七八九\d])")
 
 
 def find_quantities(text: str, words: bool = True, *, idioms: bool = False) -> tuple[Quantity, ...]:
@@ -30,24 +28,58 @@ def find_quantities(text: str, words: bool = True, *, idioms: bool = False) -> t
     With `words` false only digits are read. With `idioms`, the `one` of `One day` or `the small one` is a number too,
     as it is in the published set-ups. Raises `InputError` past the limits on length, count and digits.
     """
+    return read_text(text, words, idioms)[0]
+
+
+def read_text(text: str, words: bool, idioms: bool = False) -> tuple[tuple[Quantity, ...], list[Ambiguity]]:
+    """The likelier reading of `text`, and where another differs from it."""
     if not isinstance(text, str):
         raise TypeError(f"text must be a str, not {type(text).__name__}")
     if len(text) > MAX_TEXT_LENGTH:
         raise InputError(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-    shown, places = without_markup(text)
-    folded, chinese = (shown, False) if shown.isascii() else (_fold(shown), bool(_CHINESE.search(shown)))
-    found = read_digits(folded, chinese, words)
-    if words:
-        found = add_english(folded, found, idioms)
-        found = add_chinese(folded, found) if chinese else found
-    if len(found) > MAX_QUANTITIES:
-        raise InputError(f"the text has {len(found):,} numbers; the limit is {MAX_QUANTITIES}")
-    if places:
-        found = [replace(one, start=places[one.start], end=places[one.end]) for one in found]
-    return tuple(found)
+    shown, places = as_shown(text)
+    chinese = not text.isascii() and bool(_CHINESE.search(text))
+    spellings = find_spellings(shown)
+
+    def read(likelier: bool, words: bool) -> tuple[Quantity, ...]:
+        plain, moved = edited(shown, places, [one.edit for one in spellings if one.taken == likelier])
+        found = read_digits(plain, chinese, words)
+        if words:
+            found = add_english(plain, found, idioms)
+            found = add_chinese(plain, found) if chinese else found
+        return tuple([Quantity(one.value, moved[one.start], moved[one.end]) for one in found] if moved else found)
+
+    taken = read(True, words)
+    if len(taken) > MAX_QUANTITIES:
+        raise InputError(f"the text has {len(taken):,} numbers; the limit is {MAX_QUANTITIES}")
+    ambiguities = []
+    if spellings:
+        doubted = [
+            (places[one.edit[0]], places[one.edit[1]]) if places else one.edit[:2] for one in spellings if one.doubtful
+        ]
+        for start, end, first, second in _differences(taken, read(False, words)):
+            doubtful = any(start < to and at <= end for at, to in doubted)
+            ambiguities.append(Ambiguity(text[start:end], first, second, doubtful))
+    if not words and _spells_amount(shown):
+        for start, end, first, second in _differences(taken, read(True, True)):
+            if _spells_amount(text[start:end]):
+                ambiguities.append(Ambiguity(text[start:end], first, second, doubtful=True, needs_words=True))
+    return taken, ambiguities
 
 
-def _fold(text: str) -> str:
-    if _FOLDABLE.search(text):
-        text = _WIDE_COMMA.sub(",", text).translate(_FOLD)
-    return _WIDE_POINT.sub(".", text)
+def _spells_amount(text: str) -> bool:
+    return not _AMOUNTS.isdisjoint(words_of(text)) or (not text.isascii() and bool(_CHINESE_AMOUNT.search(text)))
+
+
+def _differences(
+    taken: Sequence[Quantity], other: Sequence[Quantity]
+) -> Iterator[tuple[int, int, list[Quantity], list[Quantity]]]:
+    """Each span that two readings see differently, with what each finds in it."""
+    groups: list[list[Quantity]] = []
+    for one in sorted(set(taken) ^ set(other), key=lambda one: one.start):
+        if not groups or one.start >= max(member.end for member in groups[-1]):
+            groups.append([])
+        groups[-1].append(one)
+    for group in groups:
+        end = max(one.end for one in group)
+        yield group[0].start, end, [one for one in group if one in taken], [one for one in group if one in other]

@@ -3,7 +3,7 @@
 import random
 import re
 
-from esib_fast.data.numbers import digits
+from esib_fast.data.numbers import digits, spellings
 from esib_fast.data.numbers.quantities import find_quantities
 
 PIECES = [*"0123456789" * 2, *" .,'/()-%$eEx^:", " ", " and ", " half", " million", "kg", "rd", "000", "1/2", "one "]
@@ -30,3 +30,13 @@ def test_whole_numbers_are_read_as_without_their_shortcut(monkeypatch):
 
 def test_an_ascii_text_is_read_as_one_that_needs_folding():
     assert [outcome(f"{text} so cafe") for text in texts()] == [outcome(f"{text} so café") for text in texts()]
+
+
+def test_spellings_are_found_as_without_the_quick_search(monkeypatch):
+    cases = texts(
+        ["k", "万", "½", " five", " hundred", " quarters", "-inch nails", "O", "10", " is ", "sum of ", "250"]
+    )
+    quick = list(map(spellings.find_spellings, cases))
+    monkeypatch.setattr(spellings, "_SIGN", re.compile(""))
+    assert any(quick)
+    assert quick == list(map(spellings.find_spellings, cases))
