@@ -1,6 +1,7 @@
 """`esib-fast experiment`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -54,15 +55,20 @@ def experiment(
         raise InputError("give either --device or --devices, not both")
     settings = parse_settings(changes or ())
     weights, fields = options.parse_weights(weight or ()), options.parse_fields(field)
-    base = load_recipe(recipe, settings)
-    rows = plan_rows(base, grid or (), settings)
+    load_recipe(recipe, settings)  # A typing mistake need not wait for torch to load.
+    from esib_fast.experiments.earlier import earlier_folds, with_earlier_defaults
     from esib_fast.experiments.folds import plan_folds
     from esib_fast.experiments.runner import Experiment
     from esib_fast.experiments.table import describe
+    from esib_fast.training.command import Command
     from esib_fast.training.data.sources import Inputs
 
     inputs = Inputs(data or None, train or None, valid, test, weights, fields, encoding)
-    plan = Experiment(recipe, out, settings, rows, plan_folds(base, inputs, folds), range(base.seed, base.seed + seeds))
+    command = with_earlier_defaults(Command.of(recipe, settings), out)
+    base = command.recipe
+    rows = plan_rows(base, grid or (), settings)
+    parts = plan_folds(base, inputs, folds, partial(earlier_folds, out, folds or 0))
+    plan = Experiment(recipe, out, command, rows, parts, range(base.seed, base.seed + seeds))
     where = device if devices is None else [name.strip() for name in devices.split(",")]
     summary = plan.run(where, split, unseen, training=not no_train)
     if as_json:

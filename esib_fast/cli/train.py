@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from esib_fast.cli import options
@@ -27,7 +28,7 @@ def train(
     ] = None,
     field: options.Field = None,
     encoding: options.Encoding = None,
-    start_from: Annotated[Path | None, typer.Option(metavar="MODEL", help="Fine-tune this saved model.")] = None,
+    start_from: Annotated[str | None, typer.Option(metavar="MODEL", help="Fine-tune this saved model.")] = None,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run that the folder holds, if any.")] = False,
@@ -40,29 +41,18 @@ def train(
     settings = parse_settings(changes or ())
     fields, weights = options.parse_fields(field), options.parse_weights(weight or ())
     load_recipe(recipe, settings)  # A typing mistake need not wait for torch to load.
-    from esib_fast.training import run
+    from esib_fast.training.command import Command
+    from esib_fast.training.data.sources import Inputs
+    from esib_fast.training.outputs.folder import Output
+    from esib_fast.training.run import carry_out
 
-    results = run.train(
-        recipe,
-        out,
-        data=data or None,
-        train=train or None,
-        valid=valid,
-        test=test,
-        weights=weights,
-        settings=settings,
-        fields=fields,
-        encoding=encoding,
-        start_from=start_from,
-        device=device,
-        overwrite=overwrite,
-        resume=resume,
-        checkpoint_seconds=checkpoint_seconds,
-        tensorboard=tensorboard,
-    )
+    output = Output(out, overwrite, resume, checkpoint_seconds, tensorboard)
+    inputs = Inputs(data or None, train or None, valid, test, weights, fields, encoding, start_from)
+    finished = carry_out(Command.of(recipe, settings | inputs.settings()), inputs, output, device)
+    results = msgspec.to_builtins(finished.results)
     if os.environ.get("RANK", "0") != "0":  # Of several processes, rank 0 reports.
         return
-    print(f"Saved the model of epoch {results['epoch']} in {out}")
+    print(f"Saved the model of epoch {results['epoch']} in {finished.folder}")
     for split in "valid", "test":
         for network, scores in results.get(split, {}).items():
             print(f"{split}, {network}: {describe_scores(scores)}")

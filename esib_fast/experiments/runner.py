@@ -2,26 +2,28 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import torch
 
 from esib_fast.errors import InputError
+from esib_fast.experiments.earlier import manifest_in
 from esib_fast.experiments.folds import Fold, unseen
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.table import ANSWER, UNSEEN, FailedRun, Outcome, Summary, summarise
 from esib_fast.experiments.workers import Failure, Job, attempt, run_on_devices
-from esib_fast.recipes import Recipe, load_recipe
 from esib_fast.runtime.devices import resolve_device
-from esib_fast.saved.results import Results, read_results
+from esib_fast.saved.results import read_results
 from esib_fast.saved.run import SCORED_SPLITS, require_split
 from esib_fast.solver import Solver
-from esib_fast.training.data.inputs import load_data
-from esib_fast.training.run import train
+from esib_fast.training.command import Command
+from esib_fast.training.data.inputs import RunData, load_data
+from esib_fast.training.outputs.folder import Output
+from esib_fast.training.resuming.problems import hold_out_as_before
+from esib_fast.training.run import carry_out
 
 _log = logging.getLogger(__name__)
 
@@ -30,10 +32,7 @@ _HOW_TO_GIVE = {"test": "--test FILE or --folds N", "valid": "--valid FILE or --
 
 @dataclass(frozen=True)
 class Run:
-    """`recipe` is the one named `recipe_name`, with all of this run's settings."""
-
-    recipe_name: str
-    recipe: Recipe
+    command: Command
     row: Row
     fold: Fold
     folder: Path
@@ -42,24 +41,24 @@ class Run:
         """Trains, resumes or only reads it, as far as it has come."""
         if announcement:
             _log.info("%s: %s", announcement, self.folder)
-        options = {"settings": asdict(self.recipe), **vars(self.fold.inputs)}
-        results = msgspec.convert(train(self.recipe_name, self.folder, device=device, resume=True, **options), Results)
-        outcome = Outcome.of(self.folder, self.fold.name, self.recipe.seed, results, split, with_unseen)
-        return self._score_unseen(outcome, device, split) if with_unseen and UNSEEN not in outcome.scores else outcome
-
-    def _score_unseen(self, outcome: Outcome, device: str, split: str) -> Outcome:
-        """The results lack that score if there are no such problems, or if the first release wrote them."""
-        data = load_data(self.recipe, self.fold.inputs)
-        problems = unseen(getattr(data, split), data.train)
-        scores = {UNSEEN: Solver.from_pretrained(self.folder, device).evaluate(problems)[ANSWER]} if problems else {}
+        run = carry_out(self.command, self.fold.inputs, Output(self.folder, resume=True), device)
+        outcome = Outcome.of(run.folder, self.fold.name, self.command.recipe.seed, run.results, split, with_unseen)
+        if not with_unseen or UNSEEN in outcome.scores or run.problems.seen_unknown:
+            return outcome
+        # There are no such problems, or an earlier release wrote the results and told them by their exact text.
+        problems = unseen(getattr(run.problems, split), run.problems.train)
+        scores = {UNSEEN: Solver.from_pretrained(run.folder, device).evaluate(problems)[ANSWER]} if problems else {}
         return replace(outcome, unseen_problems=len(problems), scores=outcome.scores | scores)
+
+    def problems(self) -> RunData:
+        return load_data(self.command.recipe, self.fold.inputs, hold_out_as_before(manifest_in(self.folder)))
 
 
 @dataclass(frozen=True)
 class Experiment:
     recipe: str
     out: Path
-    settings: Mapping[str, Any]
+    command: Command
     rows: Sequence[Row]
     folds: Sequence[Fold]
     seeds: Sequence[int]
@@ -94,11 +93,11 @@ class Experiment:
         finished = [(run.row, result) for run, result in ended if not isinstance(result, Failure)]
         rows = summarise([(row, [outcome for own, outcome in finished if own is row]) for row in self.rows])
         folds = [fold.name for fold in self.folds]
-        return Summary(self.recipe, dict(self.settings), split, folds, list(self.seeds), rows, failures)
+        return Summary(self.recipe, dict(self.command.settings), split, folds, list(self.seeds), rows, failures)
 
     def _plan(self, row: Row, fold: Fold, seed: int) -> Run:
-        recipe = load_recipe(self.recipe, {**self.settings, **row.settings, "seed": seed})
-        return Run(self.recipe, recipe, row, fold, self.out / row.folder / f"{fold.name}-seed{seed}")
+        command = self.command.setting({**row.settings, "seed": seed, **fold.inputs.settings()})
+        return Run(command, row, fold, self.out / row.folder / f"{fold.name}-seed{seed}")
 
 
 def _do(jobs: Mapping[str, Job], devices: str | Sequence[str]) -> dict[str, Any]:
@@ -134,8 +133,8 @@ def _choose_split(runs: Sequence[Run], split: str | None) -> str:
     require_split(split)
     wanted = [split] if split else list(SCORED_SPLITS)
     offered = wanted
-    for run in {(run.fold.name, run.recipe.valid_share): run for run in runs}.values():
-        data = load_data(run.recipe, run.fold.inputs)
+    for run in {(run.fold.name, run.command.recipe.valid_share): run for run in reversed(runs)}.values():
+        data = run.problems()
         offered = [name for name in offered if getattr(data, name)]
     if not offered:
         kinds = " or ".join(SCORED_SPLITS[name] for name in wanted)

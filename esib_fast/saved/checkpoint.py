@@ -50,6 +50,8 @@ class LoopState(Struct):
     callbacks: dict[str, Any]
     own_augmentation: bool
     should_stop: bool
+    examples: int | None = None
+    """How many problems the model could train on. Release 0.1.0 did not say."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,10 @@ A release stores every key that it knows. Whoever adds a key adds here the value
 it, and never changes that value. Whoever renames or removes a key translates it here. Needs no torch.
 """
 
-from collections.abc import Mapping
+import random
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from esib_fast.recipes import Recipe, make_recipe, recipe_class
@@ -52,6 +55,33 @@ def migrate_entries(recipe: Recipe, described: Mapping[str, Any]) -> dict[str, A
 def migrate_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
     """Of `run.json` or a checkpoint. In the first release every source counted once."""
     return {**manifest, "weights": manifest.get("weights", [])}
+
+
+def first_defaults(base: str) -> dict[str, Any] | None:
+    """The settings of a built-in recipe, or a method's defaults, in release 0.1.0. None if it had no such name."""
+    tables = tomllib.loads(Path(__file__).with_name("first_defaults.toml").read_text(encoding="utf-8"))
+    changes = tables["recipes"].get(base, {"method": base})
+    return tables["methods"][changes["method"]] | changes if changes["method"] in tables["methods"] else None
+
+
+def first_validation_share(texts: Sequence[str], share: float) -> list[bool]:
+    """Which of a source's texts release 0.1.0 held out. Its runs do not record that."""
+    distinct = list(dict.fromkeys(map(without_spaces, texts)))
+    count = min(max(1, int(share * len(distinct))), len(distinct) - 1) if distinct else 0
+    held_out = set(random.Random(0).sample(distinct, count))
+    return [without_spaces(text) in held_out for text in texts]
+
+
+def first_folds(texts: Sequence[str], count: int) -> list[int]:
+    """The fold in which release 0.1.0 tested on each text."""
+    distinct = sorted(set(map(without_spaces, texts)))
+    random.Random(0).shuffle(distinct)
+    fold_of = {text: place % count for place, text in enumerate(distinct)}
+    return [fold_of[without_spaces(text)] for text in texts]
+
+
+def without_spaces(text: str) -> str:
+    return "".join(text.split())
 
 
 def migrate_state(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ T = TypeVar("T")
 MODEL_FILES = DESCRIPTION, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "model.safetensors"
 MANIFEST, METRICS, PREDICTIONS, RESULTS = "run.json", "metrics.jsonl", "predictions.jsonl", "results.json"
 CHECKPOINT, BOARD, CARD = "checkpoint.safetensors", "tensorboard", "README.md"
+REPORT, REPORT_MARK = "report.html", b'<meta name="generator" content="esib-fast report">'
 
 SCORED_SPLITS = {"test": "test", "valid": "validation"}
 """With their titles. A summary shows the first that a run has."""
@@ -48,6 +49,7 @@ class PredictionLine(msgspec.Struct):
     size: int | None
     vector: list[float] | None
     right_by_strategy: dict[str, bool] = {}
+    gold_error: str | None = None
 
 
 def require_split(split: str | None) -> None:

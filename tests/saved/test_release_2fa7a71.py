@@ -60,7 +60,11 @@ def test_a_finished_run_gives_its_results_and_its_report(copy, cli):
 
 
 @pytest.mark.parametrize("method", ["esib", "ept"])
-def test_a_stopped_run_resumes_to_the_same_losses(copy, cli, method):
+@pytest.mark.parametrize("keeps_copies", [True, False])
+def test_a_stopped_run_resumes_to_the_same_losses_or_says_why_not(copy, cli, monkeypatch, method, keeps_copies):
+    """`valid.jsonl` repeats some training problems, which that commit trained on."""
+    if keeps_copies:
+        monkeypatch.setattr("esib_fast.training.data.sieve.Sieve.without", lambda _, sources, *__: sources)
     folder = copy / f"stopped-{method}"
     options = "--train train.jsonl --valid valid.jsonl --set epochs=4 --set valid_every=1 --set learning_rate=0.1"
     status, _, errors = cli("train", f"{method}.toml", *options.split(), "--device", "cpu", "--out", folder, "--resume")
@@ -70,5 +74,9 @@ def test_a_stopped_run_resumes_to_the_same_losses(copy, cli, method):
     assert (first["from_step"], resumed["from_step"]) == (0, {"esib": 9, "ept": 10}[method])
     records = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
     steps = [record for record in records if "valid" not in record]
+    assert ("no longer bit for bit" in errors) != keeps_copies
+    assert ("seen_unknown" in json.loads((folder / "results.json").read_text())) != keeps_copies
     for record, expected in zip(steps, EXPECTED["losses"][method], strict=True):
-        assert {key: record[key] for key in expected} == pytest.approx(expected, abs=2e-4)
+        assert record["step"] == expected["step"]
+        if keeps_copies:
+            assert {key: record[key] for key in expected} == pytest.approx(expected, abs=2e-4)

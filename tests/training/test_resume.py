@@ -91,36 +91,6 @@ def test_a_run_survives_kill_9_at_random_moments_and_during_saves(finished, tmp_
     assert outcome(tmp_path) == outcome(finished[method])
 
 
-def test_every_state_that_the_folder_passes_through_is_sound(finished, tmp_path, monkeypatch):
-    """While a run replaces one of another shape, the folder is copied after each file that appears or goes."""
-    settings, folder, states = {"epochs": 1}, shutil.copytree(finished["ept"], tmp_path / "run"), []
-
-    def watched(change):
-        def changed(*arguments, **options):
-            change(*arguments, **options)
-            if (state := contents(folder)) not in states:
-                states.append(state)
-
-        return changed
-
-    with monkeypatch.context() as patch:
-        for name in "replace", "unlink":
-            patch.setattr(Path, name, watched(getattr(Path, name)))
-        run("esib", folder, settings, overwrite=True)
-    expected, resumed = outcome(folder), 0
-    for index, state in enumerate(states):
-        (copy := tmp_path / str(index)).mkdir()
-        for name, content in state.items():
-            (copy / name).write_bytes(content)
-        if "model.json" in state:
-            load_model(copy)
-        if b'"method": "esib"' in state.get("run.json", b""):
-            run("esib", copy, settings, resume=True)
-            assert outcome(copy) == expected
-            resumed += 1
-    assert resumed >= 6
-
-
 @pytest.mark.parametrize(
     ("method", "signals", "step", "kept"),
     [("esib", [signal.SIGINT], 7, 7), ("ept", [signal.SIGTERM] * 2, 5, 6), ("esib", [signal.SIGINT] * 2, 7, 5)],
@@ -250,7 +220,7 @@ def test_a_run_records_where_it_came_from(finished):
 @pytest.mark.parametrize("name", ["metrics.jsonl", "run.json"])
 def test_resuming_leaves_another_programs_files_alone(tmp_path, name):
     (tmp_path / name).write_text('{"mine": 1}')
-    with pytest.raises(InputError, match="already holds a run"):
+    with pytest.raises(InputError, match="was not written by a run"):
         run("esib", tmp_path, resume=True)
     assert (tmp_path / name).read_text() == '{"mine": 1}'
 

@@ -1,6 +1,7 @@
 """Which of a run's validated epochs is kept, and when patience runs out."""
 
 from esib_fast.errors import InputError
+from esib_fast.evaluation.records import NetworkScores
 from esib_fast.recipes import Recipe
 from esib_fast.saved.results import Validation
 
@@ -29,6 +30,10 @@ class ModelSelection:
         if is_kept:
             self.saved = new
         return is_kept
+
+    def remeasure(self, valid: NetworkScores) -> None:
+        """Later epochs must beat these scores of the saved model, as the stored ones are by another measure."""
+        self.saved = self.best = Validation(self.saved.epoch, valid)
 
     @property
     def is_out_of_patience(self) -> bool:

@@ -13,13 +13,14 @@ import msgspec
 from torch import Tensor
 
 from esib_fast.errors import InputError
+from esib_fast.evaluation.records import NetworkScores
 from esib_fast.method import Example, Model
 from esib_fast.saved.checkpoint import Checkpoint, LoopState
 from esib_fast.saved.files import loading
 from esib_fast.saved.manifest import Manifest
-from esib_fast.saved.model import save_model
+from esib_fast.saved.model import load_model, save_model
 from esib_fast.saved.results import EarlyStop, ReplaySummary, Results, Validation
-from esib_fast.saved.run import CHECKPOINT
+from esib_fast.saved.run import CHECKPOINT, DESCRIPTION
 from esib_fast.training.callbacks import Callbacks, Run
 from esib_fast.training.data.batches import own_part, prefetched, seed_step
 from esib_fast.training.data.epochs import Epochs
@@ -28,7 +29,7 @@ from esib_fast.training.loop.interrupts import Interrupts
 from esib_fast.training.loop.selection import ModelSelection
 from esib_fast.training.optimization.learner import Optimizers
 from esib_fast.training.outputs.checkpoints import CheckpointWriter
-from esib_fast.training.outputs.folder import Output
+from esib_fast.training.outputs.folder import Folder, Output
 from esib_fast.training.outputs.journal import Journal
 from esib_fast.training.processes import World
 from esib_fast.training.replay.replayer import Replayer, make_replayer
@@ -48,21 +49,28 @@ class Loop:
     """
 
     def __init__(
-        self, model: Model, epochs: Epochs, callbacks: Callbacks, manifest: Manifest, output: Output, world: World
+        self,
+        model: Model,
+        epochs: Epochs,
+        callbacks: Callbacks,
+        manifest: Manifest,
+        output: Output,
+        folder: Folder,
+        world: World,
     ) -> None:
         self._model, self._epochs, self._callbacks = model, epochs, callbacks
-        self._manifest, self._output, self._world = manifest, output, world
+        self._manifest, self._output, self._folder, self._world = manifest, output, folder, world
         self._selection = ModelSelection(model.recipe, bool(epochs.data.valid))
         if model.recipe.gradient_checkpointing and model.device.type == "mps":
             raise InputError("gradient_checkpointing cannot be used on mps, where torch would not repeat its dropout")
         model.prepare_training(callbacks.losses)
         self._learner = Optimizers(model, epochs.steps, world.size, epochs.tokens)
-        self._run = Run(model, output.folder, self._learner.total_steps, is_leader=world.rank == 0)
+        self._run = Run(model, folder.name, self._learner.total_steps, is_leader=world.rank == 0)
         last_epoch = math.ceil(self._run.total_steps / epochs.steps)
-        self._journal = Journal(output, last_epoch, self._run.total_steps, world, model.device)
+        self._journal = Journal(folder.path, output.tensorboard, last_epoch, self._run.total_steps, world, model.device)
         self._interrupts, self._stats = Interrupts(), ReplayStats()
         self._replayer: Replayer | None = None
-        self._writer = CheckpointWriter(output.folder / CHECKPOINT, model.device)
+        self._writer = CheckpointWriter(folder.path / CHECKPOINT, model.device)
         self._checkpoint_time = time.monotonic()
 
     def _state(self) -> LoopState:
@@ -71,6 +79,7 @@ class Loop:
             best=self._selection.best,
             without_gain=self._selection.without_gain,
             steps_per_epoch=self._epochs.steps,
+            examples=len(self._epochs.examples),
             journal=self._journal.state(),
             learner=self._learner.state(),
             replay=asdict(self._stats),
@@ -79,14 +88,13 @@ class Loop:
             should_stop=self._run.should_stop,
         )
 
-    def resume(self, state: LoopState) -> None:
+    def resume(self, state: LoopState, remeasures: bool) -> None:
+        """`remeasures` is for a run whose stored scores are of other problems, or by another judge."""
         run, epochs, selection = self._run, self._epochs, self._selection
-        with loading(self._output.folder / CHECKPOINT):
+        with loading(self._folder.path / CHECKPOINT):
             if state.own_augmentation != epochs.has_own_augmentation:
                 article = "an" if state.own_augmentation else "no"
                 raise ValueError(f"the run had {article} augment function; resume it likewise")
-            if (steps := state.steps_per_epoch) != epochs.steps:
-                raise ValueError(f"its epochs have {steps} steps, and this release makes {epochs.steps}")
             self._callbacks.load_state(state.callbacks)
             self._learner.load_state(state.learner)
             self._stats = msgspec.convert(state.replay, ReplayStats)
@@ -95,6 +103,21 @@ class Loop:
         self._writer.step = run.step = state.journal.steps
         run.epoch, run.should_stop = math.ceil(run.step / epochs.steps), state.should_stop
         _log.info("Resuming after step %d", run.step)
+        is_same = state.examples in (None, len(epochs.examples)) and epochs.own_steps == epochs.steps
+        if not is_same and self._manifest.problems_changed_at is None:
+            _log.warning("The run will not repeat bit for bit, since this release makes other batches of its problems")
+        if remeasures and selection.best.valid:
+            selection.remeasure(self._world.on_rank_zero(self._scores_of_saved_model))
+
+    def _scores_of_saved_model(self) -> NetworkScores:
+        """None if it has the checkpoint's weights, whose validation comes next."""
+        if not self._epochs.data.valid or not (self._folder.path / DESCRIPTION).exists():
+            return {}
+        saved = load_model(self._folder.path).to(self._model.device)
+        if all(map(Tensor.equal, saved.parameters(), self._model.parameters())):
+            return {}
+        _log.info("Validating the model of epoch %d again, to compare later ones with", self._selection.saved.epoch)
+        return validation_scores(saved, self._epochs.data.valid, {})[0]
 
     def fit(self) -> Results:
         """The results still lack the saved model's scores."""
@@ -206,7 +229,7 @@ class Loop:
         """Returns what the callbacks have logged. A stop that one process asks for is a stop for all."""
         if not self._callbacks:
             return {}
-        was_training = self._model.training
+        was_training, self._run.folder = self._model.training, self._folder.name
         logged = self._callbacks.call(hook, self._run, *arguments)
         self._model.train(was_training)  # A callback may have evaluated it.
         if self._replayer is not None:
@@ -247,7 +270,7 @@ class Loop:
             batch = self._epochs.batches(1)[0]
             if losses := diverged_losses(self._model, batch, self._journal.first_means):
                 raise self._diverged(f"after its update, {' and '.join(losses)}")
-        save_model(self._model, self._output.folder)
+        save_model(self._model, self._folder.path)
 
     def _diverged(self, sign: str) -> InputError:
         return InputError(

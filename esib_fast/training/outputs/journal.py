@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 from statistics import fmean
 from typing import Any, Self, TextIO, cast
 
@@ -21,7 +22,7 @@ from esib_fast.errors import InputError
 from esib_fast.saved.checkpoint import JournalState
 from esib_fast.saved.run import BOARD, METRICS
 from esib_fast.training.optimization.learner import GRADIENT_NORM
-from esib_fast.training.outputs.folder import Output, clear_board
+from esib_fast.training.outputs.ownership import clear_board
 from esib_fast.training.outputs.terminal import Losable, drop_lost_output
 from esib_fast.training.processes import World
 
@@ -49,8 +50,10 @@ def _numbers(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 class Journal:
     """Raises `FloatingPointError` when it reads a loss that is not finite."""
 
-    def __init__(self, output: Output, epochs: int, total_steps: int, world: World, device: torch.device) -> None:
-        self._folder, self._tensorboard = output.folder, output.tensorboard
+    def __init__(
+        self, folder: Path, tensorboard: bool, epochs: int, total_steps: int, world: World, device: torch.device
+    ) -> None:
+        self._folder, self._tensorboard = folder, tensorboard
         self._epochs, self._total_steps, self._world, self._device = epochs, total_steps, world, device
         self._board: Any = None
         self._unread: list[dict[str, Tensor]] = []
