@@ -12,8 +12,8 @@ from esib_fast.data.characters import HAN
 from esib_fast.errors import InputError
 from esib_fast.report.charts import COLOURS
 from esib_fast.saved.files import write_text, writing
+from esib_fast.saved.run import REPORT_MARK
 
-_GENERATOR = b'<meta name="generator" content="esib-fast report">'
 _HAN = re.compile(f"[{HAN}]")
 
 
@@ -42,7 +42,7 @@ def write_page(out: Path, render: Callable[[], str]) -> None:
     with writing(out):
         if out.is_file() and out.stat().st_size:
             with out.open("rb") as file:
-                if _GENERATOR not in file.read(1000):
+                if REPORT_MARK not in file.read(1000):
                     raise InputError(f"{out} exists and is not a report; choose another file with --out")
     page = render()
     with writing(out):

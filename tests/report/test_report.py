@@ -78,6 +78,11 @@ def test_text_stays_text_and_nothing_is_fetched(page, run):
     assert all(link.startswith("data:image/svg+xml;base64,") for link in links)
 
 
+def test_a_gold_answer_that_cannot_be_read_is_shown_with_its_cause(page, run):
+    unread = prediction(gold_answers=[], gold_error="answer: '3:45' is a time", right=False)
+    assert "answer: '3:45' is a time" in page(run([unread])).text
+
+
 def test_wrong_answers_stand_beside_the_gold_ones_surest_first(page, run):
     predictions = [prediction(text=f"Problem {i}.", confidence=i / 50, right=i % 4 == 0) for i in range(40)]
     refused = prediction(text="Why?", confidence=None, equations=[], answers=[], error="the text has no numbers")
