@@ -7,6 +7,7 @@ from esib_fast.errors import InputError
 from esib_fast.registry import register_method
 
 if TYPE_CHECKING:
+    from esib_fast.decoders.pointer.decoder import PointerDecoder
     from esib_fast.decoders.tree.decoder import TreeDecoder
     from esib_fast.method import NetworkOutput
     from esib_fast.prediction.solution import Solution
@@ -19,6 +20,7 @@ __all__ = [
     "Callback",
     "InputError",
     "NetworkOutput",
+    "PointerDecoder",
     "Run",
     "Solution",
     "Solver",
@@ -31,6 +33,7 @@ __all__ = [
 _HOMES = {
     "Callback": "training.callbacks",
     "NetworkOutput": "method",
+    "PointerDecoder": "decoders.pointer.decoder",
     "Run": "training.callbacks",
     "Solution": "prediction.solution",
     "Solver": "solver",

@@ -5,18 +5,21 @@ import random
 import numpy as np
 import torch
 
+from esib_fast import PointerDecoder
 from esib_fast.decoders.pointer.arena import END, EQUALS, VARIABLE, Step
-from esib_fast.decoders.pointer.layers import Memory, PointerDecoder
+from esib_fast.decoders.pointer.layers import Memory
 from esib_fast.encoder import PackedTokens
 from esib_fast.reference.pointer import Pointer
 
 CONSTANTS, OPERATORS = 3, 6
 
 
-def make_decoder(width=12, heads=3, depth=2, seed=0, device="cpu", ending=0.0, dropout=0.0):
+def make_decoder(width=12, heads=3, depth=2, seed=0, device="cpu", ending=0.0, dropout=0.0, constants=CONSTANTS):
     """Its weights are large enough for every one of them to matter. `ending` favours short labels."""
     torch.manual_seed(seed)
-    decoder = PointerDecoder(width, heads, 2 * width + 1, OPERATORS, CONSTANTS, depth, dropout)
+    decoder = PointerDecoder(
+        width, OPERATORS - PointerDecoder.FIRST_OPERATOR, constants, heads, 2 * width + 1, depth, dropout
+    )
     with torch.no_grad():
         for name, parameter in decoder.named_parameters():
             parameter.copy_(torch.randn_like(parameter) * 1.5 / width**0.5 + name.endswith("norm.weight"))

@@ -35,6 +35,11 @@ def test_own_encoder_learns(run_example):
     assert right > 0.8 * held_out > 50
 
 
+def test_own_system_solver_solves_clauses_that_it_never_saw_together(run_example):
+    right, held_out = map(int, re.findall(r"(\d+) of (\d+) held-out", run_example("own_system_solver.py"))[-1])
+    assert right >= 0.75 * held_out > 10
+
+
 STORIES = {
     "Ada has {} pens and gets {} more .": "+ NUM_0 NUM_1",
     "Ben lost {} of his {} cards last week .": "- NUM_1 NUM_0",

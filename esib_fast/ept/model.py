@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from esib_fast.algebra import label_length
 from esib_fast.data import Problem
 from esib_fast.decoders.arena import GROWTH, Beam
+from esib_fast.decoders.pointer.decoder import PointerDecoder
 from esib_fast.decoders.pointer.forcing import row_logits, row_states, smoothed_losses
-from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.ept.labels import Vocabulary, postfix_length

@@ -12,8 +12,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from esib_fast.decoders.pointer.arena import Target
+from esib_fast.decoders.pointer.decoder import PointerDecoder
 from esib_fast.decoders.pointer.forcing import Plan, PlanShape
-from esib_fast.decoders.pointer.layers import Memory, PointerDecoder
+from esib_fast.decoders.pointer.layers import Memory
 from esib_fast.encoder import Encoder, PackedShape, PackedTokens
 from esib_fast.ept.labels import Vocabulary
 from esib_fast.ept.recipe import EptRecipe
@@ -96,7 +97,7 @@ class Network(nn.Module):
         if recipe.freeze_embeddings:
             encoder.freeze_embeddings()
         self.projection = nn.Identity() if width == encoder.width else Linear(encoder.width, width)
-        sizes = width, heads, inner, vocabulary.operator_count, vocabulary.constant_count, recipe.depth
+        sizes = width, len(vocabulary.operators), vocabulary.constant_count, heads, inner, recipe.depth
         self.decoders = nn.ModuleList(PointerDecoder(*sizes, recipe.dropout) for _ in range(recipe.decoder_count))
 
     def forward(self, batch: Batch) -> Memory:

@@ -78,24 +78,35 @@ class Pointer:
         )
         return self.affine("operator_head", d[-1]), first, second
 
+    def allowed_logits(self, steps: Sequence[Step]) -> tuple[Tensor, Tensor, Tensor]:
+        """As the search has them: BEGIN never comes, and END only after an equation."""
+        operators, first, second = self.logits(steps)
+        may_end = bool(steps) and steps[-1][0] == EQUALS
+        masked = torch.tensor([f == BEGIN or (f == END and not may_end) for f in range(len(operators))])
+        return operators.masked_fill(masked.to(operators.device), -math.inf), first, second
+
+    def choices(self, target: Sequence[Step], as_searched: bool = False) -> list[tuple[Tensor, int]]:
+        """Each operator and operand of the target, and END: the logits of what is not masked, and the right one."""
+        logits_after = self.allowed_logits if as_searched else self.logits
+        return [
+            (logits[logits > -math.inf], int((logits[:gold] > -math.inf).sum()))
+            for i, step in enumerate([*target, (END, -1, -1)])
+            for logits, gold in zip(logits_after(target[:i]), step, strict=True)
+            if gold >= 0
+        ]
+
     def loss(self, target: Sequence[Step], smoothing: float) -> Tensor:
-        """The sum over the target's steps and END."""
+        """The sum over the target's choices, with EPT's smoothing."""
         terms = []
-        for i, step in enumerate([*target, (END, -1, -1)]):
-            for logits, gold in zip(self.logits(target[:i]), step, strict=True):
-                if gold >= 0:
-                    log_p, classes = logits.log_softmax(0), [c for c, x in enumerate(logits) if x > -math.inf]
-                    others = sum(log_p[c] for c in classes if c != gold)
-                    terms.append(-(1 - smoothing) * log_p[gold] - smoothing / len(classes) * others)
+        for logits, gold in self.choices(target):
+            log_p = logits.log_softmax(0)
+            others = sum(log_p[c] for c in range(len(log_p)) if c != gold)
+            terms.append(-(1 - smoothing) * log_p[gold] - smoothing / len(log_p) * others)
         return torch.stack(terms).sum()
 
     def offers(self, steps: Sequence[Step], max_length: int) -> list[tuple[Step, float]]:
         """Every step that may follow, with its log-probability, if the label can then still end in time."""
-        operators, first, second = self.logits(steps)
-        operators[BEGIN] = -math.inf
-        if not steps or steps[-1][0] != EQUALS:
-            operators[END] = -math.inf
-        p, p1, p2 = (x.log_softmax(0).tolist() for x in (operators, first, second))
+        p, p1, p2 = (x.log_softmax(0).tolist() for x in self.allowed_logits(steps))
         found = [((END, -1, -1), p[END]), ((VARIABLE, -1, -1), p[VARIABLE])]
         for f, a, b in product(range(EQUALS, len(p)), range(len(p1)), range(len(p2))):
             found.append(((f, a, b), p[f] + p1[a] + p2[b]))

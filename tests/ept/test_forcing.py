@@ -4,8 +4,8 @@ import pytest
 import torch
 from pointer_cases import CONSTANTS, make_decoder, make_memory, make_targets, references
 
+from esib_fast import PointerDecoder
 from esib_fast.decoders.pointer.forcing import Plan, row_logits, row_states, smoothed_losses
-from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.reference.pointer import batch_loss
 from esib_fast.runtime.transfer import send
 
@@ -80,5 +80,5 @@ def test_dropout_acts_only_in_training_and_follows_the_seed(torch_device):
 
 def test_the_base_decoder_on_draw_has_the_published_size():
     with torch.device("meta"):
-        decoder = PointerDecoder(768, 12, 3072, operators=8, constants=11)
+        decoder = PointerDecoder(768, operators=4, constants=11, heads=12)
     assert sum(parameter.numel() for parameter in decoder.parameters()) == 13_610_506

@@ -5,16 +5,16 @@ import torch
 from peers.pointer_peer import Peer
 from pointer_cases import make_memory
 
+from esib_fast import PointerDecoder
 from esib_fast.bench.networks import pointer_inputs
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.arena import END, EQUALS
-from esib_fast.decoders.pointer.layers import PointerDecoder
 from esib_fast.decoders.pointer.search import search
 
 
 def test_best_hypotheses_and_scores_equal_the_peers(peer_installed):
     torch.manual_seed(0)
-    decoder, memory = PointerDecoder(768, 12, 3072, 6, 3), make_memory([7, 2, 11, 5], [3, 1, 5, 2], width=768)
+    decoder, memory = PointerDecoder(768, 2, 3, heads=12), make_memory([7, 2, 11, 5], [3, 1, 5, 2], width=768)
     with torch.no_grad():
         decoder.operator_head.bias[[END, EQUALS]] += torch.tensor([4.0, 3.0])
     rival = Peer(decoder)

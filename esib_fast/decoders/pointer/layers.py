@@ -1,7 +1,10 @@
 """The weights of the pointer decoder, and the parts of it that teacher forcing and the search share."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +17,9 @@ from esib_fast.ops.norm import add_norm
 from esib_fast.ops.rows import Masks, dropout
 from esib_fast.ops.working import Stack, working
 from esib_fast.runtime.memory import draw_normal
+from esib_fast.runtime.transfer import send, to_device
+
+_Module = TypeVar("_Module", bound=nn.Module)
 
 _EPSILON, _DEVIATION = 1e-12, 0.02
 _FIRST_SCALE = math.sqrt(128)  # The root of ALBERT's embedding width.
@@ -30,6 +36,29 @@ class Memory:
     """[Q, H]: the problems' slots, end to end."""
     slots: np.ndarray
     """[B]: how many each problem has."""
+
+    @staticmethod
+    def from_padded(tokens: Tensor, token_mask: np.ndarray, numbers: Tensor, number_mask: np.ndarray) -> Memory:
+        def real(padded: Tensor, mask: np.ndarray) -> Tensor:
+            places = to_device(torch.from_numpy(np.flatnonzero(mask)), padded.device)
+            return padded.flatten(0, 1).index_select(0, places)
+
+        lengths = token_mask.sum(1)
+        packing = send(PackedTokens.on_host(np.zeros(lengths.sum(), int), lengths, lengths.max()), tokens.device)
+        return Memory(real(tokens, token_mask), packing, real(numbers, number_mask), number_mask.sum(1))
+
+
+def cast(module: _Module, dtype: torch.dtype, of_maps: torch.dtype) -> _Module:
+    """A stand-in with contiguous weights of `dtype`, or in linear maps `of_maps`. Gradients reach the originals.
+
+    Only the weights that differ are copied. Unlike `torch.func.functional_call` it leaves the module as it is, which
+    other threads may be using.
+    """
+    twin, dtype = object.__new__(type(module)), of_maps if isinstance(module, nn.Linear) else dtype
+    weights = {name: one if one is None else one.to(dtype).contiguous() for name, one in module._parameters.items()}
+    children = {name: one if one is None else cast(one, dtype, of_maps) for name, one in module._modules.items()}
+    vars(twin).update(vars(module), _parameters=weights, _modules=children)
+    return twin
 
 
 def position_codes(length: int, width: int, device: torch.device) -> Tensor:

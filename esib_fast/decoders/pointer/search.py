@@ -6,14 +6,12 @@ arena. A round runs the decoder on the newest rows alone: each attends to the ca
 which it lists, and gives logits [rows, O] and [rows, 2K]. `forcing.py` has the formulas.
 """
 
-import copy
-
 import torch
 from torch import Tensor
 
 from esib_fast.decoders.arena import Beam, SearchResult, free_rows, grown
 from esib_fast.decoders.pointer.arena import PointerArena, Target
-from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, stacked
+from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, cast, stacked
 from esib_fast.ops import cached
 from esib_fast.ops.matmul import linear
 from esib_fast.ops.rows import joined
@@ -70,7 +68,7 @@ def search(decoder: PointerDecoder, memory: Memory, beam: Beam) -> SearchResult[
         raise ValueError(f"max_length must be at least 2, not {beam.max_length}")
     device, dtype = decoder.constants.device, matmul_dtype(decoder.constants)
     if dtype != decoder.constants.dtype:  # Anew at each call, so that a change of the weights leaves nothing stale.
-        decoder = copy.deepcopy(decoder).to(dtype)
+        decoder = cast(decoder, dtype, dtype)
     with torch.autocast(device.type, enabled=False):
         arena = PointerArena(memory.slots, device, beam, constants=len(decoder.constants))
         free = free_rows(decoder.constants, _SQUARES_A_PASS * decoder.width**2, _PASS_SECONDS)
