@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,13 @@ from esib_fast.errors import InputError
 from esib_fast.evaluation.outcomes import Outcome, judge
 from esib_fast.evaluation.predictions import prediction_line
 from esib_fast.evaluation.scores import require_gold, score, with_changes
-from esib_fast.method import Model
+from esib_fast.method import Example, Model
 from esib_fast.ops.int8 import Int8Linear, quantize
-from esib_fast.prediction import Ranking
+from esib_fast.prediction import Ranking, Refusal
 from esib_fast.prediction.calibration import UNCALIBRATED, Calibration
 from esib_fast.prediction.decoding import STRATEGIES, Decoding
 from esib_fast.prediction.solution import Solution
-from esib_fast.runtime.deadline import within
+from esib_fast.runtime.deadline import seconds_left, within
 from esib_fast.runtime.devices import resolve_device
 from esib_fast.runtime.dtype import float32_default
 from esib_fast.runtime.threads import fork_safe
@@ -34,7 +35,7 @@ from esib_fast.saved.model import load_model
 from esib_fast.saved.publishing import PrivateWords, load_results, publish
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 from esib_fast.solving.calibration import load_calibration
-from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors
+from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors, with_objection
 from esib_fast.solving.export import with_own_columns
 from esib_fast.solving.pipeline import map_chunks, require_workers
 from esib_fast.solving.precision import choose_precision, computing_in
@@ -125,6 +126,7 @@ class Solver:
         top: int | None = None,
         steps: bool = False,
         time_limit: float | None = None,
+        guess: bool = False,
     ) -> list[Solution]:
         """A solution for each text. One that cannot be solved has its `error` set and does not stop the others.
 
@@ -133,8 +135,9 @@ class Solver:
             min_confidence: a solution that is less sure has an error in place of its equations and answers.
             top: at most so many solutions with distinct answers; all but the first are its `alternatives`.
             steps: whether to write out the working.
-            time_limit: in seconds, for the whole call. The texts are taken in order, and those that it leaves
-                unsolved have an error that starts with "time-out".
+            time_limit: in seconds, for the whole call, with the reading of the texts. They are taken in order, and
+                those that it leaves unsolved have an error that starts with "time-out".
+            guess: whether to answer, as unsure, a text that the model cannot read or that seems to ask for no number.
         """
         if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
             raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
@@ -144,11 +147,14 @@ class Solver:
             strategy = self.calibration.strategy
         decoding = choose_decoding(self.model, strategy, network, beam_size)
         self._check_threshold(min_confidence, decoding)
-        given = [texts] if isinstance(texts, str) else list(texts)
+        given = [texts] if isinstance(texts, str) else texts
 
-        def solved(part: Sequence[str | Problem]) -> list[Solution]:
+        def solved(part: Iterable[str | Problem]) -> list[Solution]:
             problems = self._read(part)
-            rankings = self._decode([decoding], problems, alternatives=top is not None)[decoding]
+            examples = read_examples(self.model, problems, labelled=False) if guess else None
+            if examples is not None:
+                problems = [with_objection(self.model, *pair) for pair in zip(problems, examples, strict=True)]
+            rankings = self._decode([decoding], problems, top is not None, examples)[decoding]
             solutions = make_solutions(problems, rankings, decoding, self.calibration, top=top, steps=steps)
             return [solution.at_least(min_confidence) for solution in solutions] if min_confidence else solutions
 
@@ -156,6 +162,7 @@ class Solver:
             return solved(given)
         solutions: list[Solution] = []
         with suppress(TimeoutError), within(time_limit):
+            given = list(given)
             for part in _cut(given, _TIMED_CHUNK):
                 solutions += solved(part)
         late = partial(Solution, error=f"time-out: not solved in {time_limit:g} s")
@@ -164,14 +171,13 @@ class Solver:
                 one.text if isinstance(one, Problem) else one,
                 steps=[] if steps else None,
                 alternatives=[] if top else None,
-                doubts=[] if decoding.checks else None,
             )
-            for one in given[len(solutions) :]
+            for one in islice(given, len(solutions), None)
         ]
 
     def solve_chunks(
         self, chunks: Iterable[Sequence[str | Problem]], *, workers: int = 1, **options: Any
-    ) -> Iterator[list[Solution]]:
+    ) -> Generator[list[Solution], None, None]:
         """`solve` with these `options` on each chunk, in order, and with only a few chunks in memory.
 
         On a GPU, the host works on one chunk while the device works on another. Several `workers` are processes with
@@ -180,7 +186,8 @@ class Solver:
         """
         require_workers(workers)
         self.solve([], **options)  # A fault in the options need not wait for a worker.
-        return map_chunks(partial(self.solve, **options), chunks, self.model.device, workers)
+        # A chunk is copied, since it is solved later, and the caller may refill its list.
+        return map_chunks(partial(self.solve, **options), map(list, chunks), self.model.device, workers)
 
     def evaluate(
         self,
@@ -223,6 +230,7 @@ class Solver:
         chunks = _cut(problems, min(_CHUNK, -(-len(problems) // workers)))
         parts = list(map_chunks(partial(self._decode, decodings), chunks, self.model.device, min(workers, len(chunks))))
         outcomes = {one: judge(problems, [own for part in parts for own in part[one]], one) for one in decodings}
+        warn_if_unreadable(self.model, [one.ranking for one in outcomes[decodings[0]]], problems)
         scores = [score(outcomes[decoding], decoding, self.calibration, min_confidence) for decoding in decodings]
         result = msgspec.to_builtins(scores[0])
         if strategy == "both":
@@ -232,10 +240,14 @@ class Solver:
         return result
 
     def _decode(
-        self, decodings: Sequence[Decoding], problems: Sequence[Problem], alternatives: bool = False
+        self,
+        decodings: Sequence[Decoding],
+        problems: Sequence[Problem],
+        alternatives: bool = False,
+        examples: Sequence[Example | Refusal] | None = None,
     ) -> dict[Decoding, list[Ranking]]:
-        examples = read_questions(self.model, problems)
-        warn_if_unreadable(self.model, examples, problems)
+        if examples is None:
+            examples = read_questions(self.model, problems)
         with computing_in(self.precision, self.model):
             return decode(self.model, problems, examples, decodings, alternatives)
 
@@ -245,7 +257,7 @@ class Solver:
         """Only JSON lines hold the problems' vectors."""
         problem_vectors = None
         if not is_csv(path):
-            examples = read_examples(self.model, problems, labelled=False)
+            examples = read_questions(self.model, problems)
             problem_vectors = vectors(self.model, examples, next(iter(outcomes)))
 
         def lines() -> Iterator[dict[str, Any]]:
@@ -270,5 +282,8 @@ class Solver:
 
     def _read(self, texts: Iterable[str | Problem]) -> list[Problem]:
         """With their numbers read as they were in training."""
-        words = self.reads_number_words
-        return [reread(text, words) if isinstance(text, Problem) else make_problem(text, words=words) for text in texts]
+        words, problems = self.reads_number_words, []
+        for text in texts:
+            problems.append(reread(text, words) if isinstance(text, Problem) else make_problem(text, words=words))
+            seconds_left()
+        return problems

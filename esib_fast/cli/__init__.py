@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -40,7 +41,8 @@ class _StandardError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + escaped(record.getMessage()), file=sys.stderr)
+        with suppress(OSError):  # The terminal may be gone, which must not cost a run its checkpoint.
+            print(prefix + escaped(record.getMessage()), file=sys.stderr)
 
 
 _HANDLER = _StandardError()

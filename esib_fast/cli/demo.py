@@ -30,7 +30,7 @@ def demo(
         results = train("esib-demo", folder, train=training, valid=valid, test=test, device=device, overwrite=overwrite)
         solutions = Solver.from_pretrained(folder, device).solve(problem.text for problem in test[:_SHOWN])
 
-    print("Synthetic problems that the model has not seen:\n")
+    print("Synthetic problems with new numbers:\n")
     for solution in solutions:
         print(f"{solution.text}\n    {describe_solution(solution)}")
     print(f"\n{describe_scores(results['test']['cn'])}")

@@ -21,7 +21,9 @@ Precision = Annotated[
 Workers = Annotated[
     int, typer.Option(min=1, metavar="N", help="Processes for a large file, each with a copy of the model.")
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a run that the folder already holds.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the folder's run, once the new one has finished.")
+]
 Data = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="A data set in place of the recipe's. May be repeated.")
 ]

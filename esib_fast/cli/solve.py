@@ -9,8 +9,8 @@ import select
 import stat
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from fractions import Fraction
 from itertools import cycle
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,6 +20,7 @@ import typer
 from esib_fast.algebra import json_number, short_number
 from esib_fast.cli import options
 from esib_fast.cli.loading import load_solver
+from esib_fast.cli.lookahead import Lookahead
 from esib_fast.cli.output import print_json
 from esib_fast.cli.terminal import unescaped
 from esib_fast.data import Problem, iter_problems
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from esib_fast.prediction.solution import Solution
 
 _CHUNK = 1024
+_PIPE_AHEAD, _PAUSE_SECONDS = 100_000, 1.0  # A pipe may never end, or wait for an answer.
 
 
 def _describe_number(value: Fraction) -> str:
@@ -57,7 +59,7 @@ def _describe_fully(solution: Solution, with_confidence: bool) -> Iterator[str]:
         line = describe_solution(one) if solution.alternatives is None else f"{rank}. {describe_solution(one)}"
         if one.confidence is not None and not one.error:
             confidence = f"confidence {one.confidence:.2f}{'' if one.calibrated else ', uncalibrated'}"
-            if rank == 1 and one.doubts is not None and one.unsure:
+            if rank == 1 and one.unsure:
                 line += f"  (unsure: {'; '.join([confidence, *one.doubts])})"
             elif with_confidence:
                 line += f"  ({confidence})"
@@ -81,10 +83,10 @@ def _typed_problems() -> Iterator[str]:
             yield line.strip()
 
 
-def _input_waits() -> bool:
-    """Whether standard input has nothing more just now; its writer may be waiting for our answers."""
+def _input_waits(seconds: float = 0) -> bool:
+    """Whether standard input has nothing more for so long; its writer may be waiting for our answers."""
     try:
-        return not select.select([sys.stdin], [], [], 0)[0]
+        return not select.select([sys.stdin], [], [], seconds)[0]
     except (OSError, ValueError):
         return False
 
@@ -107,7 +109,18 @@ def _chunks(problems: Iterable[Problem], waits: Callable[[], bool]) -> Iterator[
     yield chunk
 
 
-def _csv_on_standard_output() -> CsvWriter:
+def _own_columns(problems: Lookahead, source: str, result: Mapping[str, Any]) -> list[str]:
+    """The names that they have beside such a `result`: all those of a file, and those that a pipe sends at once."""
+    ends = sys.stdin.seekable() if source == "-" else os.path.isfile(source) or os.path.isdir(source)
+
+    def is_enough(count: int) -> bool:
+        return not ends and (count == _PIPE_AHEAD or (source == "-" and _input_waits(_PAUSE_SECONDS)))
+
+    names = dict.fromkeys(name for one in problems.ahead(is_enough) for name in with_own_columns(result, one))
+    return [name for name in names if name not in result]
+
+
+def _csv_on_standard_output(names: Iterable[str] = (), more: bool = False) -> CsvWriter:
     """It is UTF-8 whatever the console's encoding. A new file starts with the mark by which Excel knows that."""
     if isinstance(stream := unescaped(sys.stdout), io.TextIOWrapper):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -115,7 +128,7 @@ def _csv_on_standard_output() -> CsvWriter:
         status = os.fstat(sys.stdout.fileno())
         if stat.S_ISREG(status.st_mode) and not status.st_size:
             sys.stdout.write("\ufeff")
-    return CsvWriter(sys.stdout if stream.isatty() else stream)
+    return CsvWriter(sys.stdout if stream.isatty() else stream, names, more)
 
 
 def solve(
@@ -134,6 +147,9 @@ def solve(
         int | None, typer.Option(min=1, metavar="N", help="List up to N distinct solutions, with their confidence.")
     ] = None,
     steps: Annotated[bool, typer.Option("--steps", help="Show the working, one operation a line.")] = False,
+    guess: Annotated[
+        bool, typer.Option("--guess", help="Answer a text that the model cannot read, or that seems to ask nothing.")
+    ] = False,
     network: options.Network = None,
     beam_size: options.BeamSize = None,
     field: options.Field = None,
@@ -158,10 +174,22 @@ def solve(
     solver = load_solver(model, device, int8, precision)
     unnamed = not texts and source is None
     typing = unnamed and sys.stdin.isatty()
-    table = _csv_on_standard_output() if as_csv else None
-
+    if unnamed and not typing:
+        source = "-"
     choices: dict[str, Any] = {"strategy": strategy, "network": network, "beam_size": beam_size}
-    choices |= {"min_confidence": min_confidence, "top": top, "steps": steps}
+    choices |= {"min_confidence": min_confidence, "top": top, "steps": steps, "guess": guess}
+    solved_texts = solver.solve(texts or (), **choices)
+
+    problems: Iterable[Problem] = ()
+    if source is not None:
+        problems = iter_problems(source, words=solver.reads_number_words, fields=fields, encoding=encoding)
+    table = None
+    if as_csv and source is not None:
+        problems = Lookahead(problems)
+        names = _own_columns(problems, source, solver.solve("", **choices)[0].to_dict())
+        table = _csv_on_standard_output(names, more=not problems.saw_all)
+    elif as_csv:
+        table = _csv_on_standard_output()
 
     def show(problems: Sequence[str | Problem], solutions: Sequence[Solution]) -> int:
         records = (with_own_columns(one.to_dict(), problem) for one, problem in zip(solutions, problems, strict=True))
@@ -176,13 +204,11 @@ def solve(
         sys.stdout.flush()
         return len(solutions)
 
-    show(texts or (), solver.solve(texts or (), **choices))
+    show(texts or (), solved_texts)
     if typing:
         for text in _typed_problems():
             show([text], solver.solve(text, **choices))
-    elif unnamed or source is not None:
-        source = "-" if source is None else source
-        problems = iter_problems(source, words=solver.reads_number_words, fields=fields, encoding=encoding)
+    elif source is not None:
         chunks = _chunks(problems, waits=lambda: source == "-" and _input_waits())
         unanswered: deque[list[Problem]] = deque()
 
@@ -190,7 +216,8 @@ def solve(
             unanswered.extend([chunk] if chunk else [])
             return chunk
 
-        results = solver.solve_chunks(map(noted, chunks), workers=workers, **choices)
-        answered = sum(show(unanswered.popleft(), solutions) for solutions in results)
+        # Left to the interpreter's exit, the workers of an unfinished iterator would be shut down too late.
+        with closing(solver.solve_chunks(map(noted, chunks), workers=workers, **choices)) as results:
+            answered = sum(show(unanswered.popleft(), solutions) for solutions in results)
         if not answered:
             raise InputError("give a problem's text in quotes, or --input FILE") if unnamed else no_problems(source)

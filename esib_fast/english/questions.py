@@ -1,41 +1,108 @@
 """What an English problem asks for, as far as its words alone tell."""
 
 import re
+from functools import cache, partial
+from pathlib import Path
+
+_pattern = partial(re.compile, flags=re.IGNORECASE)
 
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=\D)|(?<=[?!])\s+")
-_HOW = r"how\s+(?:many|much|long|far|old|tall|high|wide|deep|heavy|fast|big|large|thick|often|soon|cold|warm|hot)\b"
-_ORDERS = (
-    "find|calculate|work out|figure out|determine|compute|evaluate|estimate|express|convert|change|solve|write|give"
-    "|state|tell|show|identify|count|add|subtract|multiply|divide|share|split|increase|decrease|reduce|double|halve"
+_WORD = re.compile(r"[^\W\d_]+")
+_AUXILIARY = "is|are|was|were|do|does|did|has|have|had|can|could|will|would|should"
+_FUNCTION_WORDS = frozenset(
+    f"{_AUXILIARY}|the|and|for|with|from|you|your|she|his|her|they|their|there|this|that|each|what|which|when|how".split(
+        "|"
+    )
 )
-_REQUEST = re.compile(
-    rf"{_HOW}|(?:^\W*|[,;:] *|\b(?:please|then|now|so|you|help \w+(?: to)?) |\bto (?=estimate))(?:{_ORDERS})\b"
-    r"|(?:^\W*|[,;:] *)(?:what|which)\b|\b(?:what|which|when|how)\b.*\?|__"
-    r"|\b(?:is|are|by|of|equals?) *(?:\?|\.\.\.|…)|^(?!\W*(?:is|are|was|were|do|does|did|has|have|can|will)\b).*\?",
-    re.IGNORECASE,
+_OPERATION = (
+    "sum|difference|product|quotient|remainder|total|average|mean|median|half|halve|twice|double|triple|square|cube|root"
+    "|ratio|percent|percentage|plus|minus|times|divided|multiplied|lcm|gcd|hcf|area|perimeter|volume|cost|price"
 )
-_NO_NUMBER = re.compile(
-    r"\b(?:what|which)(?: is| was| are| were|'s)?(?: \S+){0,2}? "
-    r"(?:colou?rs?|names?(?= of| ?\?)|favou?rite|kind|flavou?r)\b"
-    r"|^\W*(?:who(?! am i)|why|where)\b|^\W*(?:what|how)\b[^?]*!"
-    r"|\bwhat (?:happen|a\b)|\bhow (?:are you|do you|does \w+ feel)",
-    re.IGNORECASE,
+_QUANTITY = _pattern(
+    rf"[\d%]|\b(?:{_OPERATION}|[b-hj-rt-z]|number|integer|digit|amount|value|answer|result|fraction|decimal|part|share"
+    r"|probability|chance|rate|speed|velocity|distance|length|width|height|depth|radius|diameter|circumference|angle"
+    r"|size|dimension|measure|capacity|weight?|mass|temperature|age|year|duration|score|count|range|population|pay|paid"
+    r"|spend|spent|earn|get|owe|save|saving|change|bill|profit|loss|income|salary|wage|interest|balance|discount|tax"
+    r"|worth|money|left|remain|remaining|altogether|more|less|last|\w+imum|\w{3,}est|at what)s?\b"
 )
-_HOW_MANY = re.compile(r"\bhow many\b", re.IGNORECASE)
-_MEASURES = re.compile(
+
+_REQUEST = _pattern(
+    rf"\bhow (?!(?:{_AUXILIARY}|to|about|come)\b)[a-z](?![^.?]*!)"
+    r"|\b(?:find|calculate|work out|determine|compute|evaluate|estimate|solve|simplify)\b"
+)
+_UNKNOWN = _pattern(
+    r"\b(?:an?|one|two|three|\d|some|another|the) (?:\w+ ){0,2}(?:number|integer|digit)s?\b(?! of| \d)|\b[xy]\b(?!-)"
+    r"|\b(?:sum|difference|product) of (?!\W*\d+ and)"
+)
+_UNFINISHED = _pattern(
+    r"(?:\b(?:is|are|was|were|be|been|by|of|to|at|as|in|for|equals?|makes?|gives?|what)|:)\W*(?:\( ?[a-z .]+\)\W*)?$"
+)
+_CALCULATION = _pattern(
+    rf"(?!.*\b(?:{_AUXILIARY})\b)\W*(?:(?:the |an? )?(?:{_OPERATION})\b"  # The average of 3 and 5
+    rf"|\d.*\b(?:(?:{_OPERATION}|off?|than|over|away|with)\W+\d|(?:in|to|as) \D+$|squared|cubed)"  # 15% of 80
+    r"|(?:\w+ )?\W?\d.*\b(?:from|by|to|into|among|between)\b.*\d|[a-z]+ \d\S* and \d)"  # Deduct 5 from 9
+)
+_ORDER = (
+    r"(?:(?:^\W*|[,;:)] *)(?:(?:then|now|so) )?|\b(?:please|you|help \w+(?: to)?) )"
+    r"(?:add|subtract|take|multiply|divide|share|split|increase|decrease|reduce|double|triple|halve|square|round|count"
+    r"|express|convert|change|write|give|state|tell|show|identify|name|list|figure|complete|fill|use|make|get|obtain)\b"
+    r"|\bI (?:need|want)(?= the| to know)"
+)
+_QUESTION = _pattern(
+    rf"(?:{_ORDER}|\b(?:at )?what|\bhow\b|^which\b|\bwhen will\b).*|\b(?:which|when)\b.*\?"
+    rf"|^(?!\W*(?:who|why|where|{_AUXILIARY})\b(?! you| am i)).*\?"
+)
+_ABOUT_AN_OBJECT = _pattern(r"(?:what|which|how) (?!(?:is|are|was|were|will|would|s)\b)\w")
+_PRONOUN = _pattern(r"\b(?:it|its|this|that|they|them|their|he|his|she|her|each)\b")
+_NO_QUANTITY = _pattern(r"\W*(?:\S+ ){1,4}?(?:colou?rs?|names?|favou?rite|kind|happen\w*|doing|(?:day|time) is it)\b")
+
+_HOW_MANY = _pattern(r"\bhow many\b")
+_MEASURES = _pattern(
     r"\b(?:average|mean|per|times|square|cubic|(?:milli|centi|kilo)?(?:met(?:er|re)|gram|lit(?:er|re))s?|[kcm]?[mgl]"
     r"|(?:second|minute|hour|day|week|month|year|mile|yard|pound|ounce|ton|tonne|gallon|quart|pint|cup|acre|hectare"
-    r"|degree|dollar|euro|rupee|cent|kilo|unit|calorie|\w*spoon)s|inches|feet|percent|lbs?|oz|ft)\b",
-    re.IGNORECASE,
+    r"|degree|dollar|euro|rupee|cent|kilo|unit|calorie|\w*spoon)s|inches|feet|percent|lbs?|oz|ft)\b"
 )
+
+
+@cache
+def _vocabulary() -> frozenset[str]:
+    """That of the package's own problems."""
+    paths = Path(__file__).parent.glob("generated/written/train/*.tsv")
+    return frozenset(word for path in paths for word in _WORD.findall(path.read_text(encoding="utf-8").lower()))
+
+
+def is_english(text: str) -> bool:
+    words = {word for word in _WORD.findall(text.lower()) if len(word) > 1}
+    return 2 * len(words & _vocabulary()) > len(words)
 
 
 def asks_for_a_number(text: str) -> bool:
-    """Whether some sentence is a question or an order that a number could answer."""
-    return any(
-        re.search(_HOW, sentence, re.IGNORECASE) or (_REQUEST.search(sentence) and not _NO_NUMBER.search(sentence))
-        for sentence in _SENTENCE_END.split(text)
-    )
+    """Whether it asks how much, says to calculate, tells of an unknown, breaks off, or is a bare calculation.
+
+    Any other question or order counts if it is about a quantity.
+    """
+    text = " ".join(text.split())
+    if _REQUEST.search(text) or _UNKNOWN.search(text) or _UNFINISHED.search(text[-80:]):
+        return True
+    sentences = _SENTENCE_END.split(text)
+    if len(sentences) == 1 and _CALCULATION.match(text):
+        return True
+    return any(_is_about_a_quantity(found[0], text) for found in map(_QUESTION.search, sentences) if found)
+
+
+def _is_about_a_quantity(question: str, text: str) -> bool:
+    """No list holds every quantity, so it will do that the question takes up the story, as in "What is her fine?"."""
+    if _QUANTITY.search(question) or _MEASURES.search(question):
+        return True
+    if _NO_QUANTITY.match(question):
+        return False
+    words = _WORD.findall(question)
+    if _ABOUT_AN_OBJECT.match(question):  # A person is not enough here: "What does Tom like?"
+        words = [word for word in words if word.islower()]
+    elif _PRONOUN.search(question):
+        return True
+    stems = {word[:4] for word in _WORD.findall(text.replace(question, "").lower())}
+    return any(word[:4] in stems for word in set(map(str.lower, words)) - _FUNCTION_WORDS if len(word) > 2)
 
 
 def asks_for_a_count(text: str) -> bool:

@@ -8,7 +8,7 @@ from esib_fast.prediction import Candidate
 from esib_fast.prediction.decoding import require_strategy
 
 SURE = 0.8
-"""A model with checks marks an answer whose confidence is lower."""
+"""An answer whose confidence is lower is marked as unsure."""
 
 _EDGE = 1e-6  # Float32 scores tell nothing nearer to 1.
 

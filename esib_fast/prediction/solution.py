@@ -30,26 +30,31 @@ class Solution:
     """The working, one operation a line, if it was asked for."""
     alternatives: list[Solution] | None = None
     """The next best solutions, each with other answers, if they were asked for."""
-    doubts: list[str] | None = None
-    """What speaks against the answer, such as "a count is not whole". None unless the model has checks."""
+    doubts: list[str] = field(default_factory=list)
+    """What speaks against the answer, such as "a count is not whole"."""
+    text_in_doubt: bool = False
+    """Whether a doubt is about the text, as when it can be read in two ways. The confidence knows nothing of those."""
 
     @property
     def unsure(self) -> bool:
-        """Whether there is an answer, and its confidence is below 0.8."""
-        return not self.error and self.confidence is not None and self.confidence < SURE
+        """Whether there is an answer, and its confidence is below 0.8 or its text is in doubt."""
+        return not self.error and self.confidence is not None and (self.confidence < SURE or self.text_in_doubt)
 
     @property
     def answers(self) -> list[int | float]:
         return [json_number(answer) for answer in self.exact_answers]
 
     def at_least(self, min_confidence: float) -> Solution:
-        """Without whatever is less sure."""
+        """Without whatever is less sure. An answer to a text that is in doubt is not sure at all."""
         others = self.alternatives
         if others:
-            others = [one for one in others if (one.confidence or 0) >= min_confidence]
-        if self.confidence is None or self.confidence >= min_confidence:
+            others = [one for one in others if (one.confidence or 0) >= min_confidence and not one.text_in_doubt]
+        if self.confidence is not None and self.confidence < min_confidence:
+            error = f"abstained: the confidence is {self.confidence:.3g}, below {min_confidence:g}"
+        elif self.confidence is not None and self.text_in_doubt:
+            error = f"abstained: {'; '.join(self.doubts)}"
+        else:
             return replace(self, alternatives=others)
-        error = f"abstained: the confidence is {self.confidence:.3g}, below {min_confidence:g}"
         steps: list[str] | None = None if self.steps is None else []
         return replace(self, equations=[], exact_answers=[], unknowns=[], error=error, steps=steps, alternatives=others)
 
@@ -60,8 +65,7 @@ class Solution:
     def _findings(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in _KEYS}
         record["exact_answers"] = [exact_form(answer) for answer in self.exact_answers]
-        if self.doubts is not None:
-            record |= {"unsure": self.unsure, "doubts": self.doubts}
+        record |= {"unsure": self.unsure, "doubts": self.doubts}
         if self.steps is not None:
             record["steps"] = self.steps
         if self.alternatives is not None:

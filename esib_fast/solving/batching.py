@@ -7,17 +7,15 @@ from typing import Any, TypeVar
 import torch
 
 from esib_fast.data import Problem
-from esib_fast.encoder import Tokens
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Refusal
 from esib_fast.runtime.devices import as_current
 from esib_fast.solving.budget import search_batches
+from esib_fast.solving.readability import UNREADABLE, cannot_read
 
 _log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
-
-_UNREADABLE_SHARE = 0.35  # A wrong language gives about twice this; stray names and symbols give far less.
 
 
 def read_examples(model: Model, problems: Sequence[Problem], labelled: bool) -> list[Example | Refusal]:
@@ -28,30 +26,29 @@ def read_examples(model: Model, problems: Sequence[Problem], labelled: bool) -> 
     return [Refusal("the record is faulty", fault) if fault else next(examples) for fault in faults]
 
 
-def _words(text: Tokens) -> int:
-    """The tokens that are neither part of a number nor the frame."""
-    return len(text.ids) - sum(map(len, text.numbers)) - 2
-
-
-def warn_if_unreadable(model: Model, examples: Sequence[Example | Refusal], problems: Sequence[Problem] = ()) -> None:
-    """An encoder for another language fails without any other sign. With `problems`, it names the first such text."""
-    texts = {at: example.tokens for at, example in enumerate(examples) if isinstance(example, Example)}
-    unreadable = [at for at, text in texts.items() if text.unreadable > _UNREADABLE_SHARE * _words(text)]
+def warn_if_unreadable(model: Model, results: Sequence[object], problems: Sequence[Problem]) -> None:
+    """`results` are the problems' examples, or what a decoding has made of them."""
+    unreadable = [
+        problem
+        for problem, one in zip(problems, results, strict=True)
+        if (isinstance(one, Example) and cannot_read(model.tokenizer, problem.text, one.tokens))
+        or (isinstance(one, Refusal) and one.cause == UNREADABLE)
+    ]
     if not unreadable:
         return
     first = ""
-    if problems and len(examples) > 1:
-        problem = problems[unreadable[0]]
+    if len(problems) > 1:
+        problem = unreadable[0]
         first = f" (first: {problem.place if problem.source else repr(problem.text[:40])})"
     advice = "; train with an encoder for these texts, such as bert-base-chinese for Chinese"
     _log.warning(
         "The tokenizer of the encoder %r cannot read %d of %d texts%s: much of them is unknown to it, as with "
-        "another language. Expect wrong answers to those%s.",
+        "another language. The model will not answer those%s.",
         model.recipe.encoder,
         len(unreadable),
-        len(texts),
+        len(problems),
         first,
-        advice if 2 * len(unreadable) > len(texts) else "",  # A few stray texts are no reason for another encoder.
+        advice if 2 * len(unreadable) > len(problems) else "",  # A few stray texts are no reason for another encoder.
     )
 
 

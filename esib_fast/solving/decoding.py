@@ -1,13 +1,14 @@
 """From problems to their ranked candidates: the part of solving that runs the model."""
 
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from esib_fast.algebra import Equation, Result, solve_equations
-from esib_fast.algebra.solving import TIME_LIMIT
+from esib_fast.algebra.limits import TIME_LIMIT
 from esib_fast.data import Problem
 from esib_fast.english.checks import checked
-from esib_fast.english.questions import asks_for_a_number
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Prediction, Ranking, Refusal
@@ -15,6 +16,8 @@ from esib_fast.prediction.decoding import Decoding, require_strategy
 from esib_fast.runtime.deadline import seconds_left
 from esib_fast.solving.batching import in_batches, read_examples
 from esib_fast.solving.budget import require_beam
+from esib_fast.solving.questions import asks_nothing
+from esib_fast.solving.readability import UNREADABLE, cannot_read
 from esib_fast.solving.strategies import Solve, paper, pooled
 
 _MOST_VECTORS = 2000
@@ -34,14 +37,25 @@ def choose_decoding(model: Model, strategy: str, network: str | None = None, bea
     return Decoding(strategy, networks, beam_size, model.recipe.checks, model.writes_systems)
 
 
+def _objection(model: Model, problem: Problem, example: Example | Refusal) -> Refusal | None:
+    """Why an answer would mean nothing, though the model could write one."""
+    if isinstance(example, Refusal):
+        return None
+    if cannot_read(model.tokenizer, problem.text, example.tokens):
+        return Refusal(UNREADABLE, "most of its words are unknown to its tokenizer")
+    return Refusal("the text asks for no number") if asks_nothing(problem) else None
+
+
 def read_questions(model: Model, problems: Sequence[Problem]) -> list[Example | Refusal]:
-    """The examples to decode. A model with checks also refuses a text that asks for no number."""
+    """The examples to decode: those of the texts that the model can read, and that ask for a number."""
     examples = read_examples(model, problems, labelled=False)
-    if model.recipe.checks:
-        for place, problem in enumerate(problems):
-            if isinstance(examples[place], Example) and not asks_for_a_number(problem.text):
-                examples[place] = Refusal("the text asks for no number")
-    return examples
+    return [_objection(model, problem, one) or one for problem, one in zip(problems, examples, strict=True)]
+
+
+def with_objection(model: Model, problem: Problem, example: Example | Refusal) -> Problem:
+    """With what `read_questions` would refuse it for among its doubts."""
+    objection = _objection(model, problem, example)
+    return replace(problem, doubts=(*problem.doubts, objection.cause)) if objection else problem
 
 
 def decode(
@@ -88,12 +102,15 @@ def _search(
 
 def _remembering(problem: Problem) -> Solve:
     results: dict[int, tuple[object, Result]] = {}
+    budget = TIME_LIMIT  # sympy's, for all the problem's candidates together, since a beam may be full of hard ones.
 
     def solve(equations: tuple[Equation, ...]) -> Result:
         """By identity, since hashing a tree takes longer than evaluating it. An entry keeps its key alive."""
+        nonlocal budget
         if id(equations) not in results:
-            limit = min(TIME_LIMIT, seconds_left())
-            results[id(equations)] = equations, solve_equations(equations, problem.values, limit)
+            start, limit = time.monotonic(), min(TIME_LIMIT, seconds_left())
+            results[id(equations)] = equations, solve_equations(equations, problem.values, limit, sympy_limit=budget)
+            budget -= time.monotonic() - start
         return results[id(equations)][1]
 
     return solve

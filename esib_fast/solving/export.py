@@ -2,19 +2,17 @@
 
 import csv
 import json
-import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 from esib_fast.data import Problem
-
-_log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 _SHORTENED = 10**15  # A spreadsheet keeps 15 digits of a number, so a longer one is quoted as a text.
 _EQUATIONS, _ANSWERS = ("equations", "gold_equations"), ("answers", "gold_answers")
+_OTHER_COLUMNS = "other_columns"
 
 
 def with_own_columns(record: Mapping[str, Any], problem: str | Problem) -> dict[str, Any]:
@@ -50,20 +48,27 @@ def _inert(text: str) -> str:
 
 
 class CsvWriter:
-    """Writes records as they come, with every text in quotes. The first call's records decide the columns."""
+    """Writes records as they come, with every text in quotes.
 
-    def __init__(self, stream: TextIO) -> None:
+    The columns are `names`, and then the others of the first call's records. If later records may have `more` fields,
+    a last column holds those as JSON.
+    """
+
+    def __init__(self, stream: TextIO, names: Iterable[str] = (), more: bool = False) -> None:
         self._writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        self._names: list[str] = []
-        self._warned = False
+        self._names, self._more = dict.fromkeys(names), more
+        self._has_header = False
 
     def write(self, records: Sequence[Mapping[str, Any]]) -> None:
-        names = dict.fromkeys(name for record in records for name in record)
-        if names and not self._names:
-            self._names = list(names)
-            self._writer.writerow(map(_inert, names))
-        late = sorted(names.keys() - self._names)
-        if late and not self._warned:
-            self._warned = True
-            _log.warning("The CSV lacks fields that appear after its header, such as %r; --json keeps all.", late[0])
-        self._writer.writerows([_cell(name, record.get(name)) for name in self._names] for record in records)
+        if records and not self._has_header:
+            self._has_header = True
+            self._names |= dict.fromkeys(name for record in records for name in record)
+            if self._more:
+                self._names.pop(_OTHER_COLUMNS, None)
+            self._writer.writerow([*map(_inert, self._names), *([_OTHER_COLUMNS] if self._more else [])])
+        for record in records:
+            cells = [_cell(name, record.get(name)) for name in self._names]
+            if self._more:
+                others = {name: value for name, value in record.items() if name not in self._names}
+                cells.append(_cell(_OTHER_COLUMNS, others or None))
+            self._writer.writerow(cells)

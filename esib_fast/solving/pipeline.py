@@ -6,7 +6,7 @@ import pickle
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, nullcontext
@@ -32,7 +32,7 @@ def require_workers(workers: int) -> None:
 
 def map_chunks(
     work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk], device: torch.device, workers: int = 1
-) -> Iterator[_Result]:
+) -> Generator[_Result, None, None]:
     """`work` on each chunk that is not empty. Only a few chunks are read ahead.
 
     An empty chunk says that the next may be long in coming, so all results so far are handed out first. They also are

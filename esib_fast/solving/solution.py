@@ -29,8 +29,6 @@ def make_solutions(
             best, others = Solution(problem.text, error=problem.text_error or str(ranking)), []
         else:
             best, *others = _best_solutions(problem, ranking, curve, top or 1, steps)
-        if decoding.checks and best.doubts is None:
-            best = replace(best, doubts=[])
         if steps and best.steps is None:
             best = replace(best, steps=[])
         solutions.append(replace(best, alternatives=others) if top else best)
@@ -67,5 +65,6 @@ def _solution(problem: Problem, candidate: Candidate, confidence: float, calibra
         unknowns=list(result.unknowns),
         calibrated=calibrated,
         steps=working(prediction.equations, values, result, spellings) if steps else None,
-        doubts=[DOUBTS[sign] for sign in candidate.signs] or None,
+        doubts=[*problem.doubts, *(DOUBTS[sign] for sign in candidate.signs)],
+        text_in_doubt=bool(problem.doubts),
     )

@@ -61,7 +61,8 @@ def test_a_bad_problem_gets_its_own_error_and_the_rest_are_solved(cli, model):
     lines = [json.loads(line) for line in out.splitlines()]
     assert code == 0
     assert [line["answers"] for line in lines] == [[], [7], [], [], [], [], [9]]
-    assert set(lines[1]) == {"text", "equations", "answers", "confidence", "error", "calibrated", "exact_answers"}
+    keys = "text equations answers confidence error calibrated exact_answers unsure doubts"
+    assert [list(line) for line in lines] == [keys.split()] * len(texts)
     assert (lines[1]["equations"], lines[1]["error"]) == (["x = 12 - 5"], None)
     assert 0.5 < lines[1]["confidence"] <= 1
     for index, cause in {0: "no numbers", 2: "too many numbers", 3: "too long", 4: "empty", 5: "characters"}.items():
@@ -131,8 +132,8 @@ def test_a_solution_does_not_depend_on_the_other_texts(model):
         assert (together.equations, together.confidence) == (alone.equations, pytest.approx(alone.confidence, abs=1e-4))
 
 
-def test_solve_warns_of_a_language_that_the_tokenizer_cannot_read(cli, model):
-    assert "warning: The tokenizer" in cli("solve", model, "У Ани было 12 груш, и 5 она отдала. Сколько осталось?")[2]
+def test_solve_refuses_a_language_that_the_tokenizer_cannot_read(cli, model):
+    assert "cannot read" in cli("solve", model, "У Ани было 12 груш, и 5 она отдала. Сколько осталось?")[1]
 
 
 def test_solve_answers_each_line_of_a_pipe_before_the_next_arrives(model, tmp_path):

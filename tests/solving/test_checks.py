@@ -10,49 +10,11 @@ from esib_fast import Solver, train
 from esib_fast.algebra import bind_slots, parse_equations, solve_equations
 from esib_fast.data import make_problem
 from esib_fast.english.checks import checked
-from esib_fast.english.questions import asks_for_a_count, asks_for_a_number
+from esib_fast.english.questions import asks_for_a_count
 from esib_fast.evaluation.calibration import fit_curve
 from esib_fast.prediction import Candidate, Prediction
 
 APPLES = "Tom has 12 apples. He gives 5 apples to Mary. How many apples does he have left?"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        APPLES,
-        "how many is 3 and 4",
-        "A rug is 4 m by 3 m. Find its area.",
-        "What is 15% of 80?",
-        "what's half of 18",
-        "Tom has 12 apples and eats 5. He now has ____ apples.",
-        "12 + 5 = ?",
-        "Three pens cost $6. Work out the cost of one.",
-        "A coat costs $60 and is 20% off. What does it cost now",
-        "Share 24 sweets equally among 6 children.",
-        "Tom has 12 apples and eats 5. Apples left?",
-        "A car goes 60 km in 2 hours. At what speed does it travel?",
-        "Using the 4 scores 3, 5, 7 and 9, calculate the mean.",
-    ],
-)
-def test_texts_that_ask(text):
-    assert asks_for_a_number(text)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Tom has 12 apples. He gives 5 apples to Mary.",
-        "Page 3 of 4",
-        "The shop is open from 9 to 5. What a day!",
-        "Tom has 12 apples and 5 pears. What is his favourite colour?",
-        "Tom has 12 apples and 5 pears. Why is he sad?",
-        "Tom has 12 apples and Mary has 5. Who has more?",
-        "Tom has 12 apples and Mary has 5. Does Tom have more?",
-    ],
-)
-def test_texts_that_ask_for_no_number(text):
-    assert not asks_for_a_number(text)
 
 
 def test_a_count_is_of_things_that_come_whole():
@@ -109,14 +71,6 @@ def run(tmp_path_factory):
     settings = TINY | {"checks": True, "epochs": 1, "max_length": 5}
     train("esib-demo", folder, train=PROBLEMS, valid=retold(PROBLEMS), settings=settings, device="cpu")
     return folder
-
-
-def test_a_text_that_asks_nothing_gets_no_answer(run):
-    statement, question = Solver.from_pretrained(run, "cpu").solve(["Tom has 12 apples and 5 pears.", APPLES])
-    assert (statement.error, statement.answers) == ("the text asks for no number", [])
-    assert question.answers
-    assert question.calibrated
-    assert Solver(small_model()).solve("Tom has 12 apples and 5 pears.")[0].answers
 
 
 def test_an_answer_does_not_depend_on_its_neighbours(run):

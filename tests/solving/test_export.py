@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -50,11 +51,55 @@ def test_a_lone_answer_is_a_number_and_a_fraction_no_date():
     ]
 
 
-def test_the_first_records_decide_the_columns_and_a_later_field_is_reported(caplog):
-    out = written([], [{"a": 1}, {"b": 2}], [{"b": 3, "a": 4}])
-    assert (out, caplog.text) == ('"a","b"\r\n1,""\r\n"",2\r\n4,3\r\n', "")
-    assert written([{"a": 1}], [{"a": 2, "late": 3}]) == '"a"\r\n1\r\n2\r\n'
-    assert "'late'" in caplog.text
+def test_the_first_records_decide_the_columns():
+    assert written([], [{"a": 1}, {"b": 2}], [{"b": 3, "a": 4}]) == '"a","b"\r\n1,""\r\n"",2\r\n4,3\r\n'
+
+
+@pytest.fixture
+def late_column(tmp_path, monkeypatch):
+    monkeypatch.setattr("esib_fast.cli.solve._CHUNK", 2)
+    records = [{"text": TEXT, "pupil": "Ada"}] * 4 + [{"text": TEXT, "late": "kept", "error": "mine"}]
+    (path := tmp_path / "mine.jsonl").write_text("".join(json.dumps(one) + "\n" for one in records))
+    return path
+
+
+def piped(path):
+    """A pipe that holds the whole file and has ended."""
+    reader, writer = os.pipe()
+    os.write(writer, path.read_bytes())
+    os.close(writer)
+    return open(reader, encoding="utf-8")
+
+
+@pytest.mark.parametrize("source", ["file", "pipe", "text and file"])
+def test_a_column_that_appears_late_is_in_the_table(cli, late_column, monkeypatch, source):
+    arguments = {"file": [late_column], "pipe": ["-"], "text and file": [late_column, TEXT]}[source]
+    with piped(late_column) as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        code, out, err = cli("solve", MODEL, "--csv", "--input", *arguments)
+    table = rows(out)
+    assert (code, err, list(table[0])[:4]) == (0, "", ["pupil", "late", "input_error", "text"])
+    assert [(one["pupil"], one["late"], one["input_error"]) for one in table[-2:]] == [
+        ("Ada", "", ""),
+        ("", "kept", "mine"),
+    ]
+    assert "other_columns" not in table[0]
+
+
+def test_a_pipe_that_goes_on_keeps_late_columns_in_a_last_one(cli, late_column, monkeypatch):
+    monkeypatch.setattr("esib_fast.cli.solve._PIPE_AHEAD", 2)
+    with piped(late_column) as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        table = rows(cli("solve", MODEL, "--csv")[1])
+    assert [one["other_columns"] for one in table] == [""] * 4 + ['{"late": "kept", "input_error": "mine"}']
+
+
+def test_the_rows_before_a_fault_of_the_file_are_printed(cli, tmp_path):
+    (path := tmp_path / "cut.json").write_text(json.dumps([{"text": TEXT}] * 3000)[:-20])
+    code, out, err = cli("solve", MODEL, "--csv", "--input", path)
+    assert (code, len(rows(out))) == (2, len(cli("solve", MODEL, "--input", path)[1].splitlines()))
+    assert rows(out)
+    assert "cut.json" in err
 
 
 def test_no_own_column_hides_a_result_or_another_column():

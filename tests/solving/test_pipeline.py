@@ -1,6 +1,8 @@
 """Chunks in flight, worker processes, precisions and the time limit."""
 
+import errno
 import json
+import multiprocessing
 import threading
 from functools import cache
 from itertools import count, islice
@@ -12,9 +14,10 @@ import torch
 from small_models import PROBLEMS, SYSTEMS, small_ept, small_model
 
 from esib_fast import InputError, Solver
+from esib_fast.data import make_problem
 from esib_fast.decoders import arena
 from esib_fast.runtime import deadline, devices, turns
-from esib_fast.solving import pipeline, precision
+from esib_fast.solving import decoding, pipeline, precision
 from esib_fast.solving.pipeline import map_chunks
 
 CPU = torch.device("cpu")
@@ -97,9 +100,35 @@ def test_results_come_before_a_fault_of_the_input(overlapped):
 def test_overlapped_chunks_give_the_same_solutions(overlapped, torch_device, monkeypatch, make):
     solver, waits, finish = Solver(make(max_length=5).to(torch_device)), [], turns._finish
     monkeypatch.setattr(turns, "_finish", lambda device: waits.append(finish(device)))
-    chunks = [TEXTS[start : start + 4] for start in range(0, 20, 4)]
-    assert list(solver.solve_chunks(chunks, top=2)) == [solver.solve(chunk, top=2) for chunk in chunks]
+    chunks, options = [TEXTS[start : start + 4] for start in range(0, 20, 4)], {"top": 2, "guess": True}
+    assert list(solver.solve_chunks(chunks, **options)) == [solver.solve(chunk, **options) for chunk in chunks]
     assert len(waits) >= len(chunks)
+
+
+def test_a_caller_may_refill_the_list_of_a_chunk(overlapped):
+    def chunks():
+        chunk = []
+        for text in TEXTS[:6]:
+            chunk[:] = [text]
+            yield chunk
+
+    assert [one.text for (one,) in Solver(small_model(max_length=5)).solve_chunks(chunks())] == TEXTS[:6]
+
+
+def test_the_workers_have_ended_when_a_closed_pipe_ends_the_command(cli, tmp_path, monkeypatch):
+    """Shut down by the garbage collector, they would end in a traceback or never."""
+
+    def closed(*_, **__):
+        raise BrokenPipeError(errno.EPIPE, "Broken pipe")
+
+    monkeypatch.setattr("esib_fast.cli.solve._CHUNK", 2)
+    monkeypatch.setattr("esib_fast.cli.solve.print_json", closed)
+    kept, solve_chunks = [], Solver.solve_chunks  # As a traceback in a cycle would keep the iterator.
+    monkeypatch.setattr(Solver, "solve_chunks", lambda *a, **k: kept.append(solve_chunks(*a, **k)) or kept[0])
+    (path := tmp_path / "problems.txt").write_text("\n".join(TEXTS[:2] * 10))
+    before = set(multiprocessing.active_children())
+    assert cli("solve", SAVED, "--input", path, "--json", "--workers", 2) == (1, "", "")
+    assert set(multiprocessing.active_children()) <= before
 
 
 def test_workers_print_what_one_process_does(cli, tmp_path, monkeypatch):
@@ -190,7 +219,28 @@ def test_a_time_limit_keeps_what_was_solved_in_time(monkeypatch, make):
     assert 0 < done < len(TEXTS)
     assert solutions[:done] == whole[:done]
     assert [one.text for one in solutions] == TEXTS
-    assert solver.solve(TEXTS[0], time_limit=2)[0].error == "time-out: not solved in 2 s"
+    assert solver.solve(TEXTS[0], time_limit=2, guess=True)[0].error == "time-out: not solved in 2 s"
+
+
+def test_a_time_limit_counts_the_reading_of_the_texts(monkeypatch):
+    solver, read = Solver(small_model(max_length=5)), []
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: len(read)))
+    slow = (read.append(text) or text for text in TEXTS[:3])
+    assert {one.error for one in solver.solve(slow, time_limit=2)} == {"time-out: not solved in 2 s"}
+    read.clear()
+    monkeypatch.setattr("esib_fast.solver.make_problem", lambda text, words: read.append(text) or make_problem(text))
+    assert {one.error for one in solver.solve(["No numbers."] * 40, time_limit=2)} == {"time-out: not solved in 2 s"}
+    assert len(read) == 2
+
+
+def test_the_candidates_of_a_problem_share_one_budget_for_sympy(monkeypatch):
+    ticks, budgets = count(step=2), []
+    monkeypatch.setattr(decoding, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(decoding, "solve_equations", lambda *_, sympy_limit: budgets.append(sympy_limit))
+    solve = decoding._remembering(PROBLEMS[0])
+    for equations in [1], [2], [3]:
+        solve(equations)
+    assert budgets == [decoding.TIME_LIMIT - spent for spent in (0, 2, 4)]
 
 
 @pytest.mark.parametrize("limit", [0, -1, float("nan"), "3"])

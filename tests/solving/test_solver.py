@@ -107,11 +107,11 @@ def test_a_stray_unreadable_text_is_named_and_no_other_encoder_is_advised(solver
     path = tmp_path / "mine.tsv"
     path.write_text(f"text\tanswer\n{TEXT}\t27\n\t1\n{FOREIGN}\t7\n{TEXT}\t27\n", encoding="utf-8")
     solver.evaluate(path, encoding="utf-8")
-    assert f"cannot read 1 of 3 texts (first: {path}, line 4)" in caplog.text
+    assert f"cannot read 1 of 4 texts (first: {path}, line 4)" in caplog.text
     assert "train with" not in caplog.text
 
 
 def test_another_encoder_is_advised_if_most_texts_are_unreadable(solver, caplog):
-    solver.solve([TEXT, FOREIGN, FOREIGN])
-    assert "cannot read 2 of 3 texts (first: 'У Ани было 12 груш" in caplog.text
+    solver.evaluate([{"text": text, "answer": 7} for text in (TEXT, FOREIGN, FOREIGN)])
+    assert "cannot read 2 of 3 texts" in caplog.text
     assert "train with an encoder for these texts" in caplog.text
