@@ -16,8 +16,6 @@ from esib_fast.algebra.result import Result, Status
 from esib_fast.algebra.sandbox import solve_in_worker
 from esib_fast.errors import InputError
 
-__all__ = ["TIME_LIMIT", "solve_equations"]
-
 
 def solve_equations(
     equations: Sequence[Equation],

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 from report_pages import MARKUP, METRICS, RESULTS, SCORES, Page, prediction
-from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT
+from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT, retold
 
 from esib_fast import train
 from esib_fast.report import series
@@ -52,7 +52,7 @@ def page(cli):
     ids=["esib", "ept"],
 )
 def test_a_real_run_fills_every_part(page, tmp_path, recipe, settings, problems):
-    splits = {"train": problems, "valid": problems[:6], "test": problems[:20]}
+    splits = {"train": retold(problems), "valid": retold(retold(problems[:6])), "test": problems[:20]}
     results = train(recipe, tmp_path, **splits, settings=settings | {"epochs": 1, "max_length": 8})
     found, accuracy = page(tmp_path), next(iter(results["test"].values()))["answer_accuracy"]
     assert {"Loss", "Validation accuracy", "Accuracy by expression size", "Accuracy against coverage"} < {*found.charts}
