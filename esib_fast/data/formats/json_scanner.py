@@ -6,9 +6,7 @@ one another with no list around them.
 
 import json
 import re
-import sys
-from collections.abc import Iterator
-from itertools import accumulate, repeat
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from esib_fast.data.formats.lines import TOO_LONG
@@ -34,18 +32,19 @@ DECODER = json.JSONDecoder(
 )
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # A value or a list of values, with its key if it has one, and the comma after it.
-_ENTRY = re.compile(rf'(?:{_STRING}|[^",\[\]{{}}`]++|\[(?:{_STRING}|[^"\[\]{{}}]++)*+\])++,\s*+')
-_RUN = re.compile(f"(?:{_ENTRY.pattern})++")
+_FLAT_ENTRY = re.compile(rf'(?:{_STRING}|[^",\[\]{{}}]++|\[(?:{_STRING}|[^"\[\]{{}}]++)*+\])++,')
+_FLAT_ENTRIES = re.compile(f"(?:{_FLAT_ENTRY.pattern})++")
 _SPACE = re.compile(r"\s*(?:```\s*)?")
 
 
 class Scanner:
     """A window that slides over the pieces of a text."""
 
-    def __init__(self, pieces: Iterator[str], name: str) -> None:
+    def __init__(self, pieces: Iterator[str], name: str, line: int = 1) -> None:
         self.pieces, self.name = pieces, name
-        self.text, self.position, self.line = "", 0, 1
+        self.text, self.position, self.line = "", 0, line
         self.characters_read = 0
+        self._kept: list[str] | None = None
 
     def value(self, advance: bool = True) -> tuple[int, Any]:
         """The next value, and the line on which it starts."""
@@ -68,22 +67,34 @@ class Scanner:
 
     def list_items(self) -> Iterator[tuple[int, Any]]:
         for _ in self._entries("[", "]", "list"):
-            yield from zip(*self._run("[", "]"), strict=True)
-            if self.peek() not in ("]", ""):
-                yield self.value()
-
-    def members(self) -> Iterator[tuple[str, tuple[int, Any]]]:
-        """Each key of the next object, with its line and its value."""
-        for _ in self._entries("{", "}", "object"):
-            lines, run = self._run("{", "}")
-            yield from zip(run, zip(lines, run.values(), strict=False), strict=False)
-            if self.peek() not in ("}", ""):
-                yield self._key(), self.value()
+            yield self.value()
 
     def keys(self) -> Iterator[str]:
         """Each key of the next object. The caller reads the key's value before it asks for another."""
         for _ in self._entries("{", "}", "object"):
             yield self._key()
+
+    def set_aside(self, is_list: bool, count: Callable[[int], None]) -> "Scanner":
+        """Steps over the rest of the list or object of which an entry was just read, far faster than parsing it.
+
+        `count` is told how many entries go by. The scanner that is returned has them as a list or object of their own.
+        """
+        opening, closing, kind = ("[", "]", "list") if is_list else ("{", "}", "object")
+        self._end_entry(closing)
+        self.text, self.position = opening + self.text[self.position :], 0
+        self._kept = [self.text]
+        rest = Scanner(iter(self._kept), self.name, self.line)
+        for _ in self._entries(opening, closing, kind):
+            if flat := _FLAT_ENTRIES.match(self.text, self.position):
+                count(len(_FLAT_ENTRY.findall(flat[0])))
+                self._advance(flat.end())
+            if self.peek() not in (closing, ""):
+                if not is_list:
+                    self._key()
+                self.value()
+                count(1)
+        self._kept = None
+        return rest
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
@@ -102,26 +113,6 @@ class Scanner:
     def fault(self, reason: str) -> InputError:
         return InputError(f"{self.name}, line {self.line}: {reason}")
 
-    def _key(self) -> str:
-        key = self.value()[1]
-        if type(key) is not str or not self.take(":"):
-            raise self.fault("invalid JSON: expected a name in quotes and ':'")
-        return key
-
-    def _run(self, opening: str, closing: str, end: int = sys.maxsize) -> tuple[list[int], Any]:
-        """The flat entries that come next in the window, with their lines. One call parses them all."""
-        run = match[0] if (match := _RUN.match(self.text, self.position, end)) else ""
-        try:
-            entries = DECODER.decode(opening + run.rstrip()[:-1] + closing)
-        except json.JSONDecodeError as error:  # The entries before a fault still count. `value` will report it.
-            return self._run(opening, closing, self.position + min(error.pos, len(run.rstrip())) - 1)
-        lines = [self.line] * len(entries)
-        if "\n" in run:
-            breaks = map(str.count, _ENTRY.findall(run), repeat("\n"))
-            lines = list(accumulate(breaks, initial=self.line))[: len(entries)]
-        self._advance(self.position + len(run))
-        return lines, entries
-
     def _entries(self, opening: str, closing: str, kind: str) -> Iterator[None]:
         if not self.take(opening):
             raise self.fault(f"expected a JSON {kind}")
@@ -129,8 +120,17 @@ class Scanner:
             if not self.peek():
                 raise self.fault(f"the file ends before its {kind} is closed; it may have been cut short")
             yield
-            if not self.take(",") and self.peek() not in (closing, ""):
-                raise self.fault(f"invalid JSON: expected ',' or {closing!r} after a record")
+            self._end_entry(closing)
+
+    def _end_entry(self, closing: str) -> None:
+        if not self.take(",") and self.peek() not in (closing, ""):
+            raise self.fault(f"invalid JSON: expected ',' or {closing!r} after a record")
+
+    def _key(self) -> str:
+        key = self.value()[1]
+        if type(key) is not str or not self.take(":"):
+            raise self.fault("invalid JSON: expected a name in quotes and ':'")
+        return key
 
     def _advance(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)
@@ -143,4 +143,6 @@ class Scanner:
         if piece is not None:
             self.text, self.position = self.text[self.position :] + piece, 0
             self.characters_read += len(piece)
+            if self._kept is not None:
+                self._kept.append(piece)
         return piece is not None

@@ -16,7 +16,8 @@ from esib_fast.data.formats.json_scanner import Scanner
 from esib_fast.data.limits import MAX_COLUMN_CELLS, MAX_COLUMN_CHARACTERS
 
 Item = tuple[int, Any] | Record  # a line with its decoded value, or a record that is already known to be faulty
-Column = dict[str, tuple[int, Any]]  # for each row's label, its line and its value
+Cell = tuple[str, tuple[int, Any]]  # its row's label, its line and its value
+Column = dict[str, tuple[int, Any]]
 
 _MAX_FIELDS = 1000  # more keys than this are the labels of rows
 
@@ -54,10 +55,19 @@ def _is_record(value: Any, own_names: FieldNames) -> bool:
     return isinstance(value, dict) and len(value) <= _MAX_FIELDS and "text" in match_fields(tuple(value), own_names)
 
 
+def _members(scanner: Scanner) -> Iterator[Cell]:
+    return ((label, scanner.value()) for label in scanner.keys())  # noqa: SIM118 (no dict)
+
+
+def _numbered(items: Iterator[tuple[int, Any]], first: int) -> Iterator[Cell]:
+    return zip(map(str, count(first)), items, strict=False)
+
+
 class _Table:
     def __init__(self, scanner: Scanner, own_names: FieldNames) -> None:
         self.scanner, self.own_names = scanner, own_names
         self.columns: dict[str, Column] = {}
+        self.unparsed: dict[str, Iterator[Cell]] = {}  # the rest of each long column
         self.lists: set[str] = set()  # the columns that have no labels
         self.cells = self.characters = 0
         self.has_rows = False
@@ -72,7 +82,7 @@ class _Table:
         holds_cells = key == "data" and isinstance(first[1], list)
         if not (holds_texts or holds_cells or isinstance(first[1], dict)):
             self.lists.add(key)
-            self.hold(key, zip(map(str, count()), items, strict=False))
+            self.hold(key, _numbered(items, 0), is_list=True)
             return
         if self.has_rows:
             raise self.scanner.fault(f"{key!r} is a second list of records; give each list a file of its own")
@@ -82,8 +92,8 @@ class _Table:
             return
         if "columns" not in self.columns:
             raise self.scanner.fault('the rows of "data" have no names; put a list "columns" before it')
-        names = [str(name) for _, name in self.columns["columns"].values()]
-        labels = self.columns.get("index", {})
+        names = [str(name) for _, name in self.column("columns").values()]
+        labels = self.column("index") if "index" in self.columns else {}
         for position, (line, row) in enumerate(items):
             if isinstance(row, list) and len(row) == len(names):
                 label = labels.get(str(position), (line, position))[1]
@@ -93,7 +103,7 @@ class _Table:
 
     def read_object(self, key: str) -> Iterator[Item]:
         line, held = self.scanner.line, (self.cells, self.characters)
-        self.hold(key, self.scanner.members())
+        self.hold(key, _members(self.scanner), is_list=False)
         if len(self.columns[key]) > _MAX_FIELDS or match_fields((key,), self.own_names):
             return
         row = {name: value for name, (_, value) in self.columns[key].items()}
@@ -103,16 +113,30 @@ class _Table:
             self.has_rows = True
             yield self.labelled(key, line, row)
 
-    def hold(self, key: str, cells: Iterator[tuple[str, tuple[int, Any]]]) -> None:
+    def hold(self, key: str, cells: Iterator[Cell], is_list: bool) -> None:
+        """A long column is only counted for now, so that a file past the limit is refused without being parsed."""
         column = self.columns[key] = {}
+        self.unparsed.pop(key, None)
         start = self.scanner.characters_read - self.characters
-        self.cells += 1
-        for label, cell in cells:
-            column[label] = cell
-            self.cells, self.characters = self.cells + 1, self.scanner.characters_read - start
+
+        def add(more: int) -> None:
+            self.cells, self.characters = self.cells + more, self.scanner.characters_read - start
             if self.cells > MAX_COLUMN_CELLS or self.characters > MAX_COLUMN_CHARACTERS:
                 limits = f"{MAX_COLUMN_CELLS:,} cells or {MAX_COLUMN_CHARACTERS:,} characters"
                 raise self.scanner.fault(f"the columns are past the limit of {limits}; save them as JSON lines")
+
+        add(1)
+        for label, cell in cells:
+            column[label] = cell
+            add(1)
+            if len(column) > _MAX_FIELDS:
+                rest = self.scanner.set_aside(is_list, add)
+                self.unparsed[key] = _numbered(rest.list_items(), len(column)) if is_list else _members(rest)
+                return
+
+    def column(self, key: str) -> Column:
+        self.columns[key].update(self.unparsed.pop(key, ()))
+        return self.columns[key]
 
     def rows_of_columns(self) -> Iterator[Item]:
         names = tuple(self.columns)[:_MAX_FIELDS]
@@ -122,14 +146,15 @@ class _Table:
         if "text" not in roles:
             raise self.scanner.fault(describe_missing("text", names, self.own_names))
         used = [names[index] for index in roles.values()]
+        columns = {name: self.column(name) for name in names}
         # A label ties a cell to its row. In lists only the position does, so a gap would shift all that follows.
-        if len({len(self.columns[name]) for name in used if name in self.lists}) > 1:
+        if len({len(columns[name]) for name in used if name in self.lists}) > 1:
             raise self.scanner.fault(f"the columns {' and '.join(map(repr, used))} differ in length")
         lines: dict[str, int] = {}
         for name in names[roles["text"]], *used:
-            lines |= {label: line for label, (line, _) in self.columns[name].items() if label not in lines}
+            lines |= {label: line for label, (line, _) in columns[name].items() if label not in lines}
         for label, line in lines.items():
-            yield self.labelled(label, line, {name: self.columns[name].get(label, (0, None))[1] for name in names})
+            yield self.labelled(label, line, {name: columns[name].get(label, (0, None))[1] for name in names})
 
     def labelled(self, label: str, line: int, row: dict[str, Any]) -> Item:
         """A row's label is its id, unless the labels only count from 0, as pandas' do by default."""

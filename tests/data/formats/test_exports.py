@@ -3,7 +3,6 @@
 import gzip
 import json
 import tracemalloc
-from itertools import islice
 
 import openpyxl
 import pytest
@@ -220,18 +219,21 @@ def test_the_fields_of_mathqa(read, options):
     assert (problem["equations"], problem["answers"]) == (["x = 3 + 4"], [7])
 
 
-def test_flat_entries_are_parsed_in_runs_and_keep_their_lines(read, monkeypatch):
-    texts = [f'Add {number}, "and" [4], \\' for number in range(2000)]
-    calls = []
-    value = Scanner.value
-    monkeypatch.setattr(Scanner, "value", lambda *args, **options: calls.append(1) or value(*args, **options))
-    problems = read(json.dumps({"text": dict(enumerate(texts)), "equation": [["1", "2"]] * 2000}, indent=1))
+@pytest.mark.parametrize("rows", [1001, 1002, 3000])
+def test_long_columns_keep_their_cells_and_lines(read, rows):
+    texts = [f'Add {number}, "and" [4], \\' for number in range(rows)]
+    columns = {"text": dict(enumerate(texts)), "answer": [[1, row] for row in range(rows)], "more": [[[0]]] * rows}
+    problems = read(json.dumps(columns, indent=1))
     assert [(problem.line, problem.text) for problem in problems] == list(enumerate(texts, 3))
-    assert len(calls) < 50
+    assert [problem.answers for problem in problems] == [(1, row) for row in range(rows)]
+    split = {"columns": ["text"], "index": list(range(5, rows + 5)), "data": [[text] for text in texts]}
+    assert read(json.dumps(split))[-1].id == str(rows + 4)
 
 
-def test_the_entries_before_a_fault_are_read(write):
-    problems = iter_problems(write("[" + '"Add 1",\n' * 150 + '"Add 2" 3,\n"Add 4"]'))
-    assert len(list(islice(problems, 150))) == 150
-    with pytest.raises(InputError, match="line 151: invalid JSON"):
-        list(problems)
+def test_columns_past_the_limit_are_refused_without_being_parsed(read, monkeypatch):
+    monkeypatch.setattr("esib_fast.data.formats.json_tables.MAX_COLUMN_CELLS", 59_000)
+    parsed, value = [], Scanner.value
+    monkeypatch.setattr(Scanner, "value", lambda *args, **options: parsed.append(1) or value(*args, **options))
+    with pytest.raises(InputError, match="past the limit of 59,000 cells"):
+        read(json.dumps({"text": dict.fromkeys(range(30_000), "Add 1, 2"), "answer": [[3]] * 30_000}))
+    assert len(parsed) < 4000
