@@ -22,7 +22,10 @@ _NAMES = {
     for split, words in _WORDS.items()
 }
 _DATA_FILE = re.compile(r"([^.~].*)\.(?:(?:jsonl?|ndjson|csv|tsv|xml|txt)(?:\.gz)?|xlsx|parquet)", re.IGNORECASE)
-_NOT_DATA = re.compile(r"_.*|readme.*|licen[cs]e.*|dataset_(?:infos?|dict)|state|metadata", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"_.*|readme.*|licen[cs]e.*|dataset_(?:infos?|dict)|state|metadata|.*(?:results|predictions|metrics|config)",
+    re.IGNORECASE,
+)
 _SHARD = re.compile(r"(?:(?P<whole>.*)-\d+-of-(?P<count>\d+)(?:-[0-9a-f]+)?|(?:part-\d.*|\d{4,}))\Z")
 _USUAL_FOLDERS = ("data", "default", "main")  # Hugging Face's, for the files and for the first of several variants
 _MAX_DEPTH = 2

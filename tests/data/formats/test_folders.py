@@ -43,6 +43,7 @@ def numbers(problems):
         ("math23k_train.json mathVal.json test23k.json", [[0], [1], [2]]),
         ("train.ape.json valid.ape.json", [[0], [1], []]),
         ("训练集.csv 验证集.csv 测试集.csv", [[0], [1], [2]]),
+        ("train.csv eval_results.json test_predictions.csv", [[0], [], []]),
         ("train.csv eval.csv", [[0], [], [1]]),
         ("train.csv eval.csv test.csv", [[0], [1], [2]]),
         ("train.jsonl test.jsonl train_socratic.jsonl train_test.jsonl contest.csv", [[0], [], [1]]),
@@ -50,7 +51,7 @@ def numbers(problems):
         ("train/a.csv train/b.csv test/a.csv test/state.json", [[0, 1], [], [2]]),
         ("test.csv", [[], [], [0]]),
         ("testset_nodup.json README.txt", [[0], [], []]),
-        ("mine.csv run/predictions.jsonl", [[0], [], []]),
+        ("mine.csv old/other.jsonl", [[0], [], []]),
         ("0000.parquet 0001.parquet", [[0, 1], [], []]),
         (
             "data/train-00000-of-00002-3f9a.parquet data/train-00001-of-00002-b07c.parquet "
