@@ -24,8 +24,8 @@ _DANGLING = re.compile(
 )
 _CALCULATION = re.compile(r"\d\s*[+*×÷=^]|\d\s+[-−x/]\s+\d|\A[-−\d\s/.()]+\Z")
 _OPERATION = re.compile(
-    r"(?:\b(?:plus|minus|times|divided|multiplied|added|subtracted|squared|cubed|over|less|more|of|twice|power)\b"
-    r"|[加减乘除的])",
+    r"\b(?:plus|minus|times|divided|multiplied|added|subtracted|take away"
+    r"|squared|cubed|over|less|more|of|twice|power)\b|[加减乘除的]",
     re.IGNORECASE,
 )
 _AROUND_OPERATION = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from esib_fast.data.formats.layout import is_question
 from esib_fast.data.formats.lines import Line
-from esib_fast.data.formats.list_markers import plain_marker
+from esib_fast.data.formats.list_markers import Marker, plain_marker
 from esib_fast.data.limits import MAX_TEXT_LENGTH
 
 _GAP = re.compile(r"\s{2,}|\t|(?<=[?？=_])\s")
@@ -18,24 +18,29 @@ def column_starts(line: str) -> list[int]:
     if len(line) > MAX_TEXT_LENGTH or not _GAP.search(line.strip()):
         return []
     first = plain_marker(line)
-    if first is None or first.rank is None:
+    if first is None or not (rank := _rank(first)):
         return []
-    starts, rank, style, end = [], first.rank, _style(line[: first.end]), first.end
+    starts, style, end = [], _style(line[: first.end]), first.end
     for gap in _GAP.finditer(line, first.end):
         rest = line[gap.end() : gap.end() + 80]
         marker = plain_marker(rest)
-        if not marker or marker.rank is None or gap.start() <= end or _style(rest[: marker.end]) != style:
+        if not marker or gap.start() <= end or _style(rest[: marker.end]) != style:
             continue
         # After a narrow gap, `= 12. How many` is likelier to end a sentence.
         is_wide = len(gap[0]) > 2 or "\t" in gap[0]
-        if marker.rank > rank if is_wide else marker.rank == rank + 1 and line[gap.start() - 1] in "?？.。_":
+        if _rank(marker) > rank if is_wide else _rank(marker) == rank + 1 and line[gap.start() - 1] in "?？.。_":
             starts.append(gap.end())
-            rank, end = marker.rank, gap.end() + marker.end
+            rank, end = _rank(marker), gap.end() + marker.end
     return starts
 
 
+def _rank(marker: Marker) -> int:
+    """Its place in the list, or 0 if it has none. Small letters count too."""
+    return marker.rank or (ord(marker.id) - ord("a") + 1 if re.fullmatch("[a-z]", marker.id) else 0)
+
+
 def _style(marker: str) -> str:
-    return re.sub(r"[\d\s]", "", marker)
+    return re.sub(r"[\d\sa-z]", "", marker)
 
 
 def in_one_column(lines: Iterable[Line]) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from esib_fast.data.formats.layout import asks
+from esib_fast.data.formats.layout import asks, is_question
 
 _SERIES = (tuple("abcdefgh"), ("i", "ii", "iii", "iv", "v", "vi"), tuple("123456789"), tuple("①②③④⑤⑥⑦⑧⑨"))
 _LABEL = re.compile(
@@ -33,9 +33,29 @@ def _name(label: re.Match[str]) -> str:
     return label[label.lastindex or 0]
 
 
-def is_next_part(text: str, line: str) -> bool:
-    """Whether `line` begins the first part of the story `text`, or its next."""
-    return bool(_LABEL.match(line)) and any(label.start() == len(text) + 1 for label in _labels(f"{text} {line}"))
+def as_next_part(text: str, id: str, line: str) -> str | None:
+    """`line`, if it begins the first part of the story `text` or its next. `id` is the story's number.
+
+    Labels that could be anything within a line are rewritten: `B)`, `4b)`, `4.2`, and a bullet before a question.
+    """
+    if other := re.match(
+        rf"(?:\(?([A-H])[.)]|{re.escape(id or '?')}(?: ?\(?([a-h])[.):]+|\.([1-9])[.)]?)|[-*•])\s+", line
+    ):
+        rest, count = line[other.end() :], len(_labels(text))
+        is_first = not is_question(text) and (asks(rest) if other.lastindex else is_question(rest) and not asks(text))
+        is_later = count and (other.lastindex or is_question(rest))
+        is_lettered = other.lastindex in (1, 2)  # A wrapped line may begin with `4.2 kg` or `- 3`.
+        if not (is_first or is_later) or not (is_lettered or rest[:1].isupper()):
+            return None
+        line = f"({_name(other).lower() if other.lastindex else count + 1}) {rest}"
+    is_next = _LABEL.match(line) and any(label.start() == len(text) + 1 for label in _labels(f"{text} {line}"))
+    return line if is_next else None
+
+
+def without_labels(text: str) -> str:
+    for label in reversed(_labels(text)):
+        text = text[: label.start()] + text[label.end() :]
+    return text
 
 
 def split_parts(text: str) -> tuple[str, list[Part]]:

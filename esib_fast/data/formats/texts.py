@@ -10,7 +10,10 @@ _N_PLACEHOLDER = re.compile(r"\bN_?(\d{1,3})\b")
 _LIKELY_MASK = re.compile(r"\b(?:number|N_?)\d+\b")
 # N500 is money in Nigeria, and number1 may be an unknown. Masks count from 0.
 _MASK = re.compile(r"(?a:\b(?:temp_[a-z]|NUM(?:_\d+)?)\b)|\b(?:number0|N_?0+)\b|\[(?:num|NUM)\]|<num>")
-_ITEM_NUMBER = re.compile(r"[\s#(\[]*(?:(?i:q|p|no|question|problem|ex)[-_. #]{0,2}|第)?\d[\d.-]*[a-z题]?[.):\]\s]*")
+_MAY_BE_MASKED = re.compile("temp_|num|N")  # far faster than either
+_ITEM_NUMBER = re.compile(
+    r"(?a:[\w()#]{1,12})|[\s#(\[]*(?:(?i:q|p|no|question|problem|ex)[-_. #]{0,2}|第)?\d[\d.-]*[a-z题]?[.):\]\s]*"
+)
 _ASKS = re.compile(r"[?？]|多少|\b(?:how m|what|find|calculate)", re.IGNORECASE)
 _TELLS = re.compile(r"\d|[.。]\s*\Z")
 _TOKEN = re.compile(rf"[{HAN}]|\d+|[^\W\d{HAN}]+")
@@ -20,6 +23,8 @@ def holds_problem(text: Any, numbers: Any) -> bool:
     """Not empty, not an item's number, and without masks, unless the record lists the `numbers` for them."""
     if not isinstance(text, str) or not text.strip() or (len(text) < 30 and _ITEM_NUMBER.fullmatch(text)):
         return False
+    if not _MAY_BE_MASKED.search(text):
+        return True
     text = _PLACEHOLDER.sub("", text) if isinstance(numbers, str) else text
     return not (_LIKELY_MASK.search(text) or _MASK.search(text))
 
@@ -44,7 +49,7 @@ def with_numbered_masks(values: dict[str, Any]) -> dict[str, Any]:
 def mask_fault(values: dict[str, Any]) -> str | None:
     """Why a text cannot be used, if masks stand for its numbers and the record does not list them."""
     for text in values.get("body"), values.get("text"):
-        mask = _MASK.search(text) if isinstance(text, str) else None
+        mask = _MASK.search(text) if isinstance(text, str) and _MAY_BE_MASKED.search(text) else None
         if mask and not (mask[0] == "number0" and isinstance(values.get("numbers"), str)):
             return f"the text has masks such as {mask[0]} for its numbers, and no field has it unmasked"
     return None

@@ -12,7 +12,7 @@ from esib_fast.data.formats.layout import FURNITURE, Layout, asks, has_digits, i
 from esib_fast.data.formats.lines import TOO_LONG, Line, is_blank
 from esib_fast.data.formats.list_markers import Marker, Numbering
 from esib_fast.data.formats.side_by_side import in_one_column
-from esib_fast.data.formats.sub_questions import is_next_part, split_parts
+from esib_fast.data.formats.sub_questions import as_next_part, split_parts, without_labels
 from esib_fast.data.formats.texts import mask_fault
 from esib_fast.data.limits import MAX_TEXT_LENGTH
 
@@ -65,6 +65,10 @@ class _Draft:
     has_parts: bool = False
 
     @property
+    def id(self) -> str:
+        return self.marker.id if self.marker else ""
+
+    @property
     def answer(self) -> str | None:
         return self.answers.get(len(self.text))
 
@@ -78,7 +82,7 @@ class _Draft:
         may_split = (self.marker or self.has_parts) and len(self.text) <= MAX_TEXT_LENGTH
         story, parts = split_parts(self.text) if may_split else ("", [])
         if not parts:
-            return [self._record("", self.text, self.answer)]
+            return [self._record("", without_labels(self.text) if self.has_parts else self.text, self.answer)]
         # A single answer below all the parts is that of none.
         answers = [self.answers.get(part.start - 1) for part in parts[1:]]
         answers.append(self.answer if len(self.answers) > 1 else None)
@@ -86,7 +90,7 @@ class _Draft:
         return [self._record(part.label, _joined(story, part.text), answer) for part, answer in pairs]
 
     def _record(self, part: str, text: str, answer: str | None) -> Record:
-        id = self.marker and self.marker.id and self.marker.id + (f"({part})" if part.isdecimal() else part)
+        id = self.id and self.id + (f"({part})" if part.isdecimal() else part)
         values = {"id": id, "text": text, "answer": answer}
         return Record(self.line, values, mask_fault(values))
 
@@ -135,8 +139,8 @@ class _Page:
                 continue
             if draft and draft.answer is None and len(text) < 200 and (answer := _ANSWER.match(text)):
                 draft.answers[len(draft.text)] = answer[1]
-            elif draft and self.is_part_of(draft, text):
-                draft.add(text, is_part=True)
+            elif draft and (part := as_next_part(draft.text, draft.id, text)) and self.takes_parts(draft, text):
+                draft.add(part, is_part=True)
             elif draft and self.belongs_to(draft, line, marker, after_blank):
                 draft.add(text)
             else:
@@ -149,15 +153,18 @@ class _Page:
         text = self.numbering.accept(marker, line) if marker else line.strip()
         return _Draft(number, marker, line, text, text)
 
-    def is_part_of(self, draft: _Draft, text: str) -> bool:
+    def takes_parts(self, draft: _Draft, text: str) -> bool:
         """Whether a line is a sub-question. Below a title or a whole problem, `a)` begins a list of problems."""
-        if not is_next_part(draft.text, text):
-            return False
         if draft.has_parts:
             return True
         if draft.marker and draft.marker.rank is not None and not _SECTION_NUMBER.match(draft.first_line):
             return not draft.first_line.lstrip().startswith(("(", "（")) or not has_digits(text[:3])
-        is_story = has_digits(draft.text) and is_finished(draft.text.replace(":", ".")) and not asks(draft.text)
+        is_story = (
+            not draft.marker
+            and has_digits(draft.text)
+            and is_finished(draft.text.replace(":", "."))
+            and not asks(draft.text)
+        )
         return is_story and not self.layout.is_heading(draft.text)
 
     def belongs_to(self, draft: _Draft, line: str, marker: Marker | None, after_blank: bool) -> bool:

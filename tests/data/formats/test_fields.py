@@ -41,6 +41,7 @@ def one(request, read):
         {"prompt": "Be brief.", "question": TEXT, "answer": 7, "response": "No idea"},
         {"Question": "1", "Problem": TEXT, "Answer": 7},
         {"Question": "Q1.", "Problem": TEXT, "Answer": 7},
+        {"Question": "1(a)", "Problem": TEXT, "Answer": 7},
         {"text": "Ann has 3 pears and buys 4.", "question": "How many now?", "answer": 7},
         {"question": "How many now?", "problem": "Ann has 3 pears and buys 4.", "answer": 7},
         {"text": TEXT, "question": "How many now?", "answer": 7},

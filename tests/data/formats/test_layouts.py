@@ -90,6 +90,19 @@ def test_several_problems_to_a_line_or_a_story(read, page, expected):
     assert {problem.id: problem.values for problem in read(page)} == expected
 
 
+@pytest.mark.parametrize("labels", ["A) B)", "(A) (B)", "4a) 4b)", "4(a) 4(b)", "4.1 4.2", "- -", "(1) (2)", "① ②"])
+def test_other_labels_of_parts(read, labels):
+    first, second = labels.split()
+    lines = ["4. Ada has 12 pears.", f"{first} She eats 5. How many now?", f"{second} She buys 3. How many now?"]
+    assert [problem.values for problem in read("\n".join([*lines, f"5. {BEN}"]))] == [(12, 5), (12, 3), (3, 4)]
+    assert [problem.values for problem in read("\n".join(lines[:2]))] == [(12, 5)]
+
+
+def test_lettered_columns(read):
+    page = "a) What is 3 plus 4?     b) What is 5 plus 6?\nc) What is 7 plus 1?"
+    assert {problem.id: problem.values for problem in read(page)} == {"a": (3, 4), "b": (5, 6), "c": (7, 1)}
+
+
 def test_each_part_has_its_own_answer(read):
     page = "1. Ada has 12 pears.\na) She eats 5. How many now?\n{}b) She buys 3. How many now?\nAnswer: {}\n"
     assert [problem.answers for problem in read(page.format("Answer: 7\n", 15))] == [(7,), (15,)]
