@@ -10,6 +10,7 @@ _LABEL = re.compile(
     r"(?:(?<![^\s?？。：，；])[(（]?([a-h]|[iv]{1,3})[)）]|(?<![^\s?？。：])([a-h]|[iv]{1,3})\.(?= )"
     r"|(?<![^\s?？。．：，；])[(（]([1-9])[)）](?! ?[班年])|([①-⑨]))\s*"
 )
+_OTHER_LABEL = re.compile(r"(?:\(?([A-H])[.)]|(?P<id>\d{1,4})(?: ?\(?([a-h])[.):]+|\.([1-9])[.)]?)|[-*•])\s+")
 
 
 class Part(NamedTuple):
@@ -38,13 +39,12 @@ def as_next_part(text: str, id: str, line: str) -> str | None:
 
     Labels that could be anything within a line are rewritten: `B)`, `4b)`, `4.2`, and a bullet before a question.
     """
-    if other := re.match(
-        rf"(?:\(?([A-H])[.)]|{re.escape(id or '?')}(?: ?\(?([a-h])[.):]+|\.([1-9])[.)]?)|[-*•])\s+", line
-    ):
+    other = _OTHER_LABEL.match(line)
+    if other and other["id"] in (None, id):
         rest, count = line[other.end() :], len(_labels(text))
         is_first = not is_question(text) and (asks(rest) if other.lastindex else is_question(rest) and not asks(text))
         is_later = count and (other.lastindex or is_question(rest))
-        is_lettered = other.lastindex in (1, 2)  # A wrapped line may begin with `4.2 kg` or `- 3`.
+        is_lettered = other.lastindex in (1, 3)  # A wrapped line may begin with `4.2 kg` or `- 3`.
         if not (is_first or is_later) or not (is_lettered or rest[:1].isupper()):
             return None
         line = f"({_name(other).lower() if other.lastindex else count + 1}) {rest}"
