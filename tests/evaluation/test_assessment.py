@@ -12,7 +12,7 @@ from small_models import SYSTEMS, TINY, predict, retold, small_ept, small_model
 
 from esib_fast import InputError, Solver, train
 from esib_fast.algebra import parse_equations, to_infix
-from esib_fast.data import make_problem
+from esib_fast.data import make_problem, read_problems
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.evaluation.calibration import calibration_error
 from esib_fast.evaluation.outcomes import gold_answers, judge
@@ -189,7 +189,8 @@ def test_gains_and_losses_are_counted_apart(solver, monkeypatch):
         return [[[Prediction(parse_equations(equation), score)] for _ in batch.targets]]
 
     monkeypatch.setattr(solver.model, "hypotheses", hypotheses)
-    scores = solver.evaluate([make_problem("3 and 9", answer=answer) for answer in (12, 27, 27, 5)], strategy="both")
+    problems = [make_problem("How many are 3 and 9?", answer=answer) for answer in (12, 27, 27, 5)]
+    scores = solver.evaluate(problems, strategy="both")
     assert (scores["answer_accuracy"], scores["pooled"]["answer_accuracy"]) == (0.25, 0.5)
     assert (scores["pooled"]["gained"], scores["pooled"]["lost"]) == (2, 1)
 
@@ -227,8 +228,8 @@ def test_alternatives_are_distinct_and_less_sure(solver, strategy, curve):
 @pytest.mark.parametrize("build", [small_model, small_ept, lambda: small_ept(selection="solvable")])
 def test_whole_beams_give_the_pick_of_the_method(build):
     model = build().eval()
-    model.max_length = 5
-    for found, expected in zip(*(predict(model, SYSTEMS[:6], whole_beams=x) for x in (True, False)), strict=True):
+    model.max_length, problems = 5, (TRAIN if build is small_model else SYSTEMS)[:6]
+    for found, expected in zip(*(predict(model, problems, whole_beams=x) for x in (True, False)), strict=True):
         for ours, theirs in zip([found, *found.decoder_bests], [expected, *expected.decoder_bests], strict=True):
             assert replace(ours, score=0, decoder_bests=()) == replace(theirs, score=0, decoder_bests=())
             assert ours.score == pytest.approx(theirs.score, abs=1e-4)
@@ -236,9 +237,10 @@ def test_whole_beams_give_the_pick_of_the_method(build):
 
 @pytest.mark.parametrize("method", ["esib", "ept"])
 def test_threads_share_a_solver(solver, method):
+    problems, released = VALID, Path(__file__).parents[1] / "saved" / "2fa7a71"
     if method == "ept":
-        solver = Solver.from_pretrained(Path(__file__).parents[1] / "saved" / "ept", "cpu")
-    jobs = [(VALID[start : start + 5], ("paper", "pooled")[start % 2]) for start in range(16)]
+        problems, solver = read_problems(released / "valid.jsonl"), Solver.from_pretrained(released / "ept", "cpu")
+    jobs = [(problems[start : start + 5], ("paper", "pooled")[start % 2]) for start in range(16)]
 
     def solve(job):
         return solver.solve(job[0], strategy=job[1], top=2, steps=True)
