@@ -31,6 +31,7 @@ _NEGATE = "negate"
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "÷": 2, _NEGATE: 3, "^": 4}
 _TIMES = re.compile(r"(?<=[\d)%]) *[xXх] *(?=[$\d(])")
 _MAY_BE_UNKNOWN = re.compile(r"[xX](?:[12]\b| ?\()")
+_SCHOOLWORK = re.compile(r"[xXх=＝](?:(?<![=＝]) *[$\d(]|[\s?？□_(（）)]*\Z)")
 _BLANK = re.compile(r"[=＝] *(?:[?？□_]*|[(（] *[)）])\s*\Z")
 
 
@@ -57,8 +58,7 @@ def parse_equations(text: str) -> tuple[Equation, ...]:
 
 def _as_schoolwork(text: str) -> tuple[Equation, ...]:
     """`3 x 4 = 12` and `6 * 4 =`, if that makes a plain calculation. `2x1 = 10` and `2x(3 + 4) = 28` have unknowns."""
-    rewritten = _BLANK.sub("", _TIMES.sub("*", text))
-    if rewritten == text:
+    if not _SCHOOLWORK.search(text) or (rewritten := _BLANK.sub("", _TIMES.sub("*", text))) == text:
         return ()
     try:
         equations = _equations(rewritten)

@@ -1,7 +1,17 @@
 """Equations that can be read in two ways. The parser knows one, and finds the other once the words are rewritten."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from esib_fast.algebra.binding import bind_slots
+from esib_fast.algebra.expression import Equation, Number, Slot, system_leaves
+from esib_fast.algebra.scoring import gold_agrees
+from esib_fast.errors import InputError
+
+Reader = Callable[[str], tuple[tuple[Equation, ...], Sequence[Fraction]]]
+"""From a text to its equations and the result that they state, if any."""
 
 
 def _recurring(match: re.Match[str]) -> str:
@@ -23,8 +33,29 @@ _KINDS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
 _SIGN = re.compile(r"[\d.] *[(（]|/ ?\d+/|[:：]\d\d")
 
 
-def other_readings(text: str) -> Iterator[tuple[str, str]]:
-    """For each kind of doubt that `text` may raise: the first such words, and the text in their other reading."""
+def settle_equation(
+    text: str, read: Reader, numbers: Sequence[Fraction], answers: Sequence[Fraction]
+) -> tuple[str, tuple[str, ...]]:
+    """`text` in the reading that gives its answer, or else uses more of the problem's `numbers`; and its doubts."""
+
+    def support(reading: str) -> tuple[bool, Counter[type], tuple[Equation, ...]]:
+        try:
+            equations, result = read(reading)
+        except InputError:
+            return False, Counter(), ()
+        agrees = bool(answers or result) and gold_agrees(equations, numbers, answers or result)
+        return agrees, Counter(map(type, system_leaves(bind_slots(equations, numbers)))), equations
+
+    doubts = []
     for pattern, rewritten in _KINDS if _SIGN.search(text) else ():
-        if match := pattern.search(text):
-            yield match[0], pattern.sub(rewritten, text)
+        if not (words := pattern.search(text)):
+            continue
+        agrees, leaves, equations = support(text)
+        if agrees:
+            break
+        agrees, others, other_equations = support(other := pattern.sub(rewritten, text))
+        if agrees or (equations and others[Slot] > leaves[Slot] and others[Number] <= leaves[Number]):
+            text = other
+        elif equations and other_equations not in (equations, ()) and others[Slot] >= leaves[Slot]:
+            doubts.append(f"{words[0]!r} in the equation can be read in two ways; write out its operators and brackets")
+    return text, tuple(doubts)

@@ -1,25 +1,14 @@
 """A record's equation field: equations among legends, units and results, or a calculation in several steps."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from esib_fast.algebra import OPERATORS, Slot, bind_slots, evaluate, gold_agrees, is_right, parse_equations
-from esib_fast.algebra.expression import (
-    Equation,
-    Expression,
-    Number,
-    Operation,
-    Unknown,
-    explicit_expression,
-    system_leaves,
-    unknowns,
-)
+from esib_fast.algebra import OPERATORS, evaluate, explicit_expression, is_right, parse_equations, unknowns
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
 from esib_fast.algebra.lookalikes import refuse_lookalikes
 from esib_fast.algebra.notations.polish import from_polish
-from esib_fast.algebra.readings import other_readings
 from esib_fast.algebra.tokens import check_length
 from esib_fast.algebra.units import changes_value
 from esib_fast.data.formats.steps import Step, compose, read_step, solve_proportion, worked_steps
@@ -58,30 +47,6 @@ def label_text(label: Any) -> str | None:
 def _joined(parts: Sequence[str]) -> str:
     """A list holds equations, or else the symbols of one."""
     return (" " if any(part in OPERATORS for part in parts) else ";").join(parts)
-
-
-def settle_label(label: str, numbers: Sequence[Fraction], answers: Sequence[Fraction]) -> tuple[str, tuple[str, ...]]:
-    """The label in the reading that gives its answer, or else uses more of the text's `numbers`; and its doubts."""
-
-    def support(reading: str) -> tuple[bool, Counter[type], tuple[Equation, ...]]:
-        try:
-            equations, result = read_label(reading, numbers, answers)
-        except InputError:
-            return False, Counter(), ()
-        agrees = bool(answers or result) and gold_agrees(equations, numbers, answers or result)
-        return agrees, Counter(map(type, system_leaves(bind_slots(equations, numbers)))), equations
-
-    doubts = []
-    for words, other in other_readings(label):
-        agrees, leaves, equations = support(label)
-        if agrees:
-            break
-        agrees, others, other_equations = support(other)
-        if agrees or (equations and others[Slot] > leaves[Slot] and others[Number] <= leaves[Number]):
-            label = other
-        elif equations and other_equations not in (equations, ()) and others[Slot] >= leaves[Slot]:
-            doubts.append(f"{words!r} in the equation can be read in two ways; write out its operators and brackets")
-    return label, tuple(doubts)
 
 
 def read_label(label: str, numbers: Sequence[Fraction], answers: Sequence[Fraction]) -> Label:

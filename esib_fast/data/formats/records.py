@@ -7,17 +7,16 @@ from fractions import Fraction
 from typing import Any
 
 from esib_fast.algebra import Equation, evaluate, explicit_expression, fill_slots, gold_agrees, json_number, to_infix
+from esib_fast.algebra.readings import settle_equation
 from esib_fast.data.characters import COLOUR_CODE
 from esib_fast.data.formats.answers import DoubtfulAnswer, as_written, read_answers, written_answers
-from esib_fast.data.formats.equations import from_solution, label_text, read_label, settle_label, without_result
+from esib_fast.data.formats.equations import Label, from_solution, label_text, read_label, without_result
 from esib_fast.data.formats.fields import Record
 from esib_fast.data.formats.placeholders import PLACEHOLDER, bind_numbered, fill_text, read_postfix, read_prefix
-from esib_fast.data.numbers.doubts import NEEDS_WORDS, known_values, settle
+from esib_fast.data.numbers.doubts import NEEDS_WORDS, Ambiguity, known_values, settle
 from esib_fast.data.numbers.quantities import find_quantities, read_text
 from esib_fast.data.problem import Problem, Quantity
 from esib_fast.errors import InputError
-
-_Label = tuple[tuple[Equation, ...], tuple[Fraction, ...], tuple[str, ...]]  # equations, their result, doubts
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TIGHT_SLASH = re.compile(r"(?<=\d)/")
@@ -38,9 +37,11 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
     text, text_error, answer_error, equation_error = "", record.fault, None, None
     quantities: tuple[Quantity, ...] = ()
     answers: tuple[Fraction, ...] = ()
-    label: _Label = (), (), ()
+    equations: tuple[Equation, ...] = ()
+    doubts = _stored_doubts(values["doubts"], words) if "doubts" in values else ()
     try:
-        answers = as_written(read_answers(values.get("answer")), record.columns)
+        answers = read_answers(values.get("answer"))
+        answers = as_written(answers, record.columns) if isinstance(values.get("numbers"), list) else answers
     except InputError as error:
         answer_error = error
     try:
@@ -50,23 +51,17 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
             quantities, ambiguities = read_text(text, words, idioms=marks is not None or _is_postfix(values))
     except InputError as error:
         text_error = str(error)
-    doubts = _stored_doubts(values.get("doubts"), words)
-    if not text_error:
-        try:
-            unsure = [quantity for one in ambiguities if one.doubtful for quantity in one.taken]
-            label = _label(values, text, marks, quantities, answers, unsure)
-        except InputError as error:
-            equation_error = error
-        if ambiguities:
-            known = known_values(label[0], quantities) | _stated_numbers(values.get("numbers"))
-            settled, undecided = settle(quantities, ambiguities, known, answers or label[1])
-            label = (
-                label
-                if settled == quantities
-                else (fill_slots(label[0], [one.value for one in quantities]), *label[1:])
-            )
-            quantities, doubts = settled, doubts + undecided
-    equations, answers = label[0], answers if answers or answer_error else label[1]
+    try:
+        if not text_error:
+            (equations, result), undecided = _label(values, text, marks, quantities, ambiguities, answers)
+            answers, doubts = answers if answers or answer_error else result, doubts + undecided
+    except InputError as error:
+        equation_error = error
+    if not text_error and ambiguities:
+        numbers = [quantity.value for quantity in quantities]
+        known = known_values(equations, numbers) | _stated_numbers(values.get("numbers"))
+        settled, doubts = settle(quantities, ambiguities, known, answers, doubts)
+        quantities, equations = settled, equations if settled == quantities else fill_slots(equations, numbers)
     try:
         if (expression := explicit_expression(equations)) is not None:
             evaluate(expression, [quantity.value for quantity in quantities])  # refuses 1/0 and 9^9^9^9
@@ -79,7 +74,6 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
     label_error = "; ".join(f"{part}: {cause}" for part, cause in causes.items() if cause) or record.label_fault
     stored = values.get("error")
     fault = _printable(stored) if isinstance(stored, str) and stored else text_error or label_error
-    doubts = tuple(dict.fromkeys(doubts + label[2]))
     parts = id, text, quantities, equations, answers, source, record.line, fault, text_error and fault, record.columns
     return Problem(*parts, doubts=doubts)
 
@@ -96,19 +90,11 @@ def reread(problem: Problem, words: bool) -> Problem:
         return replace(problem, error=str(error), text_error=str(error))
     doubts = _stored_doubts(problem.doubts, words)
     if ambiguities:
-        # What the record has decided stays so, but the reading of digits alone is no evidence for itself.
-        known = known_values(problem.equations, problem.quantities)
-        decided = [one for one in ambiguities if not one.needs_words]
-        quantities, _ = settle(quantities, decided, set(problem.values), ())
-        quantities, undecided = settle(
-            quantities, [one for one in ambiguities if one.needs_words], known, problem.answers
-        )
-        doubts = tuple(dict.fromkeys(doubts + undecided))
-    if quantities == problem.quantities:
-        return problem if doubts == problem.doubts else replace(problem, doubts=doubts)
-    return replace(
-        problem, quantities=quantities, equations=fill_slots(problem.equations, problem.values), doubts=doubts
-    )
+        known = known_values(problem.equations, problem.values) or set(problem.values)
+        quantities, doubts = settle(quantities, ambiguities, known, problem.answers, doubts)
+    if quantities != problem.quantities:
+        problem = replace(problem, quantities=quantities, equations=fill_slots(problem.equations, problem.values))
+    return problem if doubts == problem.doubts else replace(problem, doubts=doubts)
 
 
 def canonical_record(problem: Problem) -> dict[str, Any]:
@@ -164,20 +150,22 @@ def _label(
     text: str,
     marks: dict[int, Quantity] | None,
     quantities: Sequence[Quantity],
+    ambiguities: Sequence[Ambiguity],
     answers: Sequence[Fraction],
-    unsure: Sequence[Quantity],
-) -> _Label:
-    numbers = [quantity.value for quantity in quantities]
+) -> tuple[Label, tuple[str, ...]]:
+    """The label and its doubts."""
+    numbers = sure = [quantity.value for quantity in quantities]
     if _is_postfix(values):
-        return read_postfix(values["equation"], values["numbers"], text, quantities), (), ()
-    label = label_text(values.get("equation"))
-    if label is None:
-        return from_solution(values.get("answer"), numbers, answers), (), ()
+        return (read_postfix(values["equation"], values["numbers"], text, quantities), ()), ()
+    if (label := label_text(values.get("equation"))) is None:
+        return (from_solution(values.get("answer"), numbers, answers), ()), ()
     if marks is not None:
-        return *without_result(read_prefix(label, marks, quantities)), ()
-    label, doubts = settle_label(label, [one.value for one in quantities if one not in unsure], answers)
+        return without_result(read_prefix(label, marks, quantities)), ()
+    if ambiguities:  # a doubtful reading of the text is no evidence for the same one of the equation
+        sure = [one.value for one in quantities if not any(each.doubtful and one in each.taken for each in ambiguities)]
+    label, doubts = settle_equation(label, lambda reading: read_label(reading, numbers, answers), sure, answers)
     equations, result = read_label(label, numbers, answers)
-    return bind_numbered(equations, values.get("numbers"), text, quantities), result, doubts
+    return (bind_numbered(equations, values.get("numbers"), text, quantities), result), doubts
 
 
 def _is_postfix(values: dict[str, Any]) -> bool:

@@ -47,8 +47,9 @@ _CAPITALS = str.maketrans("壹贰貳叁參肆伍陆陸柒捌玖拾佰仟圆圓",
 _CAPITAL = (
     "(?:[壹贰貳叁參柒捌玖佰仟]|(?<![队入退落])伍|(?<![大着登内海水])[陆陸]|(?<![放大])肆|(?<![收捡])拾(?![到起得取荒]))"
 )
+_HAS_CAPITAL = re.compile("[壹贰貳叁參肆伍陆陸柒捌玖拾]")
 _IN_CAPITALS = re.compile(
-    rf"(?=[壹贰貳叁參肆伍陆陸柒捌玖拾]){_CAPITAL}(?:(?:{_CAPITAL}|[零万亿]){{1,30}}[圆圓]?|[圆圓]|(?=[元角分块个件张]))"
+    rf"(?={_HAS_CAPITAL.pattern}){_CAPITAL}(?:(?:{_CAPITAL}|[零万亿]){{1,30}}[圆圓]?|[圆圓]|(?=[元角分块个件张]))"
 )
 # A one-character numeral counts only before a measure word or as an operand: elsewhere it is mostly part of a word.
 _MEASURE = re.compile(
@@ -68,7 +69,7 @@ _IDIOM = re.compile(
 
 def add_chinese(text: str, found: list[Quantity]) -> list[Quantity]:
     """`found` together with the Chinese numerals of `text`; digits inside one (百分之20) join it."""
-    text = _IN_CAPITALS.sub(lambda match: match[0].translate(_CAPITALS), text)
+    text = _IN_CAPITALS.sub(lambda match: match[0].translate(_CAPITALS), text) if _HAS_CAPITAL.search(text) else text
     if not _TRIGGER.search(text):
         return found
     numerals = [

@@ -15,6 +15,7 @@ _GLYPHS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 _SPACE = "[ \u00a0]"
 _US_UNIT = "(?:cup|t[a-z]*sp|inch|foot|feet|yard|mile|pound|lb|ounce|gallon|hour)"  # as in 1-1/2 cups
 _LETTER = rf"[^\W\d_{HAN}]"
+_LIST_GOES_ON = r"(?:and|or|are|respectively)\b|(?:und|oder|e[nt]?|ou?|y|i|ve|и|или) \d"
 _GROUP_END = r"(?!\d|,\d)"
 
 _FRACTION = re.compile(
@@ -34,19 +35,20 @@ _SEPARATED = tuple(
         r"[1-9]\d{0,2}(?=(?:[ ,]+\d{3}){0,5}?[ ,]+0\d\d(?!\d))(?:(?: ?, ?| )\d{3}(?!\d))+(?:[.,](?P<decimals>\d+))?",
         # `2,5 kg` and `€2,50` are decimals; `3,4 and 5` is a list.
         rf"(?:(?<=[{CURRENCY}])\d+(?=,\d\d?\b)|(?<![(\[])0),(?P<decimals>\d+){_GROUP_END}",
-        rf"\d+,(?P<decimals>\d\d?)(?={_SPACE}?[⏨%°{CURRENCY}]|[ \u00a0-](?!(?:and|or|are|respectively)\b){_LETTER}"
+        rf"\d+,(?P<decimals>\d\d?)(?={_SPACE}?[⏨%°{CURRENCY}]|[ \u00a0-](?!{_LIST_GOES_ON}){_LETTER}"
         rf"|(?![A-Z]){_LETTER}+\b)",
         r"(?<!\d )[1-9]\d{0,2}(?: \d{3}){1,6}+(?!\d|,\d{3}| \d)(?:[.,](?P<decimals>\d+))?",
     ))
 )  # fmt: skip
 _START = re.compile(
-    rf"(?=[\d(.{_GLYPHS}{SUPERSCRIPTS}])"  # lets the search skip other characters quickly
-    rf"(?:\d|[{_GLYPHS}]|\((?= ?\d+ ?/)|(?<![\w.)%])\.(?=\d+(?!\.?\d))|(?<=[\d)])[{SUPERSCRIPTS}]+)"
+    rf"[\d(.{_GLYPHS}{SUPERSCRIPTS}](?:(?<=[\d{_GLYPHS}])|(?<=\()(?= ?\d+ ?/)"  # a set first is searched for faster
+    rf"|(?<=\.)(?<![\w.)%]\.)(?=\d+(?!\.?\d))|(?<=[\d)][{SUPERSCRIPTS}])[{SUPERSCRIPTS}]*)"
 )
 _PLAIN = re.compile(r"(?=\.?\d)(\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,9})(?![\w.]\w|\w))?")
 _INTEGER = re.compile(rf"\d++(?![\d.,'’/(eE又{_GLYPHS}]|-\d/|{_SPACE}[\d,/(又{_GLYPHS}])")
 _SCALE = re.compile(rf"{_SPACE}?(?P<share>[{''.join(SHARES)}])|⏨(?P<power>-?\d+)")
-_EXPONENT_OF_UNIT = re.compile(rf"(?:[\d/{HAN}]|\b(?:in|per|many) ) ?(?:[kcdm]?m|ft|in|yd|s|units?|米) ?\^ ?[({{]?\Z")
+_LENGTH = "[kcdm]?m|ft|in|yd|s|米|(?:unit|met[er]{2}|inche?|feet|mile|yard)s?"
+_EXPONENT_OF_UNIT = re.compile(rf"(?:[\d/{HAN}]|\b(?:in|per|many) ) ?(?:{_LENGTH}) ?\^ ?[({{]?\Z")
 _LETTERS = re.compile(r"[A-Za-z]+\Z")
 _NAME_REST = re.compile(r"[\dA-Za-z⏨]+")
 _PREFIX = re.compile("R[sSMp]?|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|AUD|CAD|PHP|Php|kr|x")
@@ -59,7 +61,8 @@ _HAN_BEFORE_SIGN = re.compile("(?:[是为到至温于比与或从由在作成得
 def read_digits(text: str, chinese: bool, words: bool) -> list[Quantity]:
     """The numbers that `text`, already folded to ASCII forms, writes in digits."""
     found: list[Quantity] = []
-    position = 0
+    position, has_dash = 0, "-" in text
+    reads_units = "^" in text and (words or not chinese)  # the published Chinese set-ups count the 2 of `cm^2`
     while match := _START.search(text, position):
         start = match.start()
         if text[start] in SUPERSCRIPTS:
@@ -71,9 +74,8 @@ def read_digits(text: str, chinese: bool, words: bool) -> list[Quantity]:
         else:
             position = start + 1
             continue
-        # The published set-ups of the Chinese data sets count the 2 of `cm^2`.
-        if _is_in_name(text, start, end, found) or (
-            "^" in text and (words or not chinese) and _is_of_unit(text, start, end)
+        if (start and "A" <= text[start - 1] <= "z" and _is_in_name(text, start, end, found)) or (
+            reads_units and _is_of_unit(text, start, end)
         ):
             position = name.end() if (name := _NAME_REST.match(text, start)) else end
             continue
@@ -81,7 +83,7 @@ def read_digits(text: str, chinese: bool, words: bool) -> list[Quantity]:
             value, end = value * Fraction(10) ** int(scale["power"] or SHARES[scale["share"]]), scale.end()
         elif start > position and text[start - 1] in SHARES and not text[max(start - 2, 0) : start - 1].isalnum():
             value, start = value * Fraction(10) ** SHARES[text[start - 1]], start - 1  # Turkish writes %25
-        if (sign := _sign_before(text, start)) >= position:
+        if has_dash and (sign := _sign_before(text, start)) >= position:
             value, start = -value, sign
         found.append(Quantity(value, start, end))
         position = end
@@ -136,10 +138,8 @@ def _is_of_unit(text: str, start: int, end: int) -> bool:
 
 def _is_in_name(text: str, start: int, end: int, found: list[Quantity]) -> bool:
     """Whether the digits belong to a name or a unit (`mp3`, `H1N1`, `6m2`) and not to `Rs50`, `3x4` or `1h30`."""
-    if not (text[start - 1 : start].isascii() and text[start - 1 : start].isalpha()) or not text[start:end].isdecimal():
-        return False
     letters = _LETTERS.search(text, max(start - 12, 0), start)
-    if not letters:
+    if not letters or not text[start:end].isdecimal():
         return False
     if letters[0] in ("m", "cm", "dm", "mm", "km", "ft", "in", "x") and text[start:end] in ("2", "3"):
         return letters[0] != "x" or not (found and letters.start() - found[-1].end <= 1)
@@ -158,7 +158,7 @@ def _sign_before(text: str, start: int) -> int:
     if _HAN_BEFORE_SIGN.search(before):
         return sign
     if spaced:  # { 4 , - 7 }, as tokenizers write it
-        return sign if before.endswith((" , ", "( ", "{ ", "[ ", "= ")) else -1
+        return sign if re.search(r"(?:\d ?,|[({\[=]) \Z", before) else -1
     if before[-1:].isspace():
         return -1 if _SUBTRAHEND.search(before.rstrip(" ")) else sign
     return sign if not before or before[-1] in f"([{{=<>≤≥+*/×÷^,;:~，；：、。\"“'‘{CURRENCY}" else -1

@@ -20,10 +20,10 @@ class Ambiguity(NamedTuple):
     needs_words: bool = False
 
 
-def known_values(equations: Sequence[Equation], quantities: Sequence[Quantity]) -> set[Fraction]:
+def known_values(equations: Sequence[Equation], values: Sequence[Fraction]) -> set[Fraction]:
     """The numbers that a label uses."""
     known = set()
-    for node in system_nodes(fill_slots(equations, [quantity.value for quantity in quantities])):
+    for node in system_nodes(fill_slots(equations, values)):
         match node:
             case Number(value):
                 known.add(value)
@@ -37,9 +37,9 @@ def settle(
     ambiguities: Sequence[Ambiguity],
     known: set[Fraction],
     answers: Sequence[Fraction],
+    doubts: tuple[str, ...],
 ) -> tuple[tuple[Quantity, ...], tuple[str, ...]]:
-    """The quantities and doubts of a record whose label and stated numbers hold the `known` values."""
-    doubts = []
+    """The quantities of a record whose label and stated numbers hold the `known` values, and all its `doubts`."""
     for one in ambiguities:
         rest = [quantity for quantity in quantities if quantity not in one.taken]
         if len(rest) + len(one.taken) > len(quantities):  # another ambiguity has decided these words
@@ -54,17 +54,14 @@ def settle(
             for_taken, for_other = gives == [True, False], gives == [False, True]
         if for_other and not for_taken:
             quantities = sorted(rest + one.other, key=lambda quantity: quantity.start)
-        elif one.doubtful and not for_taken:
-            first, second = (
-                " and ".join(format_number(each.value) for each in part) for part in (one.taken, one.other)
-            )
-            cause = (
-                NEEDS_WORDS
-                if one.needs_words
-                else f"is read as {first or 'no number'}, but may mean {second or 'none'}"
-            )
-            doubts.append(f"{one.words!r} {cause}")
-    return tuple(quantities), tuple(dict.fromkeys(doubts))
+        elif one.doubtful and not for_taken and (doubt := f"{one.words!r} {_cause(one)}") not in doubts:
+            doubts += (doubt,)
+    return tuple(quantities), doubts
+
+
+def _cause(one: Ambiguity) -> str:
+    taken, other = (" and ".join(format_number(each.value) for each in part) for part in (one.taken, one.other))
+    return NEEDS_WORDS if one.needs_words else f"is read as {taken or 'no number'}, but may mean {other or 'none'}"
 
 
 def _may_give(quantities: Sequence[Quantity], answer: Fraction) -> bool:

@@ -42,7 +42,8 @@ def read_text(text: str, words: bool, idioms: bool = False) -> tuple[tuple[Quant
     spellings = find_spellings(shown)
 
     def read(likelier: bool, words: bool) -> tuple[Quantity, ...]:
-        plain, moved = edited(shown, places, [one.edit for one in spellings if one.taken == likelier])
+        edits = [one.edit for one in spellings if one.taken == likelier] if spellings else ()
+        plain, moved = edited(shown, places, edits)
         found = read_digits(plain, chinese, words)
         if words:
             found = add_english(plain, found, idioms)
@@ -53,17 +54,15 @@ def read_text(text: str, words: bool, idioms: bool = False) -> tuple[tuple[Quant
     if len(taken) > MAX_QUANTITIES:
         raise InputError(f"the text has {len(taken):,} numbers; the limit is {MAX_QUANTITIES}")
     ambiguities = []
-    if spellings:
-        doubted = [
-            (places[one.edit[0]], places[one.edit[1]]) if places else one.edit[:2] for one in spellings if one.doubtful
-        ]
-        for start, end, first, second in _differences(taken, read(False, words)):
-            doubtful = any(start < to and at <= end for at, to in doubted)
-            ambiguities.append(Ambiguity(text[start:end], first, second, doubtful))
-    if not words and _spells_amount(shown):
-        for start, end, first, second in _differences(taken, read(True, True)):
-            if _spells_amount(text[start:end]):
-                ambiguities.append(Ambiguity(text[start:end], first, second, doubtful=True, needs_words=True))
+    for start, end, first, second in _differences(taken, read(False, words)) if spellings else ():
+        at = places or range(len(text) + 1)
+        doubtful = any(one.doubtful and start < at[one.edit[1]] and at[one.edit[0]] <= end for one in spellings)
+        ambiguities.append(Ambiguity(text[start:end], first, second, doubtful))
+    for start, end, first, second in (
+        _differences(taken, read(True, True)) if not words and _spells_amount(shown) else ()
+    ):
+        if _spells_amount(text[start:end]):
+            ambiguities.append(Ambiguity(text[start:end], first, second, doubtful=True, needs_words=True))
     return taken, ambiguities
 
 

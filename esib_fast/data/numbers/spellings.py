@@ -28,7 +28,7 @@ _LABEL = (
 )
 _TAKES = r"\b(?i:add|multiply|(?:sum|product|mean|average|median|mode|range) of|(?:numbers|scores)(?: are)?):? "
 _NEXT = r",? (?:and|or) \d{1,3}\b(?![ ,]\d)"
-_EXPONENT = rf" ?\^ ?(?:-? ?\d{{1,3}}|[({{] ?-? ?\d{{1,3}} ?[)}}])|⁻?[{SUPERSCRIPTS}]{{1,3}}"
+_EXPONENT = rf" ?(?:\^|\*\*) ?(?:-? ?\d{{1,3}}|[({{] ?-? ?\d{{1,3}} ?[)}}])|⁻?[{SUPERSCRIPTS}]{{1,3}}"
 _FIRST = r"\d(?<![\d.,]\d)"
 # In Latin, Greek or Cyrillic letters but not English, so a comma may well mark decimals.
 _FOREIGN = r"(?is)\A(?!.*\b(?:the|of|and|is|are|how|what|find|if|to|for)\b)(?=.*[a-zà-ӿ]{3} [a-zà-ӿ]{2})"
@@ -76,6 +76,7 @@ _KINDS: dict[tuple[str, Callable[[str], str]], dict[str, tuple[bool, bool] | Non
         rf"\A\D*{_TAKES}⟦\d+(?: |,\d+,)[\d ,]+⟧(?:\D*\Z|{_NEXT})": _LIKELY,
         rf"[{CURRENCY}] ?⟦|⟦\d\d?,\d+⟧|⟧[kKM万亿]": None,
         rf"⟧{_NEXT}|⟧, \d{{1,3}}\b(?![ ,]\d)|(?<![\d.,])(?<!\d )\d{{1,3}}(?:,| and| or) ⟦\d+ ": _UNLIKELY,
+        r"\A\D*⟦\d+[ ,]\d+[ ,][^⟧]*⟧\D*\Z": _UNLIKELY,  # as one number it would be the only one
         r"(?is)\A(?=.* \d+⟧).*\b(?:mean|average|median|mode|range|order|sort|numbers|scores|list)\b": _UNLIKELY,
         "": _POSSIBLE,
     },
@@ -84,15 +85,16 @@ _KINDS: dict[tuple[str, Callable[[str], str]], dict[str, tuple[bool, bool] | Non
         _FOREIGN + r".*⟦[1-9](?!\d*,000)|⟦[1-9]\d*\.(?:\d00|\d+⟧ ?€)|€ ?⟦[1-9]\d*\.": _UNLIKELY,
     },
     (rf"{_FIRST}\d*,\d\d?(?![.,]?\d)", _swap(",", ".")): {_FOREIGN + r".*(?<![(\[{])⟦": _UNLIKELY},
-    (r"\d , \d{3}(?=(?:,\d{3})* (?!and\b|or\b)[a-z])", lambda words: words.replace(" ", "")): {
-        r"(?<![\d.,])(?<!, )\d{0,2}⟦": _UNLIKELY
+    (r"\d(?: , \d{3})++(?!\d)", lambda words: words.replace(" ", "")): {
+        rf"[{CURRENCY}] ?\d{{0,2}}⟦": _LIKELY,
+        r"(?<![\d.,])(?<!, )\d{0,2}⟦\d , \d+⟧(?:,\d{3})* (?!and\b|or\b)[a-z]": _UNLIKELY,
     },
     # 12 3/4-inch pieces, two hundred-dollar bills, two quarters, 40(3/5)
     (rf" (?=[\d¼-¾⅐-⅞fht])(?=(?:\d+/\d+|[¼-¾⅐-⅞]|hundred|thousand|five){_EACH})", _swap(" ", ";")): {
         r"(?<!\ba )(?<!\bthe )(?<!\d )\b\w+⟦": _UNLIKELY
     },
     (rf" quarters\b(?! (?:of|an?|the|as|full|empty|{_MEASURE})\b)", _swap(" ", ";")): {
-        r"(?s)⟧.* many quarters": _SURE,
+        r"(?s)⟧.* many (?:more )?quarters": _SURE,
         rf"(?<!and )\b(?i:{'|'.join(SMALL)})⟦": _UNLIKELY,
     },
     (r"\((?<=\d\()\d+/\d+\)", _swap("()", ";;")): {rf"\A[^{HAN}]*(?<!\D1)⟦[^{HAN}]*\Z": _UNLIKELY},
@@ -102,9 +104,12 @@ _KINDS: dict[tuple[str, Callable[[str], str]], dict[str, tuple[bool, bool] | Non
     },
     # 12 apples -5 were lost, it is - 5 outside, 15O
     (r" -(?=\d)", _swap("-", " ")): {
-        rf"\d (?!(?:and|or|to|by|from|of|at|than|are|were|into|over|with|then)\b|{_VERB})[a-z]{{2,}}⟦": _UNLIKELY
+        rf"\b(?:and|or|to|by|from|of|at|than|are|were|into|over|with|then|if|when|{_VERB})⟦": None,
+        r"\d [a-z]{2,}⟦|[a-z]{2}⟦ -⟧\d+ (?:were|was|of them|got|went|fell|flew|[a-z]+ed)\b": _UNLIKELY,
     },
-    (r"- (?=\d)", str.strip): {r"\b(?:is|was|are|were|of|at|to|from|than|by) ⟦": _UNLIKELY},
+    (r"- (?=\d)", str.strip): {r"\b(?:is|was|are|were|of|at|to|from|than|by|and) ⟦": _UNLIKELY},
+    (r"% (?=\d)", str.strip): {_FOREIGN: _SURE},
+    (r"l(?=\d)", _swap("l", "1")): {r"(?<![a-zA-Z\d])⟦": _UNLIKELY},
     (r"\d(?:[OoО]|[Il](?=\d))[\dOoО]*+(?![\w'’])(?! ?[CF]\b)", _swap("OoОIl", "00011")): {r"(?<!\w)\d*⟦": _UNLIKELY},
 }  # fmt: skip
 _RULES = [
@@ -113,7 +118,7 @@ _RULES = [
 ]
 # Few texts have any, so one quick search comes first.
 _TAILS = "|".join(words.removeprefix(r"\d") for words, _ in _KINDS if words.startswith(r"\d"))
-_SIGN = re.compile(rf"\d(?:{_TAILS}|\(|(?<=[ ]-\d)|(?<=-[ ]\d)|(?<=and \d)|\d*/\d+[- a-z])")
+_SIGN = re.compile(rf"\d(?:{_TAILS}|\(|(?<=[ ]-\d)|(?<=[-%][ ]\d)|(?<=l\d)|(?<=and \d)\d* ?/|\d*/\d+[- a-z])")
 _WORD = re.compile("[¼-¾⅐-⅞qhtf](?:(?<=[¼-⅞])|uarters|undred|housand|ive[- ])")
 
 

@@ -34,7 +34,7 @@ def test_an_ascii_text_is_read_as_one_that_needs_folding():
 
 def test_spellings_are_found_as_without_the_quick_search(monkeypatch):
     cases = texts(
-        ["k", "万", "½", " five", " hundred", " quarters", "-inch nails", "O", "10", " is ", "sum of ", "250"]
+        ["k", "万", "½", " five", " hundred", " quarters", "-inch nails", "O", "l", "10", " is ", "sum of ", "250"]
     )
     quick = list(map(spellings.find_spellings, cases))
     monkeypatch.setattr(spellings, "_SIGN", re.compile(""))
