@@ -46,7 +46,7 @@ _START = re.compile(
 )
 _PLAIN = re.compile(r"(?=\.?\d)(\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,9})(?![\w.]\w|\w))?")
 _INTEGER = re.compile(rf"\d++(?![\d.,'’/(eE又{_GLYPHS}]|-\d/|{_SPACE}[\d,/(又{_GLYPHS}])")
-_SCALE = re.compile(rf"{_SPACE}?(?P<share>[{''.join(SHARES)}])|⏨(?P<power>-?\d+)")
+_SCALE = re.compile(rf"{_SPACE}?(?P<share>[{''.join(SHARES)}])|⏨(?P<power>-?\d{{1,3}})")
 _LENGTH = "[kcdm]?m|ft|in|yd|s|米|(?:unit|met[er]{2}|inche?|feet|mile|yard)s?"
 _EXPONENT_OF_UNIT = re.compile(rf"(?:[\d/{HAN}]|\b(?:in|per|many) ) ?(?:{_LENGTH}) ?\^ ?[({{]?\Z")
 _LETTERS = re.compile(r"[A-Za-z]+\Z")

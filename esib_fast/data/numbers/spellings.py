@@ -36,7 +36,7 @@ _FOREIGN = r"(?is)\A(?!.*\b(?:the|of|and|is|are|how|what|find|if|to|for)\b)(?=.*
 
 def _scale(words: str) -> str:
     suffix = words[1:].strip().lower()
-    return f"{words[0]}⏨{sum(map(_POWERS.__getitem__, suffix[0] if suffix.isascii() else suffix))}"
+    return f"{words[0]}⏨{sum(map(_POWERS.__getitem__, suffix[0] if suffix[0].isascii() else suffix))}"
 
 
 def _power(words: str) -> str:

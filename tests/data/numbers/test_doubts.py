@@ -1,6 +1,7 @@
 """Words with two readings: the record decides between them, or names them."""
 
 import json
+import random
 from fractions import Fraction
 
 import pytest
@@ -162,3 +163,25 @@ def test_a_converted_record_reads_back_the_same(read):
 def test_a_converted_answer_keeps_its_spelling(read, equation, answer):
     [problem] = read(json.dumps(canonical_record(make_problem("Some 5.", equation, answer))))
     assert written_form(problem.answers[0]) == (answer or "33.30")
+
+
+def test_rewritten_words_keep_their_places():
+    pieces = [
+        *"01259" * 2,
+        *" ,.-/()^%klO万千割⁻²½\u200b⏨⟦;",
+        "10",
+        "250",
+        " and ",
+        "five ",
+        " quarters",
+        " mıl",
+        " млн",
+    ]
+    pieces += ["-inch nails", " million", "&#49;", "×", " is ", "das ist ", "$", "元"]
+    rng = random.Random(0)
+    for _ in range(4000):
+        text, equation = ("".join(rng.choices(pieces, k=rng.randint(1, count))) for count in (10, 5))
+        problem = make_problem(text, equation, rng.choice([None, 10]), words=rng.random() < 0.5)
+        ends = [end for quantity in problem.quantities for end in (quantity.start, quantity.end)]
+        assert ends == sorted(ends), text
+        assert all(0 <= quantity.start < quantity.end <= len(text) for quantity in problem.quantities), text
