@@ -37,8 +37,7 @@ def _words(text: str) -> list[str]:
 
 def _is_strange(word: str, tokens: Tokens) -> bool:
     """Part of it is unknown, or it is spelled letter by letter, as BERT's English vocabulary spells Russian."""
-    pieces = len(tokens.ids) - 2
-    if 8 * tokens.unreadable > pieces:
+    pieces, letters = len(tokens.ids) - 2, sum(map(str.isalpha, unicodedata.normalize("NFD", word)))
+    if 4 * tokens.unreadable > min(pieces, letters):
         return True
-    letters = sum(map(str.isalpha, unicodedata.normalize("NFD", word)))
     return not word.isascii() and not _SYLLABLE.search(word) and 4 * pieces > 3 * letters
