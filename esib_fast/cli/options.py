@@ -12,7 +12,7 @@ from esib_fast.errors import InputError
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder, or owner/name on the Hugging Face Hub.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps|xpu", help="Where to run.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Network = Annotated[str | None, typer.Option(metavar="cn|sn", help="Use only this one of an ESIB model's two.")]
+Network = Annotated[str | None, typer.Option(metavar="cn|ept|sn", help="Use only this one of a model's two networks.")]
 BeamSize = Annotated[int | None, typer.Option(min=1, max=1000, help="In place of the recipe's.")]
 Int8 = Annotated[bool, typer.Option("--int8", help="Round the encoder's weights to 8 bits. CPU only.")]
 Precision = Annotated[

@@ -10,7 +10,7 @@ from esib_fast.registry import MODELS, RECIPES
 STORIES = {"+": "Ada has {} and finds {}.", "-": "Ada has {} and loses {}.", "*": "Ada buys {} boxes of {}."}
 ROWS, OTHERS = (
     [
-        {"text": story.format(*numbers), "equation": operator.join(map(str, numbers))}
+        {"text": story.format(*numbers) + " How many?", "equation": operator.join(map(str, numbers))}
         for numbers in zip(range(first, first + 10), range(2, 12), strict=True)
         for operator, story in STORIES.items()
     ]
@@ -43,7 +43,8 @@ def test_it_trains_saves_loads_and_solves(tmp_path, monkeypatch):
     results = train("toy.toml", "run", train=ROWS, valid=OTHERS, device="cpu")
     assert results["valid"]["only"]["answer_accuracy"] == 1
     Solver.from_pretrained("run", "cpu").save_pretrained("copy")
-    best, refused = Solver.from_pretrained("copy", "cpu").solve(["Ada has 90 and loses 1.", "Just 4."], top=2)
+    texts = ["Ada has 90 and loses 1. How many?", "Just 4."]
+    best, refused = Solver.from_pretrained("copy", "cpu").solve(texts, top=2)
     assert (best.equations, best.answers, best.calibrated, len(best.alternatives)) == (["x = 90 - 1"], [89], True, 1)
     assert refused.error == "the text has only one number"
 
@@ -60,7 +61,7 @@ def test_the_commands_take_it(cli, tmp_path):
     files = ["--train", "mine.jsonl", "--test", "others.jsonl", "--device", "cpu"]
     code, out, _ = cli("train", "toy.toml", "--out", "run", *files, "--set", "batch_size=6")
     assert (code, "test, only: 30 problems: answer accuracy 100.0%" in out) == (0, True)
-    assert cli("solve", "run", "Ada buys 7 boxes of 6.", "--int8")[:2] == (0, "x = 7 * 6 = 42\n")
+    assert cli("solve", "run", "Ada buys 7 boxes of 6. How many?", "--int8")[:2] == (0, "x = 7 * 6 = 42\n")
     scores = json.loads(cli("evaluate", "run", "mine.jsonl", "--strategy", "both", "--json")[1])
     assert scores["answer_accuracy"] == scores["pooled"]["answer_accuracy"] == 1
     assert cli("report", "run")[0] == 0

@@ -243,7 +243,7 @@ def test_threads_share_a_solver(solver, method):
     jobs = [(problems[start : start + 5], ("paper", "pooled")[start % 2]) for start in range(16)]
 
     def solve(job):
-        return solver.solve(job[0], strategy=job[1], top=2, steps=True)
+        return solver.solve(job[0], strategy=job[1], top=2, steps=True, guess=True)
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(solve, jobs))
