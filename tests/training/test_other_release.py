@@ -1,6 +1,7 @@
 """Runs that another release began, with other defaults and another reading of the same files."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -183,6 +184,9 @@ def test_a_released_run_refuses_what_the_user_has_plainly_changed(cli):
     write("train.jsonl", lines[:12])
     assert "far apart" in refusal()
     write("train.jsonl", ROWS[: len(lines)])
+    assert "other words" in refusal()
+    for name in "train.jsonl", "valid.jsonl":
+        Path(name).write_text(re.sub("Ada|away|hours", r"\g<0>x", (RELEASE / name).read_text()))
     assert "other words" in refusal()
 
 

@@ -15,7 +15,7 @@ from esib_fast.training.outputs.manifest import is_of_other_release
 
 _SPLITS = {"train": "training", "valid": "validation", "test": "test"}
 _COUNT_TOLERANCE = 0.1  # Another reading finds or loses a header, or a few items of a worksheet.
-_SHARED_WORDS = 0.5
+_FEW_OTHER_WORDS, _MOST_OTHER_WORDS = 0.1, 0.5
 
 
 def hold_out_as_before(recorded: Manifest | None) -> HoldOut | None:
@@ -104,10 +104,12 @@ def _is_same_file(old: str, new: str) -> bool:
 
 
 def _has_its_words(learnt: ProblemTokenizer, data: RunData) -> bool:
+    """Leaving problems out loses known words, and reading more of them brings new ones. Other texts do both."""
     known = _words(learnt)
     frequent = _words(ProblemTokenizer.from_problems(data.train))
     present = _words(ProblemTokenizer.from_problems([*data.train, *data.valid, *data.test] * 2))  # Each word twice.
-    return len(known & present) >= _SHARED_WORDS * len(known) and len(known & frequent) >= _SHARED_WORDS * len(frequent)
+    lost, gained = len(known - present) / max(1, len(known)), len(frequent - known) / max(1, len(frequent))
+    return max(lost, gained) <= _MOST_OTHER_WORDS and min(lost, gained) <= _FEW_OTHER_WORDS
 
 
 def _words(tokenizer: ProblemTokenizer) -> set[str]:
