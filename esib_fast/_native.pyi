@@ -283,6 +283,7 @@ def tree_offers(
     leaf_logits: Tensor,
     leaf_offsets: Tensor,
     leaf_mask: Tensor,
+    roles: Tensor | None,
     first_row: int,
     max_length: int,
     /,

@@ -119,7 +119,7 @@ class Model(nn.Module, ABC):
     recipe: Recipe
     tokenizer: ProblemTokenizer
     networks: nn.ModuleDict
-    writes_systems: ClassVar[bool] = False
+    writes_systems: bool = False
     """Whether it writes systems of equations, which have scores of their own, or one `x = expression`."""
     takes_added_losses: ClassVar[bool] = False
     """Whether its `step` adds the `added_terms`."""

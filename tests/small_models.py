@@ -29,9 +29,9 @@ def retold(problems):
     return [replace(problem, text=f"{problem.text} Quick!") for problem in problems]
 
 
-def small_model(**settings):
+def small_model(problems=PROBLEMS, **settings):
     torch.manual_seed(0)
-    return Esib.build(load_recipe("esib-demo", TINY | _CALM | {"constant_min_count": 1} | settings), PROBLEMS)
+    return Esib.build(load_recipe("esib-demo", TINY | _CALM | {"constant_min_count": 1} | settings), problems)
 
 
 def predict(model, problems, network=None, beam_size=None, whole_beams=False):

@@ -13,10 +13,10 @@ from esib_fast.reference.tree import Machine, keep_all
 OPERATORS, CONSTANTS = 3, 2
 
 
-def make_decoder(d=19, e=7, dropout=0.0, seed=0, sharpness=3.0, operators=OPERATORS, constants=CONSTANTS):
+def make_decoder(d=19, e=7, dropout=0.0, seed=0, sharpness=3.0, operators=OPERATORS, constants=CONSTANTS, **symbols):
     """Larger weights than the initial ones, so that every input moves the logits and a wrong row shows."""
     torch.manual_seed(seed)
-    decoder = TreeDecoder(d, operators, constants, e, dropout)
+    decoder = TreeDecoder(d, operators, constants, e, dropout, **symbols)
     with torch.no_grad():
         for name, parameter in decoder.named_parameters():
             if name not in ("constants", "operators"):
@@ -117,12 +117,12 @@ def make_batch(sizes, d=19, seed=0, shape="any", ambiguous=0.25, most_tokens=9, 
     return Batch(root, *padded(lengths, most_tokens), *padded(slots, most_slots), targets).to("cpu")
 
 
-def machine(decoder, batch, b, drop=keep_all):
+def machine(decoder, batch, b, drop=keep_all, grammar=None):
     """The reference for problem b, in float64 on the CPU. Gradients flow to the decoder and to the batch."""
     weights = {name: parameter.cpu().double() for name, parameter in decoder.named_parameters()}
     token_mask, number_mask = (mask[b].as_subclass(torch.Tensor) for mask in (batch.token_mask, batch.number_mask))
     inputs = batch.root[b], batch.tokens[b][token_mask], batch.numbers[b][number_mask]
-    return Machine(weights, *(x.cpu().double() for x in inputs), drop)
+    return Machine(weights, *(x.cpu().double() for x in inputs), drop, grammar)
 
 
 def same_masks(masks, schedule, b):

@@ -15,13 +15,14 @@ TreeArena read_arena(Call& call, const Handles& tensors, int64_t operators, int6
 }
 
 void tree_offers(Stream stream, const Handles& arena, handle operator_logits, handle leaf_logits, handle leaf_offsets,
-                 handle leaf_mask, int64_t first_row, int64_t max_length) {
+                 handle leaf_mask, handle roles, int64_t first_row, int64_t max_length) {
   Call call("tree_offers", stream);
   TreeOffers op;
   op.operator_logits = call.matrix<const float>(operator_logits, "operator_logits");
   op.leaf_logits = call.matrix<const float>(leaf_logits, "leaf_logits", op.size());
   op.leaf_mask = call.span<const bool>(leaf_mask, "leaf_mask");
   op.leaf_offsets = call.offsets(leaf_offsets, "leaf_offsets", kAny, op.leaf_mask.size, op.leaf_logits.cols);
+  if (!roles.is_none()) op.grammar.roles = call.span<const int32_t>(roles, "roles");
   op.arena = read_arena(call, arena, op.operator_logits.cols, max_length);
   op.first_row = first_row;
   check_new_rows(call, op.arena, first_row, op.size());

@@ -1,15 +1,16 @@
-// From a row's logits to its offers: log-softmax, the length limit, and the best few symbols.
+// From a row's logits to its offers: log-softmax, the grammar and the length limit, and the best few symbols.
 #pragma once
 
 #include "nn/attention.h"
 #include "search/log_softmax.h"
-#include "tree/arena.h"
+#include "tree/grammar.h"
 
 namespace esib {
 
 // Fills the offers of rows first_row .. first_row + R - 1. Ties go to the lower symbol.
 struct TreeOffers : IndexOp {
   TreeArena arena;
+  TreeGrammar grammar;
   int64_t first_row = 0;
   Matrix<const float> operator_logits;  // [R, O]
   Matrix<const float> leaf_logits;      // [R, L]
@@ -20,7 +21,6 @@ struct TreeOffers : IndexOp {
 
   ESIB_HD void run(int64_t i) const {
     const int64_t r = first_row + i, operators = arena.operators;
-    const TreeNode node = arena.nodes[r];
     const Range leaves = ragged(leaf_offsets, arena.problems[r], leaf_mask.size);
     const int64_t end = operators + lesser(leaves.size, leaf_logits.cols);
     const auto logit = [&](int64_t s) {
@@ -35,11 +35,10 @@ struct TreeOffers : IndexOp {
       return;
     }
 
-    // An operator needs room for itself, two children and every waiting right child.
-    const bool operator_fits = int64_t{node.length} + 3 + node.waiting <= arena.max_length;
+    const TreePlace place = grammar.place(arena, r);
     const float before = arena.prefix_score(r);
-    for (int64_t s = operator_fits ? 0 : operators; s < end; ++s) {
-      arena.make_offer(r, s, before + log_probability(logit(s)));
+    for (int64_t s = 0; s < end; ++s) {
+      if (place.allows(grammar.role(s), s < operators)) arena.make_offer(r, s, before + log_probability(logit(s)));
     }
   }
 };

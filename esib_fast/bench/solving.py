@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from esib_fast.algebra import Equation, Unknown, solve_equations
+from esib_fast.algebra import solve_equations
 from esib_fast.bench.agreement import same_answers
 from esib_fast.bench.baselines import Baselines, search_batches
 from esib_fast.bench.comparison import Comparison, Figures, Implementation
@@ -45,7 +45,7 @@ def _baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
         inputs, _ = network.encode(PaddedBatch.build(examples, model.device))
         results = []
         for problem, best in zip(problems, baseline.read(inputs, baseline.search(inputs, beam)), strict=True):
-            equations = (Equation(Unknown("x"), model.vocabulary.expression(best[0])),) if best else ()
+            equations = model.vocabulary.equations(best[0]) if best else ()
             results.append(list(solve_equations(equations, problem.values).answers))
         return results
 

@@ -1,75 +1,156 @@
-"""Between expressions and the decoder's symbols."""
+"""Between equations and the decoder's symbols.
+
+`x = expression` is the tree of that expression. Any other label is one tree with `=` and `;` as binary symbols and its
+unknowns as constant leaves (Qin et al., EMNLP 2020): `; = + x y 9 = - x y 1`.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Self
 
 from esib_fast.algebra import (
     OPERATORS,
+    Equation,
     Expression,
     Number,
     Operation,
     Slot,
-    bind_slots,
+    Unknown,
     explicit_expression,
     format_number,
-    leaves,
     nodes,
+    substitute,
+    unknowns,
 )
 from esib_fast.algebra.ordering import in_standard_order
 from esib_fast.data import Problem
 from esib_fast.decoders.tree.schedule import Target
+from esib_fast.esib.recipe import EsibRecipe
+from esib_fast.ideas.second_label import Label, labels_of
 from esib_fast.method import Symbols
 from esib_fast.prediction import Refusal
 
-
-def _gold(problem: Problem) -> Expression | None:
-    return explicit_expression(bind_slots(problem.equations, problem.values))
+EQUALS, SEPARATOR = "=", ";"
 
 
+def _unknown(place: int) -> Unknown:
+    return Unknown("xyz"[place] if place < 3 else f"x{place + 1}")
+
+
+def _renamed(label: Label, names: Sequence[str]) -> Label:
+    by = {name: _unknown(place) for place, name in enumerate(names)}
+    return tuple(substitute(equation, by) for equation in label)
+
+
+def _tree(label: Label) -> Expression:
+    *others, tree = (Operation(EQUALS, equation.left, equation.right) for equation in label)
+    for equation in reversed(others):
+        tree = Operation(SEPARATOR, equation, tree)
+    return tree
+
+
+def _standard(label: Label) -> Label:
+    return tuple(Equation(in_standard_order(one.left), in_standard_order(one.right)) for one in label)
+
+
+def trees_of(problem: Problem, recipe: EsibRecipe) -> tuple[Expression, ...] | Refusal:
+    """One for each label. In all, the unknowns have the order of the gold equations: their own would undo Rule 2."""
+    if not problem.equations:
+        return Refusal("no equation")
+    is_rewritten = problem.columns.get("applied") is True  # By `esib-fast augment`, whose order is meant.
+    labels = labels_of(problem, recipe, _standard if recipe.standard_order and not is_rewritten else None)
+    if not (names := unknowns(problem.equations)):
+        return Refusal("the equation has no unknown")
+    return tuple(explicit_expression(label) or _tree(_renamed(label, names)) for label in labels)
+
+
+@dataclass(frozen=True)
 class Vocabulary(Symbols):
-    """The output symbols: these operators, these constants, then a problem's slots."""
+    """The output symbols: these operators, the constants and unknowns, then a problem's slots."""
 
-    @staticmethod
-    def from_problems(
-        problems: Iterable[Problem], min_count: int, most: int, known: Vocabulary | None = None
-    ) -> Vocabulary:
-        """The `known` symbols, then the commonest other literals that are absent from their problem's text."""
-        known = known or Vocabulary(OPERATORS, ())
-        golds = (_gold(problem) for problem in problems if not problem.error)
-        counts = Counter(leaf.value for gold in golds if gold for leaf in leaves(gold) if isinstance(leaf, Number))
-        new = [value for value, count in counts.most_common() if count >= min_count and value not in known.constants]
-        return Vocabulary(known.operators, (*known.constants, *new[:most]))
+    unknown_places: tuple[int, ...] = ()
+    """Of x, y and so on among the constants and unknowns. A fine-tuned model has gained each kind at the end."""
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"unknown_places": self.unknown_places}
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any]) -> Self:
+        symbols, places = Symbols.restore(description), tuple(description["unknown_places"])
+        if list(places) != [place for place in range(len(symbols.constants) + len(places)) if place in places]:
+            raise ValueError(f"the unknowns cannot have the places {list(places)}")
+        return cls(symbols.operators, symbols.constants, places)
+
+    def widened(self, labels: Iterable[Sequence[Expression]], min_count: int, most: int) -> Vocabulary:
+        """With the signs and unknowns that these problems' trees need, and their commonest other literals."""
+        counts: dict[int, Counter[Fraction]] = {}
+        signs, names = set(), set()
+        for trees in labels:
+            for place, tree in enumerate(trees):
+                found = list(nodes(tree))
+                counts.setdefault(place, Counter()).update(one.value for one in found if isinstance(one, Number))
+                signs |= {one.operator for one in found if isinstance(one, Operation)}
+                names |= {one.name for one in found if isinstance(one, Unknown)}
+        common = (value for own in counts.values() for value, count in own.most_common() if count >= min_count)
+        new = [value for value in dict.fromkeys(common) if value not in self.constants][:most]
+        gained = [sign for sign in (EQUALS, SEPARATOR) if sign in signs and sign not in self.operators]
+        first = len(self.leaves) + len(new)
+        places = range(first, first + len(names) - len(self.unknown_places))
+        return Vocabulary((*self.operators, *gained), (*self.constants, *new), (*self.unknown_places, *places))
+
+    @cached_property
+    def leaves(self) -> tuple[Number | Unknown, ...]:
+        """All but the slots. To the decoder they are constants."""
+        leaves: list[Number | Unknown] = [Number(value) for value in self.constants]
+        for index, place in enumerate(self.unknown_places):
+            leaves.insert(place, _unknown(index))
+        return tuple(leaves)
+
+    @cached_property
+    def _symbols(self) -> dict[str | Number | Unknown, int]:
+        return {one: symbol for symbol, one in enumerate((*self.operators, *self.leaves))}
 
     @property
     def first_slot(self) -> int:
-        return len(self.operators) + len(self.constants)
+        return len(self.operators) + len(self.leaves)
 
-    def target(self, problem: Problem, prefer_slots: bool = False, standard_order: bool = False) -> Target | Refusal:
+    @property
+    def system_symbols(self) -> dict[str, Any]:
+        """As `TreeDecoder` takes them."""
+        return {
+            "equals": self._symbols.get(EQUALS),
+            "separator": self._symbols.get(SEPARATOR),
+            "unknowns": [len(self.operators) + place for place in self.unknown_places],
+        }
+
+    def target(self, tree: Expression, values: Sequence[Fraction], prefer_slots: bool = False) -> Target | Refusal:
         """A number is the slot that alone has its value, else its constant, else any of the slots that have it.
 
         With `prefer_slots`, a number that the text has is never a constant.
         """
-        if not problem.equations:
-            return Refusal("no equation")
-        if (gold := _gold(problem)) is None:
-            return Refusal("the equation is not of the form x = expression")
-        values = problem.values
         symbols: list[int | tuple[int, ...]] = []
-        for node in nodes(in_standard_order(gold) if standard_order else gold):
+        for node in nodes(tree):
             if isinstance(node, Operation):
                 if node.operator not in self.operators:
                     return Refusal("the equation has an operator that the model lacks", node.operator)
-                symbols.append(self.operators.index(node.operator))
+                symbols.append(self._symbols[node.operator])
                 continue
-            assert isinstance(node, Slot | Number)
+            if isinstance(node, Unknown):
+                if node not in self._symbols:
+                    return Refusal("the equations have more unknowns than the model")
+                symbols.append(self._symbols[node])
+                continue
             value = values[node.index] if isinstance(node, Slot) else node.value
             slots = tuple(self.first_slot + i for i, other in enumerate(values) if other == value)
             if len(slots) == 1:
                 symbols.append(slots[0])
             elif value in self.constants and not (slots and prefer_slots):
-                symbols.append(len(self.operators) + self.constants.index(value))
+                symbols.append(self._symbols[Number(value)])
             elif slots:
                 symbols.append(slots)
             else:
@@ -78,13 +159,23 @@ class Vocabulary(Symbols):
                 )
         return symbols
 
-    def expression(self, symbols: Sequence[int]) -> Expression:
+    def equations(self, symbols: Sequence[int]) -> Label:
+        """Of a well-formed tree. The unknowns are named x, y, z, x4, ... in the order in which they occur."""
         stack: list[Expression] = []
         for symbol in reversed(symbols):
             if symbol < len(self.operators):
                 stack.append(Operation(self.operators[symbol], stack.pop(), stack.pop()))
             elif symbol < self.first_slot:
-                stack.append(Number(self.constants[symbol - len(self.operators)]))
+                stack.append(self.leaves[symbol - len(self.operators)])
             else:
                 stack.append(Slot(symbol - self.first_slot))
-        return stack.pop()
+        tree = stack.pop()
+        if not (isinstance(tree, Operation) and tree.operator in (EQUALS, SEPARATOR)):
+            return (Equation(_unknown(0), tree),)
+        signs = (node for node in nodes(tree) if isinstance(node, Operation) and node.operator == EQUALS)
+        label = tuple(Equation(sign.left, sign.right) for sign in signs)
+        return _renamed(label, unknowns(label))
+
+
+ARITHMETIC = Vocabulary(OPERATORS, ())
+"""What every new model can write."""

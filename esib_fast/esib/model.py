@@ -10,15 +10,17 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from esib_fast.algebra import Equation, Unknown
+from esib_fast.algebra import Expression
 from esib_fast.data import Problem
-from esib_fast.decoders.arena import GROWTH, Hypothesis
+from esib_fast.decoders.arena import GROWTH
+from esib_fast.decoders.tree.schedule import Target
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
-from esib_fast.esib.labels import Vocabulary
+from esib_fast.esib.labels import ARITHMETIC, EQUALS, Vocabulary, trees_of
 from esib_fast.esib.network import Batch, Network, Pass
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.ideas.bottleneck import above
 from esib_fast.ideas.mutual_learning import mutual_kl, take_turns
+from esib_fast.ideas.second_label import by_decoder, for_each_decoder
 from esib_fast.ideas.self_distillation import self_distillation
 from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, refuse_text
 from esib_fast.prediction import Prediction, Refusal
@@ -26,14 +28,15 @@ from esib_fast.runtime.transfer import send
 
 _BATCHES_IN_A_POOL = 16
 _PAPER_BATCH_SIZE = 16  # The mutual loss is a sum over the batch, so its weight is stated for this size.
+_DECODER_SUFFIXES = "", "_2"  # Of the names of each decoder's loss terms.
 
 
-def _outputs(
-    recipe: EsibRecipe, problems: Sequence[Problem], known: Vocabulary | None = None
-) -> tuple[Vocabulary, int]:
+def _outputs(recipe: EsibRecipe, problems: Sequence[Problem], known: Vocabulary = ARITHMETIC) -> tuple[Vocabulary, int]:
     """The vocabulary and the length limit that these training problems need."""
-    vocabulary = Vocabulary.from_problems(problems, recipe.constant_min_count, recipe.max_constants, known)
-    targets = (vocabulary.target(problem) for problem in problems if not problem.error)
+    found = ((problem, trees_of(problem, recipe)) for problem in problems if not problem.error)
+    labelled = [(problem.values, trees) for problem, trees in found if not isinstance(trees, Refusal)]
+    vocabulary = known.widened((trees for _, trees in labelled), recipe.constant_min_count, recipe.max_constants)
+    targets = (vocabulary.target(tree, values) for values, trees in labelled for tree in trees)
     longest = max((len(target) for target in targets if not isinstance(target, Refusal)), default=0)
     return vocabulary, max(recipe.max_length, min(longest, recipe.max_training_symbols or longest))
 
@@ -56,6 +59,7 @@ class Esib(Model):
         self.networks = nn.ModuleDict(dict(zip(("cn", "sn"), networks, strict=False)))
         self._first_quantity_id = encoders[0].vocabulary_size - recipe.quantity_tokens
         self._encoder_config = encoders[0].config
+        self.writes_systems = EQUALS in vocabulary.operators
 
     @classmethod
     def build(cls, recipe: EsibRecipe, problems: Sequence[Problem]) -> Self:
@@ -98,20 +102,28 @@ class Esib(Model):
         return [self._first_quantity_id + min(rank, self.recipe.quantity_tokens - 1) for rank in ranks]
 
     def _example(self, problem: Problem, text: Tokens, labelled: bool, max_tokens: int) -> Example | Refusal:
+        """Its target has an entry for each label. A second one that cannot be written gives way to the gold one."""
         recipe = self.recipe
         if refusal := refuse_text(text, recipe, max_tokens):
             return refusal
         if not labelled:
             return Example(text, problem.values)
-        target = self.vocabulary.target(problem, recipe.prefer_slots, recipe.standard_order)
-        if isinstance(target, Refusal):
-            return target
-        if len(target) > (recipe.max_training_symbols or len(target)):
+        if isinstance(trees := trees_of(problem, recipe), Refusal):
+            return trees
+        gold, *rewritten = (self._target(tree, problem) for tree in trees)
+        if isinstance(gold, Refusal):
+            return gold
+        return Example(text, problem.values, (gold, *(gold if isinstance(one, Refusal) else one for one in rewritten)))
+
+    def _target(self, tree: Expression, problem: Problem) -> Target | Refusal:
+        target = self.vocabulary.target(tree, problem.values, self.recipe.prefer_slots)
+        if not isinstance(target, Refusal) and len(target) > (self.recipe.max_training_symbols or len(target)):
             return Refusal("the equation is too long", f"{len(target)} symbols")
-        return Example(text, problem.values, target)
+        return target
 
     def batches(self, examples: Sequence[Example], rng: random.Random) -> list[list[Example]]:
         """One batch may be short."""
+        examples = for_each_decoder(examples, self.recipe)
         size, order = self.recipe.batch_size, rng.sample(examples, len(examples))
         if self.recipe.batch_by_length:
             pool = size * _BATCHES_IN_A_POOL
@@ -129,8 +141,11 @@ class Esib(Model):
         return Batch.on_host(examples, self.vocabulary, size_class)
 
     def divisors(self, examples: Sequence[Example]) -> dict[str, int]:
-        nodes = sum(len(example.target) for example in examples)
-        return {"cross_entropy": nodes, "kl": len(examples), "mutual": 1, "distillation": len(examples)}
+        divisors = {"kl": len(examples)}
+        for suffix, targets in zip(_DECODER_SUFFIXES, by_decoder(examples), strict=False):
+            own = {"cross_entropy": sum(map(len, targets)), "mutual": 1, "distillation": len(examples)}
+            divisors |= {name + suffix: divisor for name, divisor in own.items()}
+        return divisors
 
     def step(self, batch: Batch, learner: Learner, shares: Mapping[str, float] | None = None) -> dict[str, Tensor]:
         def learn(network: str, own: Pass, peer: Pass | None) -> dict[str, Tensor]:
@@ -153,18 +168,22 @@ class Esib(Model):
         )
 
     def _terms(self, batch: Batch, own: Pass, peer: Pass | None) -> dict[str, tuple[float, Tensor]]:
-        """Each term of the loss, with its weight."""
-        recipe = self.recipe
-        terms = {"cross_entropy": (1.0, own.tree.loss)}
+        """Each term of the loss, with its weight. Two decoders share each weight."""
+        recipe, share = self.recipe, 1 / len(own.trees)
+        terms = {
+            f"cross_entropy{end}": (share, tree.loss) for end, tree in zip(_DECODER_SUFFIXES, own.trees, strict=False)
+        }
         if own.kl is not None:
             terms["kl"] = recipe.kl_weight, above(own.kl, recipe.free_nats)
-        if peer is not None:
-            weight = recipe.mutual_weight * _PAPER_BATCH_SIZE / recipe.batch_size
-            both = own.tree.node_log_probabilities, peer.tree.node_log_probabilities
-            terms["mutual"] = weight, mutual_kl(*both, own.tree.schedule.weights.sign())
-        if recipe.distillation_weight:
-            distillation = self_distillation(own.tree, own.encoded.root, batch.weights)
-            terms["distillation"] = recipe.distillation_weight, distillation
+        for index, tree in enumerate(own.trees):
+            end = _DECODER_SUFFIXES[index]
+            if peer is not None:
+                weight = share * recipe.mutual_weight * _PAPER_BATCH_SIZE / recipe.batch_size
+                both = tree.node_log_probabilities, peer.trees[index].node_log_probabilities
+                terms[f"mutual{end}"] = weight, mutual_kl(*both, tree.schedule.weights.sign())
+            if recipe.distillation_weight:
+                distillation = self_distillation(tree, own.encoded.root, batch.weights)
+                terms[f"distillation{end}"] = share * recipe.distillation_weight, distillation
         return terms
 
     @torch.no_grad()
@@ -172,8 +191,13 @@ class Esib(Model):
         chosen, sample = self._network(network), self.recipe.sample_latent
         generator = torch.Generator(self.device).manual_seed(self.recipe.seed) if sample else None
         encoded, _ = chosen.encode(batch, sample, generator)
-        found = chosen.decoder.search(encoded, beam_size, n_best, self.max_length).hypotheses
-        return [[[self._prediction(one) for one in own] for own in found]]
+        return [
+            [
+                [Prediction(self.vocabulary.equations(one.symbols), one.score, decoder=index) for one in own]
+                for own in decoder.search(encoded, beam_size, n_best, self.max_length).hypotheses
+            ]
+            for index, decoder in enumerate(chosen.decoders)
+        ]
 
     @torch.no_grad()
     def vectors(self, batch: Batch, network: str) -> Tensor:
@@ -182,12 +206,9 @@ class Esib(Model):
 
     def search_bytes(self, tokens: int, beam_size: int) -> int:
         d, rows = self.recipe.hidden_size, GROWTH * beam_size * self.max_length
-        leaves = len(self.vocabulary.constants) + min(tokens, self.recipe.max_numbers)
+        leaves = len(self.vocabulary.leaves) + min(tokens, self.recipe.max_numbers)
         encoder = self._network("cn").encoder.floats_per_token
         return 4 * (tokens * (encoder + 2 * d) + leaves * 2 * d + rows * (4 * d + 3 * beam_size))
-
-    def _prediction(self, hypothesis: Hypothesis) -> Prediction:
-        return Prediction((Equation(Unknown("x"), self.vocabulary.expression(hypothesis.symbols)),), hypothesis.score)
 
     def _network(self, name: str) -> Network:
         network = self.networks[name]

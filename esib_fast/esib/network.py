@@ -1,4 +1,4 @@
-"""One ESIB network: encoder, projection, variational bottleneck, tree decoder."""
+"""One ESIB network: encoder, projection, variational bottleneck, and one or two tree decoders."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from torch import Tensor, nn
 from esib_fast.decoders.tree.decoder import TreeDecoder
 from esib_fast.decoders.tree.inputs import Encoded
 from esib_fast.decoders.tree.output import TreeOutput
-from esib_fast.decoders.tree.schedule import Schedule, Target
+from esib_fast.decoders.tree.schedule import Schedule
 from esib_fast.encoder import Encoder, PackedShape, PackedTokens
 from esib_fast.esib.labels import Vocabulary
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.ideas.bottleneck import Bottleneck
+from esib_fast.ideas.second_label import by_decoder
 from esib_fast.method import Example, NetworkOutput, Sizes, text_sizes
 from esib_fast.ops.matmul import Linear
 from esib_fast.runtime.transfer import HOST, extended, host_tensor
@@ -28,6 +29,7 @@ _AMPLIFIED = (
     *("left_goal", "right_goal", "child_goals", "merge"),
     *("attention_query", "attention_key", "leaf_query", "leaf_key"),
 )
+_SIZE_PREFIXES = "", "second_"  # Of the names of each decoder's sizes.
 
 
 def project(projection: nn.Module, encoded: Tensor, state_norm: bool) -> Tensor:
@@ -46,34 +48,42 @@ class Batch:
     number_mask: Tensor
     slots: np.ndarray
     """`number_mask` on the host."""
-    targets: list[Target]
-    schedule: Schedule | None
-    """Of the targets; None outside training."""
+    schedules: list[Schedule]
+    """Of each decoder's targets; none outside training."""
     weights: Tensor
     """[B]: each problem's share in a mean over the problems, which is 0 for padding."""
 
     @staticmethod
     def sizes_of(examples: Sequence[Example], vocabulary: Vocabulary) -> Sizes:
-        targets, symbols = [one.target for one in examples], (len(vocabulary.operators), len(vocabulary.constants))
-        return text_sizes(examples) | Schedule.sizes(targets, _slots(examples), *symbols)
+        sizes, slots = text_sizes(examples), _slots(examples)
+        for prefix, targets in zip(_SIZE_PREFIXES, by_decoder(examples), strict=False):
+            own = Schedule.sizes(targets, slots, len(vocabulary.operators), len(vocabulary.leaves))
+            sizes |= {prefix + name: size for name, size in own.items()}
+        return sizes
 
     @staticmethod
     def on_host(examples: Sequence[Example], vocabulary: Vocabulary, size_class: Sizes | None = None) -> Batch:
-        texts, targets = [example.tokens for example in examples], [example.target for example in examples]
+        texts = [example.tokens for example in examples]
         starts = accumulate((len(text.ids) for text in texts), initial=0)
         places = np.array([start + at for text, start in zip(texts, starts, strict=False) for (at,) in text.numbers])
         slots = mask = _slots(examples, size_class["slots"] if size_class else None)
-        weights, shape, schedule = np.full(len(texts), 1 / len(texts)), None, None
+        weights, shape = np.full(len(texts), 1 / len(texts)), None
         if size_class is not None:
             problems, later_tokens, longest = (size_class[name] for name in ("problems", "later_tokens", "longest"))
             shape = PackedShape(problems + PackedShape.fillers_needed(later_tokens, longest), later_tokens, longest)
             places, weights = extended(places, size_class["numbers"]), extended(weights, problems)
             mask = extended(slots.ravel(), problems * slots.shape[1]).reshape(problems, -1)
-        if targets[0] is not None:
-            symbols = len(vocabulary.operators), len(vocabulary.constants)
-            schedule = Schedule.build(targets, slots, *symbols, HOST, size_class)
+        symbols = len(vocabulary.operators), len(vocabulary.leaves)
+        schedules = [
+            Schedule.build(targets, slots, *symbols, HOST, size_class and _own_sizes(size_class, prefix))
+            for prefix, targets in zip(_SIZE_PREFIXES, by_decoder(examples), strict=False)
+        ]
         tokens = PackedTokens.build([text.ids for text in texts], HOST, shape)
-        return Batch(tokens, host_tensor(places), host_tensor(mask), mask, targets, schedule, host_tensor(weights))
+        return Batch(tokens, host_tensor(places), host_tensor(mask), mask, schedules, host_tensor(weights))
+
+
+def _own_sizes(size_class: Sizes, prefix: str) -> Sizes:
+    return {name.removeprefix(prefix): size for name, size in size_class.items() if name.startswith(prefix)}
 
 
 def _slots(examples: Sequence[Example], width: int | None = None) -> np.ndarray:
@@ -85,22 +95,33 @@ def _slots(examples: Sequence[Example], width: int | None = None) -> np.ndarray:
 class Pass:
     """A teacher-forced forward pass."""
 
-    tree: TreeOutput
+    trees: list[TreeOutput]
+    """One for each decoder."""
     encoded: Encoded
     kl: Tensor | None
 
     def output(self, network: str, batch: Batch) -> NetworkOutput:
+        """That of the decoder of the gold label."""
+        tree = self.trees[0]
         return NetworkOutput(
             network,
             tokens=self.encoded.tokens,
             token_offsets=self.encoded.token_offsets,
             vectors=self.encoded.root,
             problem_weights=batch.weights,
-            states=self.tree.node_goals,
-            logits=self.tree.node_logits,
-            problems=self.tree.schedule.problems,
-            row_weights=self.tree.schedule.weights,
+            states=tree.node_goals,
+            logits=tree.node_logits,
+            problems=tree.schedule.problems,
+            row_weights=tree.schedule.weights,
         )
+
+
+def _decoder(recipe: EsibRecipe, vocabulary: Vocabulary) -> TreeDecoder:
+    sizes = recipe.hidden_size, len(vocabulary.operators), len(vocabulary.leaves), recipe.operator_size
+    decoder = TreeDecoder(*sizes, recipe.dropout, **vocabulary.system_symbols)
+    for name in _AMPLIFIED if recipe.decoder_gain != 1 else ():
+        decoder.get_parameter(name).detach().mul_(recipe.decoder_gain)
+    return decoder
 
 
 class Network(nn.Module):
@@ -110,11 +131,13 @@ class Network(nn.Module):
         self.encoder = encoder
         self.projection = Linear(encoder.width, d)
         self.bottleneck = Bottleneck(d, recipe.latent_size) if recipe.bottleneck else None
-        operators, constants = len(vocabulary.operators), len(vocabulary.constants)
-        self.decoder = TreeDecoder(d, operators, constants, recipe.operator_size, recipe.dropout)
+        self.decoder = _decoder(recipe, vocabulary)
+        self.second_decoder = _decoder(recipe, vocabulary) if recipe.decoder_count > 1 else None
         self.state_norm = recipe.state_norm
-        for name in _AMPLIFIED if recipe.decoder_gain != 1 else ():
-            self.decoder.get_parameter(name).detach().mul_(recipe.decoder_gain)
+
+    @property
+    def decoders(self) -> list[TreeDecoder]:
+        return [self.decoder] if self.second_decoder is None else [self.decoder, self.second_decoder]
 
     def encode(
         self, batch: Batch, sample: bool, generator: torch.Generator | None = None
@@ -130,5 +153,5 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> Pass:
         encoded, kl = self.encode(batch, sample=self.training)
-        assert batch.schedule is not None
-        return Pass(self.decoder.force(encoded, batch.schedule), encoded, kl)
+        trees = [decoder.force(encoded, own) for decoder, own in zip(self.decoders, batch.schedules, strict=True)]
+        return Pass(trees, encoded, kl)

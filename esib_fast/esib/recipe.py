@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
-from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Share, within
+from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Share, TwoLabelRecipe, within
 
 
 @dataclass(frozen=True)
-class EsibRecipe(Recipe):
+class EsibRecipe(TwoLabelRecipe):
     SHAPE = (
-        *Recipe.SHAPE,
+        *TwoLabelRecipe.SHAPE,
         *("quantity_tokens", "quantity_order", "quantity_words", "state_norm", "hidden_size", "operator_size"),
         *("bottleneck", "latent_size", "mutual_learning"),
     )

@@ -3,8 +3,9 @@
 Either a second decoder learns it, and the loss is the mean of both decoders' losses; or one decoder learns both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from esib_fast.algebra import Equation, apply_rule, bind_slots, unknowns
 from esib_fast.data import Problem
@@ -14,9 +15,12 @@ from esib_fast.recipes.base import TwoLabelRecipe
 Label = tuple[Equation, ...]
 
 
-def labels_of(problem: Problem, recipe: TwoLabelRecipe) -> tuple[Label, ...]:
-    """The gold label, then its rewritten form if the recipe has a rule."""
+def labels_of(
+    problem: Problem, recipe: TwoLabelRecipe, tidy: Callable[[Label], Label] | None = None
+) -> tuple[Label, ...]:
+    """The gold label, then its rewritten form if the recipe has a rule. `tidy` comes first, or it would undo Rule 3."""
     gold = bind_slots(problem.equations, problem.values)
+    gold = tidy(gold) if tidy else gold
     if not recipe.rule:
         return (gold,)
     kept = recipe.rule == 4 and recipe.rule_4_single == "keep" and len(unknowns(gold)) == 1
@@ -28,3 +32,8 @@ def for_each_decoder(examples: Sequence[Example], recipe: TwoLabelRecipe) -> Seq
     if not recipe.rule or recipe.decoder_count > 1:
         return examples
     return [replace(example, target=(target,)) for example in examples for target in example.target]
+
+
+def by_decoder(examples: Sequence[Example]) -> list[tuple[Any, ...]]:
+    """Each decoder's targets. There are none outside training."""
+    return list(zip(*(example.target or () for example in examples), strict=True))

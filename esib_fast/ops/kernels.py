@@ -110,7 +110,7 @@ blend = _with_formula("blend", f"Tensor(a!) out, Tensor weights, Tensor values, 
 tree_offers = _define(
     "tree_offers",
     "Tensor(a!)[] arena, Tensor operator_logits, Tensor leaf_logits, Tensor leaf_offsets, Tensor leaf_mask, "
-    "int first_row, int max_length",
+    "Tensor? roles, int first_row, int max_length",
 )
 tree_select = _define("tree_select", f"{_SELECTION}, int operators, int max_length")
 tree_append = _define(

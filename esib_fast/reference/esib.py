@@ -17,13 +17,15 @@ class Chance:
     """The randomness of one problem in one forward pass."""
 
     noise: Tensor | None
-    drop: Drop
+    drops: Sequence[Drop]
+    """One for each decoder."""
 
 
 @dataclass(frozen=True)
 class Result:
-    logits: Tensor
-    goals: Tensor
+    logits: Sequence[Tensor]
+    goals: Sequence[Tensor]
+    """Both have an entry for each decoder."""
     root: Tensor
     latent: tuple[Tensor, Tensor] | None
     """Mean and log-variance."""
@@ -47,22 +49,31 @@ class Network:
         if chance.noise is not None:
             latent = mu, rho = self._affine("bottleneck.mean", root), self._affine("bottleneck.log_variance", root)
             root = self._affine("bottleneck.goal", mu + torch.exp(rho / 2) * chance.noise)
-        decoder = {name.removeprefix("decoder."): weight for name, weight in self.weights.items()}
-        machine = Machine(decoder, root, states, states[[at for (at,) in example.tokens.numbers]], chance.drop)
-        return Result(*machine.teacher_force(example.target), root, latent)
+        numbers, forced = states[[at for (at,) in example.tokens.numbers]], []
+        for prefix, target, drop in zip(("decoder.", "second_decoder."), example.target, chance.drops, strict=False):
+            decoder = {name.removeprefix(prefix): weight for name, weight in self.weights.items()}
+            forced.append(Machine(decoder, root, states, numbers, drop).teacher_force(target))
+        logits, goals = zip(*forced, strict=True)
+        return Result(logits, goals, root, latent)
 
 
 def loss(recipe: EsibRecipe, examples: Sequence[Example], own: Sequence[Result], peer: Sequence[Result]) -> Tensor:
-    logits = [result.logits for result in own]
-    total = losses.cross_entropy(logits, [example.target for example in examples])
+    """The mean over the decoders of CE + α SKL + β SDL, each on its own label, plus λ KL."""
+
+    def of_decoder(k: int) -> Tensor:
+        logits = [result.logits[k] for result in own]
+        total = losses.cross_entropy(logits, [example.target[k] for example in examples])
+        if peer:
+            alpha = recipe.mutual_weight * 16 / recipe.batch_size
+            total = total + alpha * losses.mutual_kl(logits, [result.logits[k] for result in peer])
+        distillation = losses.self_distillation([result.goals[k] for result in own], [result.root for result in own])
+        return total + recipe.distillation_weight * distillation
+
+    total = torch.stack([of_decoder(k) for k in range(recipe.decoder_count)]).mean()
     if latents := [result.latent for result in own if result.latent]:
         kl = losses.bottleneck_kl(*zip(*latents, strict=True))
         total = total + recipe.kl_weight * (kl if kl > recipe.free_nats else kl.detach())
-    if peer:
-        alpha = recipe.mutual_weight * 16 / recipe.batch_size
-        total = total + alpha * losses.mutual_kl(logits, [result.logits for result in peer])
-    distillation = losses.self_distillation([result.goals for result in own], [result.root for result in own])
-    return total + recipe.distillation_weight * distillation
+    return total
 
 
 def iteration(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -39,13 +39,45 @@ class State:
     score: float = 0.0
 
 
+@dataclass(frozen=True)
+class Grammar:
+    """tree := expression without unknowns | system;  system := equation | ; equation system;  equation := = e e"""
+
+    equals: int | None = None
+    separator: int | None = None
+    unknowns: Collection[int] = ()
+
+    def missing(self, symbols: Sequence[Symbol], operators: int) -> int | None:
+        """How many more symbols the shortest tree with this prefix has. None if there is no such tree."""
+        wanted = ["tree"]
+        for symbol in symbols:
+            part = wanted.pop()
+            if symbol == self.separator and part in ("tree", "system"):
+                wanted += "system", "equation"
+            elif symbol == self.equals and part in ("tree", "system", "equation"):
+                wanted += "side", "side"
+            elif symbol in (self.separator, self.equals) or part in ("system", "equation"):
+                return None
+            elif isinstance(symbol, int) and symbol < operators:
+                wanted += ["side" if part == "side" else "expression"] * 2
+            elif symbol in self.unknowns and part != "side":
+                return None
+        return sum(3 if part in ("system", "equation") else 1 for part in wanted)
+
+
 class Machine:
     """`weights` are named as in `TreeDecoder`. `root` is [d], `tokens` [m, d] and `numbers` [n, d], all real."""
 
     def __init__(
-        self, weights: Mapping[str, Tensor], root: Tensor, tokens: Tensor, numbers: Tensor, drop: Drop = keep_all
+        self,
+        weights: Mapping[str, Tensor],
+        root: Tensor,
+        tokens: Tensor,
+        numbers: Tensor,
+        drop: Drop = keep_all,
+        grammar: Grammar | None = None,
     ) -> None:
-        self.w, self.tokens, self.drop = weights, tokens, drop
+        self.w, self.tokens, self.drop, self.grammar = weights, tokens, drop, grammar or Grammar()
         self.leaves = torch.cat([weights["constants"], numbers])
         self.operators = len(weights["operators"])
         self.start = State(goals=(root,))
@@ -103,10 +135,11 @@ class Machine:
             all_goals.append(goal)
         return torch.stack(all_logits), torch.stack(all_goals)
 
-    @staticmethod
-    def operator_fits(state: State, max_length: int) -> bool:
-        """Whether the tree can still be completed after one more operator."""
-        return len(state.symbols) + len(state.goals) + 2 <= max_length
+    def allowed(self, state: State, max_length: int) -> list[int]:
+        """The symbols after which the tree can still be completed."""
+        symbols = range(self.operators + len(self.leaves))
+        missing = {symbol: self.grammar.missing((*state.symbols, symbol), self.operators) for symbol in symbols}
+        return [one for one, more in missing.items() if more is not None and len(state.symbols) + more < max_length]
 
     def chances(self, temperature: float, max_length: int) -> dict[State, float]:
         """Every tree within the limit, with the probability that sampling draws it."""
@@ -118,8 +151,8 @@ class Machine:
                 continue
             logits, goal, context = self.predict(state)
             scores = (state.score + logits.log_softmax(0)).tolist()
-            first = 0 if self.operator_fits(state, max_length) else self.operators
-            for symbol, p in enumerate((logits[first:] / temperature).softmax(0).tolist(), first):
+            allowed = self.allowed(state, max_length)
+            for symbol, p in zip(allowed, (logits[allowed] / temperature).softmax(0).tolist(), strict=True):
                 pending.append((self.take(state, symbol, goal, context, scores[symbol]), chance * p))
         return finished
 
@@ -134,7 +167,7 @@ class Machine:
                     continue
                 logits, goal, context = self.predict(state)
                 scores = (state.score + logits.log_softmax(0)).tolist()
-                allowed = range(0 if self.operator_fits(state, max_length) else self.operators, len(scores))
+                allowed = self.allowed(state, max_length)
                 for symbol in sorted(allowed, key=lambda symbol: -scores[symbol])[:beam_size]:
                     offers.append(self.take(state, symbol, goal, context, scores[symbol]))
             beam = sorted(offers, key=lambda state: -state.score)[:beam_size]

@@ -30,6 +30,9 @@ _ADDED_ESIB_SETTINGS = {
     "prefer_slots": False,
     "standard_order": False,
     "free_nats": 0.0,
+    "rule": 0,
+    "decoders": 2,
+    "rule_4_single": "solve",
 }
 
 
@@ -44,6 +47,7 @@ def migrate_entries(recipe: Recipe, described: Mapping[str, Any]) -> dict[str, A
     entries = dict(described)
     if isinstance(recipe, RECIPES["esib"]):
         entries.setdefault("operators", ["+", "-", "*", "/", "^"])
+        entries.setdefault("unknown_places", [])
     config = entries.get("encoder")
     if isinstance(config, dict) and isinstance(layers := config.get("num_hidden_layers"), int):
         # The first release cut an encoder's layers, but not its list of their types.

@@ -5,13 +5,25 @@ from fractions import Fraction
 import pytest
 from small_models import small_model
 
-from esib_fast.algebra import evaluate, gold_agrees, to_infix
+from esib_fast.algebra import evaluate, gold_agrees, is_right, to_infix
 from esib_fast.data import load_dataset, make_problem
-from esib_fast.esib.labels import Vocabulary
+from esib_fast.esib.labels import ARITHMETIC, Vocabulary, trees_of
+from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.prediction import Refusal
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, ONE, PI, N0, N1, N2 = range(10)
 VOCABULARY = Vocabulary(("+", "-", "*", "/", "^"), (Fraction(1), Fraction("3.14")))
+
+AS_WRITTEN = EsibRecipe(standard_order=False)
+
+
+def target(problem, vocabulary=VOCABULARY, prefer_slots=False):
+    trees = trees_of(problem, AS_WRITTEN)
+    return trees if isinstance(trees, Refusal) else vocabulary.target(trees[0], problem.values, prefer_slots)
+
+
+def vocabulary_of(problems, min_count, most):
+    return ARITHMETIC.widened([trees_of(problem, AS_WRITTEN) for problem in problems], min_count, most)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +43,7 @@ VOCABULARY = Vocabulary(("+", "-", "*", "/", "^"), (Fraction(1), Fraction("3.14"
     ],
 )
 def test_numbers_become_slots_constants_or_ambiguous_leaves(text, equation, symbols):
-    assert VOCABULARY.target(make_problem(text, equation)) == symbols
+    assert target(make_problem(text, equation)) == symbols
 
 
 @pytest.mark.parametrize(
@@ -39,24 +51,24 @@ def test_numbers_become_slots_constants_or_ambiguous_leaves(text, equation, symb
     [("1 and 1 of 4", [ADD, (N0, N1), N2]), ("1 of 4", [ADD, N0, N1]), ("one more than 4", [ADD, ONE, N0])],
 )
 def test_with_prefer_slots_only_a_number_that_the_text_lacks_is_a_constant(text, symbols):
-    assert VOCABULARY.target(make_problem(text, "1+4", words=False), prefer_slots=True) == symbols
+    assert target(make_problem(text, "1+4", words=False), prefer_slots=True) == symbols
 
 
 @pytest.mark.parametrize(
-    ("equation", "cause"), [("3*60", "nor a constant: 60"), ("2*x+3=5", "not of the form"), (None, "no equation")]
+    ("equation", "cause"), [("3*60", "nor a constant: 60"), ("2*x+3=5", "the model lacks: ="), (None, "no equation")]
 )
 def test_a_label_that_cannot_be_written_is_refused(equation, cause):
-    assert cause in str(VOCABULARY.target(make_problem("3 and 5", equation)))
+    assert cause in str(target(make_problem("3 and 5", equation)))
 
 
 def test_symbols_read_back_as_the_expression():
-    assert to_infix(VOCABULARY.expression([DIVIDE, N1, SUBTRACT, ONE, POWER, PI, N0])) == "N1 / (1 - 3.14 ^ N0)"
+    assert to_infix(*VOCABULARY.equations([DIVIDE, N1, SUBTRACT, ONE, POWER, PI, N0])) == "x = N1 / (1 - 3.14 ^ N0)"
 
 
 def test_constants_are_the_commonest_literals_absent_from_their_text():
     problems = [make_problem("5 and 9", equation) for equation in ["5*12+9*12", "12+1", "1+5", "9/100", "5+9", "5*9"]]
-    assert Vocabulary.from_problems(problems, min_count=2, most=9).constants == (12, 1)
-    assert Vocabulary.from_problems(problems, min_count=1, most=1).constants == (12,)
+    assert vocabulary_of(problems, min_count=2, most=9).constants == (12, 1)
+    assert vocabulary_of(problems, min_count=1, most=1).constants == (12,)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +91,7 @@ def test_the_recipe_chooses_the_label_of_a_repeated_number(prefer_slots, symbols
     model = small_model(prefer_slots=prefer_slots)
     model.vocabulary = VOCABULARY
     (example,) = model.examples([make_problem("1 and 1 of 4", "1+4")], labelled=True)
-    assert example.target == symbols
+    assert example.target == (symbols,)
 
 
 def test_training_limits_do_not_apply_to_solving():
@@ -97,11 +109,11 @@ def test_training_limits_do_not_apply_to_solving():
 )
 def test_targets_of_public_data_give_their_answers(data_folder, name, split, least):
     problems = getattr(load_dataset(name, words=False), split)
-    vocabulary = Vocabulary.from_problems(problems, min_count=1, most=50)
+    vocabulary = vocabulary_of(problems, min_count=1, most=50)
     right = 0
     for problem in problems:
-        symbols = [symbol[-1] if isinstance(symbol, tuple) else symbol for symbol in vocabulary.target(problem)]
-        agrees = abs(evaluate(vocabulary.expression(symbols), problem.values) - problem.answers[0]) < 1e-4
+        symbols = [symbol[-1] if isinstance(symbol, tuple) else symbol for symbol in target(problem, vocabulary)]
+        agrees = is_right(evaluate(vocabulary.equations(symbols)[0].right, problem.values), problem.answers[0])
         assert agrees == gold_agrees(problem.equations, problem.values, problem.answers)
         right += agrees
     assert right >= least
@@ -111,7 +123,7 @@ def test_targets_of_public_data_give_their_answers(data_folder, name, split, lea
 def test_the_recipe_chooses_the_order_of_terms(standard_order, symbols):
     model = small_model(standard_order=standard_order)
     model.vocabulary = VOCABULARY
-    assert model.examples([make_problem("Add 8 to 5.", "5+8")], labelled=True)[0].target == symbols
+    assert model.examples([make_problem("Add 8 to 5.", "5+8")], labelled=True)[0].target == (symbols,)
 
 
 def test_the_gain_widens_the_decoders_first_weights_alone():

@@ -5,11 +5,12 @@ import dataclasses
 
 import pytest
 import torch
-from small_models import PROBLEMS, small_model, stock_copy
+from small_models import PROBLEMS, SYSTEMS, small_model, stock_copy
 from tree_cases import same_masks
 
 from esib_fast.decoders.tree import decoder as decoder_module
 from esib_fast.decoders.tree.forcing import teacher_force
+from esib_fast.ideas.second_label import for_each_decoder
 from esib_fast.reference import esib as reference
 from esib_fast.training.optimization.learner import Optimizers
 
@@ -23,6 +24,10 @@ VARIANTS = {
     "past the free nats": {"free_nats": 1e-3},
     "no bottleneck": {"bottleneck": False},
     "neither, no dropout": {"mutual_learning": False, "bottleneck": False, "dropout": 0},
+    "two decoders": {"rule": 3, "distillation_weight": 0.5},
+    "one decoder for two labels": {"rule": 3, "decoders": 1},
+    "systems": {"problems": SYSTEMS * 2},
+    "systems in closed form": {"problems": SYSTEMS * 2, "rule": 5, "mutual_learning": False},
 }
 STEPS = 6
 
@@ -63,7 +68,8 @@ def reference_copy(network, recipe):
 def test_training_gives_the_reference_losses_at_every_step(torch_device, passes, variant):
     settings = {"dropout": 0.5, "batch_size": 8, "epochs": 3, "mutual_weight": 0.05, "precision": "float32"}
     model = small_model(**settings | VARIANTS[variant]).to(torch_device).train()
-    recipe, examples = model.recipe, model.examples(PROBLEMS, labelled=True)
+    recipe, examples = model.recipe, model.examples(VARIANTS[variant].get("problems", PROBLEMS), labelled=True)
+    examples = for_each_decoder(examples, recipe)[:48]
     copies = {name: reference_copy(network, recipe) for name, network in model.networks.items()}
     networks, learner = {name: network for name, (network, _) in copies.items()}, Optimizers(model, STEPS // 3)
     expected = {}
@@ -90,10 +96,10 @@ def test_training_gives_the_reference_losses_at_every_step(torch_device, passes,
         terms = model.step(model.collate(batch), learner)
         chances = (
             [
-                reference.Chance(noise[b] if recipe.bottleneck else None, same_masks(masks, schedule, b))
+                reference.Chance(own[0][0][b] if recipe.bottleneck else None, [same_masks(*one[1:], b) for one in own])
                 for b in range(8)
             ]
-            for noise, masks, schedule in passes
+            for own in zip(*[iter(passes)] * recipe.decoder_count, strict=True)
         )
         reference.iteration(recipe, networks, batch, chances, update)
         assert next(chances, None) is None
@@ -131,7 +137,7 @@ def test_evaluation_between_steps_sees_the_current_weights(torch_device, precisi
     def evaluate(model):
         with learner.autocast():
             scores = [best.score for (best,) in model.eval().hypotheses(batch, "cn", 3, 1)[0]]
-            return scores, model.networks["cn"](batch).tree.loss.item()
+            return scores, model.networks["cn"](batch).trees[0].loss.item()
 
     seen = [evaluate(model)]
     for _ in range(2):
@@ -150,12 +156,12 @@ def test_the_decoder_sees_an_update_made_inside_one_autocast_block(torch_device)
         encoded, _ = network.encode(batch, sample=False)
 
     def evaluate(decoder):
-        return decoder.force(encoded, batch.targets).loss.item(), decoder.search(encoded, 3, 1, 9).hypotheses
+        return decoder.force(encoded, batch.schedules[0]).loss.item(), decoder.search(encoded, 3, 1, 9).hypotheses
 
     optimizer = torch.optim.AdamW(network.decoder.parameters(), 0.05, fused=True)
     with torch.autocast(torch_device.type, torch.bfloat16):
         before = evaluate(network.decoder)
-        network.decoder.force(encoded, batch.targets).loss.backward()
+        network.decoder.force(encoded, batch.schedules[0]).loss.backward()
         optimizer.step()
         after = evaluate(network.decoder)
     with torch.autocast(torch_device.type, torch.bfloat16):

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from esib_fast.decoders.arena import Arena, Beam
+from esib_fast.decoders.tree.grammar import Roles
 from esib_fast.ops import kernels
 from esib_fast.runtime import extension
+from esib_fast.runtime.transfer import to_device
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,18 @@ class Round:
 class TreeArena(Arena):
     """`leaf_offsets` [B + 1] and `leaf_mask` give each problem's leaves, at most `leaves`."""
 
-    def __init__(self, leaf_offsets: Tensor, leaf_mask: Tensor, beam: Beam, *, operators: int, leaves: int) -> None:
+    def __init__(
+        self, leaf_offsets: Tensor, leaf_mask: Tensor, beam: Beam, *, operators: int, leaves: int, roles: Roles = ()
+    ) -> None:
         problems, fields = len(leaf_offsets) - 1, extension.native.TREE_NODE_FIELDS
         offers, kinds = min(beam.beam_size, operators + leaves), 2 + beam.max_length // 2
         super().__init__(problems, leaf_offsets.device, beam, node_fields=fields, offers=offers, kinds=kinds)
         (self._leaf_offsets, self._leaf_mask), self._operators = self._at_home(leaf_offsets, leaf_mask), operators
+        self._roles = to_device(torch.tensor(roles, dtype=torch.int32), self._home) if roles else None
 
     def offer(self, operator_logits: Tensor, leaf_logits: Tensor) -> None:
         """Records what may follow each of the newest rows."""
-        logits, leaves = self._at_home(operator_logits, leaf_logits), (self._leaf_offsets, self._leaf_mask)
+        logits, leaves = self._at_home(operator_logits, leaf_logits), (self._leaf_offsets, self._leaf_mask, self._roles)
         kernels.tree_offers([*self._tables.values()], *logits, *leaves, self.rows.start, self._beam.max_length)
 
     def next_round(self, free_rows: int = 0) -> Round | None:
@@ -65,11 +70,11 @@ class Lanes(TreeArena):
     `has_leaf` [B, C + N] is false where a problem lacks a slot.
     """
 
-    def __init__(self, has_leaf: Tensor, count: int, beam: Beam, *, operators: int) -> None:
+    def __init__(self, has_leaf: Tensor, count: int, beam: Beam, *, operators: int, roles: Roles = ()) -> None:
         self._count, self._width = count, has_leaf.shape[1]
         offsets = self._width * torch.arange(len(has_leaf) * count + 1, dtype=torch.int32, device=has_leaf.device)
         mask = has_leaf.repeat_interleave(count, 0).flatten()
-        super().__init__(offsets, mask, beam, operators=operators, leaves=self._width)
+        super().__init__(offsets, mask, beam, operators=operators, leaves=self._width, roles=roles)
 
     def taken(self) -> Tensor:
         """[rows, 1], after `offer`: the symbol with which each of the newest rows goes on; 0 where it has none."""

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from esib_fast.decoders.arena import Beam, Hypothesis, SearchResult
 from esib_fast.decoders.tree.forcing import teacher_force
+from esib_fast.decoders.tree.grammar import symbol_roles
 from esib_fast.decoders.tree.gts import StateDict, weights_from_gts, weights_to_gts
 from esib_fast.decoders.tree.inputs import Encoded, Weights, initial_weights
 from esib_fast.decoders.tree.output import Reduction, TreeOutput
@@ -37,10 +38,22 @@ class TreeDecoder(nn.Module):
         constants: C.
         embedding_size: e, the width of an operator's embedding; d by default.
         dropout: applied in training mode to the input of every matmul but the token keys'.
+        equals, separator: the symbols of the operators `=` and `;`, for a decoder that also writes systems. Its trees
+            are then an expression without unknowns, an equation `= e e`, or `; equation system`.
+        unknowns: the symbols of the constants that stand for unknowns.
     """
 
     def __init__(
-        self, hidden_size: int, operators: int, constants: int, embedding_size: int | None = None, dropout: float = 0.5
+        self,
+        hidden_size: int,
+        operators: int,
+        constants: int,
+        embedding_size: int | None = None,
+        dropout: float = 0.5,
+        *,
+        equals: int | None = None,
+        separator: int | None = None,
+        unknowns: Sequence[int] = (),
     ) -> None:
         super().__init__()
         embedding_size = hidden_size if embedding_size is None else embedding_size
@@ -50,6 +63,7 @@ class TreeDecoder(nn.Module):
             raise ValueError(f"dropout must be at least 0 and below 1, not {dropout}")
         self.hidden_size, self.embedding_size, self.dropout = hidden_size, embedding_size, dropout
         self.operator_count, self.constant_count = operators, constants
+        self.roles = symbol_roles(operators, constants, equals, separator, unknowns)
         for name, tensor in initial_weights(hidden_size, embedding_size, operators, constants)._asdict().items():
             self.register_parameter(name, nn.Parameter(tensor))
 
@@ -117,7 +131,7 @@ class TreeDecoder(nn.Module):
     ) -> list[list[Hypothesis]]:
         """The `n_best` best expressions of each problem, or as many as exist, by summed log-probability.
 
-        Every one is a whole tree of at most `max_length` symbols. There is no dropout, whatever the module's mode.
+        Every one is a well-formed tree of at most `max_length` symbols. There is no dropout, in any mode.
         """
         with torch.no_grad():
             encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
@@ -139,11 +153,11 @@ class TreeDecoder(nn.Module):
     ) -> list[list[Hypothesis]]:
         """`samples` independent random expressions for each problem, a symbol at a time from softmax(logits / T).
 
-        Where an operator would take the tree past `max_length` symbols, the draw is among the leaves. A score is that
-        of `beam_search`: the log-probability at temperature 1, without that limit. There is no dropout.
+        Each draw is among the symbols that leave a well-formed tree of at most `max_length`. A score is that of
+        `beam_search`: the log-probability at temperature 1, among all symbols. There is no dropout.
         """
         encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
-        return sample(*self._cast(encoded), samples, temperature, max_length, generator)
+        return sample(*self._cast(encoded), samples, temperature, max_length, generator, self.roles)
 
     def force(self, encoded: Encoded, targets: Sequence[Target] | Schedule) -> TreeOutput:
         """`forward` for a batch without padding, whose schedule may be made already."""
@@ -155,7 +169,7 @@ class TreeDecoder(nn.Module):
     @torch.no_grad()
     def search(self, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult[Hypothesis]:
         """`beam_search` for a batch without padding."""
-        return search(*self._cast(encoded), Beam(beam_size, n_best, max_length))
+        return search(*self._cast(encoded), Beam(beam_size, n_best, max_length), self.roles)
 
     def matmul_weights(self) -> list[Stack]:
         return [[getattr(self, name)] for name in Weights._fields if not name.endswith("_score")]
@@ -171,7 +185,7 @@ class TreeDecoder(nn.Module):
         if encoded.root.device != device:
             raise ValueError(f"root is on {encoded.root.device}, but the decoder is on {device}")
         cast = (x.float() if name.endswith("_score") else x.to(dtype) for name, x in weights._asdict().items())
-        return Weights(*cast), encoded.to(dtype)
+        return Weights(*(x.contiguous() for x in cast)), encoded.to(dtype)
 
     def extra_repr(self) -> str:
         return (

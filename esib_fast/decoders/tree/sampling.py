@@ -1,8 +1,8 @@
 """Random trees, for all problems at once, on the network and the arena of the search.
 
 Each sample is a beam of one, its lane. With Gumbel noise G on every symbol, the best of ln p / temperature + G is a
-draw from the softmax at that temperature, and the best among those that the length limit allows is a draw from the
-softmax over these. A problem's lanes all read the one copy of its tokens and leaves.
+draw from the softmax at that temperature, and the best among those that the grammar and the length limit allow is a
+draw from the softmax over these. A problem's lanes all read the one copy of its tokens and leaves.
 """
 
 import math
@@ -16,6 +16,7 @@ from torch.nn.functional import pad
 
 from esib_fast.decoders.arena import Beam, Hypothesis
 from esib_fast.decoders.tree.arena import Lanes
+from esib_fast.decoders.tree.grammar import Roles
 from esib_fast.decoders.tree.inputs import Encoded, Weights
 from esib_fast.decoders.tree.search import SearchNetwork
 from esib_fast.runtime.transfer import to_device
@@ -33,7 +34,13 @@ def _with_noise(log_p: Tensor, lanes: Tensor, count: int, temperature: float, rn
 
 
 def sample(
-    w: Weights, encoded: Encoded, samples: int, temperature: float, max_length: int, generator: torch.Generator | None
+    w: Weights,
+    encoded: Encoded,
+    samples: int,
+    temperature: float,
+    max_length: int,
+    generator: torch.Generator | None,
+    roles: Roles,
 ) -> list[list[Hypothesis]]:
     if not isinstance(samples, int) or not 1 <= samples <= _MOST_SAMPLES:
         raise ValueError(f"samples must be an integer from 1 to {_MOST_SAMPLES}, not {samples!r}")
@@ -47,7 +54,7 @@ def sample(
     network = SearchNetwork(w, encoded)
     has_leaf = pad(encoded.number_mask, (len(w.constants), 0), value=True)
     absent = pad(~has_leaf, (operators, 0))
-    arena = Lanes(has_leaf, samples, beam, operators=operators)
+    arena = Lanes(has_leaf, samples, beam, operators=operators, roles=roles)
     network.root_goals(arena.capacity, samples)
     scores = has_leaf.new_zeros(len(has_leaf) * samples, dtype=torch.float32)
     while True:

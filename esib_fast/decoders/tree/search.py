@@ -13,6 +13,7 @@ from torch.nn.functional import pad
 
 from esib_fast.decoders.arena import Beam, Hypothesis, SearchResult, free_rows, grown
 from esib_fast.decoders.tree.arena import Round, TreeArena
+from esib_fast.decoders.tree.grammar import Roles
 from esib_fast.decoders.tree.inputs import Encoded, Weights
 from esib_fast.ops import attention, kernels
 from esib_fast.ops.matmul import linear
@@ -87,12 +88,17 @@ class SearchNetwork:
         return linear(states, w.operator_head, w.operator_bias).float(), leaves
 
 
-def search(w: Weights, encoded: Encoded, beam: Beam) -> SearchResult[Hypothesis]:
+def search(w: Weights, encoded: Encoded, beam: Beam, roles: Roles) -> SearchResult[Hypothesis]:
     if not len(encoded.root):
         return SearchResult([], 0, 0)
     network = SearchNetwork(w, encoded)
     arena = TreeArena(
-        network.leaf_offsets, network.leaf_mask, beam, operators=len(w.operators), leaves=network.most_leaves
+        network.leaf_offsets,
+        network.leaf_mask,
+        beam,
+        operators=len(w.operators),
+        leaves=network.most_leaves,
+        roles=roles,
     )
     free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2, _ROUND_SECONDS)
     network.root_goals(arena.capacity)

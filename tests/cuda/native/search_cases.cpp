@@ -94,6 +94,9 @@ struct TreeSearch : Search<TreeOffers, TreeSelect, TreeCount, TreeAppend> {
     for (int64_t b = 0; !wild && b <= problems; ++b) offsets[b] = static_cast<int32_t>(b * kLeaves);
     offers.leaf_offsets = append.leaf_offsets = {offsets.data, offsets.size};
     offers.leaf_mask = make.span<const bool>(problems * kLeaves, [](int64_t i) { return i % 5 != 0; });
+    offers.grammar.roles = make.span<const int32_t>(3, [&](int64_t s) {
+      return s == 0 ? kPlain : s == 1 ? (wild ? kSeparator : kEqualsSign) : kUnknown;
+    });
     append.counts = {count.counts.data, count.counts.size};
     plan_rows = kMerges + 2 * (wild ? 1 : kLength / 2);
   }
