@@ -8,12 +8,14 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from esib_fast.errors import InputError
 from esib_fast.method import Model, NetworkOutput
 
 _RESERVED = ("epoch", "step", "seconds", "valid", "test", "sources")
+_WEIGHTS = "trainable weights"  # Among the callbacks' states, where no class can have that name.
 
 
 @dataclass
@@ -78,6 +80,13 @@ class Callback:
         """Terms to add to the loss of `output.network`, by name, each already multiplied by its weight."""
         return {}
 
+    def trainable_weights(self, model: Model) -> nn.Module | None:
+        """A module for `loss` to use, such as a probe. The run moves it to the device, optimises it and checkpoints it.
+
+        Called once, before any other hook. The module is no part of the saved model.
+        """
+        return None
+
     def state_dict(self) -> dict[str, Any]:
         """What a checkpoint keeps: JSON values and tensors, in dicts whose keys are texts."""
         return {}
@@ -121,14 +130,40 @@ class Callbacks:
             self._named[name if seen[name] == 1 else f"{name} {seen[name]}"] = callback
         self.losses = tuple(one.loss for one in self._named.values() if _adds_loss(one))
         self.unreplayable = [name for name, one in self._named.items() if _adds_loss(one) and not one.replayable]
+        self.modules = nn.ModuleDict()
+        """Those of `trainable_weights`, by their callbacks' names."""
 
     def __bool__(self) -> bool:
         return bool(self._named)
 
+    def make_weights(self, model: Model) -> dict[str, Tensor]:
+        """Those that the callbacks bring to be optimised, by name. New ones follow from the run's seed."""
+        own = {id(weight) for weight in model.parameters()}
+        for name, callback in self._named.items():
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(model.recipe.seed + 1 + len(self.modules))
+                module = callback.trainable_weights(model)
+            if module is None:
+                continue
+            if not isinstance(module, nn.Module):
+                raise InputError(f"{name}.trainable_weights must return a torch module, not {type(module).__name__}")
+            if not _adds_loss(callback):
+                raise InputError(f"{name} has trainable_weights, but no loss that would train them")
+            if any(id(weight) in own for weight in module.parameters()):
+                raise InputError(f"{name}.trainable_weights holds weights of the model, which has its own optimiser")
+            self.modules[name] = module.to(model.device)
+        return {name: weight for name, weight in self.modules.named_parameters() if weight.requires_grad}
+
     def call(self, hook: str, run: Run, *arguments: Any) -> dict[str, float]:
         """Returns what they have logged."""
-        for callback in self._named.values():
+        keys = run.model.state_dict().keys()
+        for name, callback in self._named.items():
             getattr(callback, hook)(run, *arguments)
+            if added := run.model.state_dict().keys() - keys:
+                raise InputError(
+                    f"{name}.{hook} added {min(added)} to the model, where it would be neither trained nor loaded "
+                    "again. Return such a module from the callback's trainable_weights."
+                )
         logged, run.logged = run.logged, {}
         return logged
 
@@ -137,11 +172,15 @@ class Callbacks:
         states = {name: callback.state_dict() for name, callback in self._named.items()}
         for name, state in states.items():
             _require_storable(state, name)
-        return {name: state for name, state in states.items() if state or _adds_loss(self._named[name])}
+        kept = {name: state for name, state in states.items() if state or _adds_loss(self._named[name])}
+        return kept | ({_WEIGHTS: self.modules.state_dict()} if self.modules else {})
 
     def loss_tensors(self) -> list[Tensor]:
         """The state of those with a loss, which a step may change."""
-        pending, tensors = [one.state_dict() for one in self._named.values() if _adds_loss(one)], []
+        pending, tensors = (
+            [one.state_dict() for one in self._named.values() if _adds_loss(one)],
+            [*self.modules.buffers()],
+        )
         while pending:
             values = pending.pop().values()
             pending += [value for value in values if isinstance(value, dict)]
@@ -149,10 +188,16 @@ class Callbacks:
         return tensors
 
     def load_state(self, states: Mapping[str, Any]) -> None:
-        if missing := states.keys() - self._named.keys():
+        if missing := states.keys() - {*self._named, _WEIGHTS}:
             raise InputError(f"the run had the callback {min(missing)}; pass it again to resume")
         for name, callback in self._named.items():
             if name in states:
                 callback.load_state_dict(states[name])
             elif _adds_loss(callback):
                 raise InputError(f"the run did not have the loss of the callback {name}, so it is another run")
+        try:
+            self.modules.load_state_dict(states.get(_WEIGHTS, {}))
+        except RuntimeError as error:
+            raise InputError(
+                f"the run's callbacks had other trainable_weights, so it is another run. {error}"
+            ) from None

@@ -15,10 +15,12 @@ from esib_fast.encoder import Encoder
 from esib_fast.errors import InputError
 from esib_fast.method import Model
 from esib_fast.ops import matmul
+from esib_fast.training.optimization.added_weights import AddedWeights
 from esib_fast.training.optimization.lamb import Lamb
 from esib_fast.training.optimization.used_rows import UsedRows, leaves_unused_rows_alone
 
 GRADIENT_NORM = "gradient_norm"
+_ADDED = "callbacks"
 
 
 def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -53,9 +55,18 @@ class Optimizers:
     """Implements `method.Learner`. An update waits for the device only when LAMB runs under loss scaling.
 
     `tokens` are the ids that training will meet, if they are known. That saves time and changes no result.
+    `added` are weights outside the networks, which any network's loss may use. They have an optimiser of their own,
+    which follows the last network's.
     """
 
-    def __init__(self, model: Model, steps_per_epoch: int, processes: int = 1, tokens: Collection[int] = ()) -> None:
+    def __init__(
+        self,
+        model: Model,
+        steps_per_epoch: int,
+        processes: int = 1,
+        tokens: Collection[int] = (),
+        added: Mapping[str, Tensor] | None = None,
+    ) -> None:
         self._recipe, self._device, self._steps_per_epoch = model.recipe, model.device, steps_per_epoch
         self.dtype = compute_dtype(model.recipe.precision, model.device)
         may_round = model.recipe.precision == "fast" and model.device.type == "cpu"
@@ -80,7 +91,6 @@ class Optimizers:
         }
         self._parameters = {name: self._trained(name, network) for name, network in model.networks.items()}
         self._steps = dict.fromkeys(model.networks, 0)
-        self._optimizers = {name: self._optimizer(own) for name, own in self._parameters.items()}
         self._scalers = {
             name: torch.amp.GradScaler(model.device.type, enabled=self.dtype == torch.float16)
             for name in model.networks
@@ -90,6 +100,11 @@ class Optimizers:
             for name, own in self._parameters.items()
             if processes > 1
         }
+        self._added, self._last_network = AddedWeights(added or {}, processes), [*model.networks][-1]
+        if added:
+            self._parameters[_ADDED] = dict(added)
+            self._scalers[_ADDED] = torch.amp.GradScaler(model.device.type, enabled=False)
+        self._optimizers = {name: self._optimizer(own) for name, own in self._parameters.items()}
 
     def _trained(self, name: str, network: nn.Module) -> dict[str, Tensor]:
         used = self._used_rows.get(name)
@@ -138,9 +153,17 @@ class Optimizers:
 
     def apply(self, network: str, loss: Tensor, updates: bool, rates: Sequence[float | Tensor]) -> None:
         """The device's part of `update`. `rates` are the encoder's and the rest's."""
-        optimizer, scaler = self._optimizers[network], self._scalers[network]
-        with matmul.rounding(to=self.rounding):
+        scaler = self._scalers[network]
+        with matmul.rounding(to=self.rounding), self._added.unscaled(scaler):
             self._backward(network, scaler.scale(loss), updates)
+        self._step(network, updates, rates)
+        if _ADDED in self._optimizers and network == self._last_network:
+            if updates:
+                self._added.sum_gradients()
+            self._step(_ADDED, updates, rates)
+
+    def _step(self, network: str, updates: bool, rates: Sequence[float | Tensor]) -> None:
+        optimizer, scaler = self._optimizers[network], self._scalers[network]
         if not updates:
             if self._recipe.accumulate == "last":
                 optimizer.zero_grad()
@@ -234,10 +257,12 @@ class Optimizers:
                 for key, one in self._parameters[name].items()
                 if one in optimizer.state
             }
-            states[name] = {"steps": self._steps[name], "moments": moments, "scaler": self._scalers[name].state_dict()}
+            steps, scaler = self._steps.get(name, 0), self._scalers[name].state_dict()
+            states[name] = {"steps": steps, "moments": moments, "scaler": scaler}
         return states
 
     def load_state(self, states: Mapping[str, Any]) -> None:
+        self._steps = {name: states[name]["steps"] for name in self._steps}
         for name, optimizer in self._optimizers.items():
             state, parameters, used = states[name], self._parameters[name], self._used_rows.get(name)
             places = {parameter: place for place, parameter in enumerate(_parameters_of(optimizer))}
@@ -246,6 +271,5 @@ class Optimizers:
                 for key, own in state["moments"].items()
             }
             optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-            self._steps[name] = state["steps"]
             if state["scaler"]:  # Empty if the run has not been in float16 so far.
                 self._scalers[name].load_state_dict(state["scaler"])
