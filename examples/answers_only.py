@@ -44,10 +44,10 @@ def expression(symbols):
 
 def is_right(tree, problem):
     try:
-        value = float(algebra.evaluate(expression(iter(tree)), problem.values))
+        value = algebra.evaluate(expression(iter(tree)), problem.values)
     except algebra.EvaluationError:  # Such as a division by zero.
         return False
-    return any(abs(value - answer) <= 1e-3 * max(1, abs(answer)) for answer in map(float, problem.answers))
+    return any(algebra.is_right(value, answer) for answer in problem.answers)
 
 
 def shortest_right(trees, problem):

@@ -6,6 +6,7 @@ from pathlib import Path
 from small_models import small_model
 
 from esib_fast import Solver
+from esib_fast.esib.labels import Vocabulary
 from esib_fast.saved.model import load_model, save_model
 
 RELEASED = Path(__file__).parents[1] / "saved" / "esib"
@@ -19,7 +20,7 @@ def test_a_model_records_its_operators(tmp_path):
 
 def test_a_model_without_them_has_the_first_five_whatever_the_package_has_gained(monkeypatch):
     assert "operators" not in json.loads((RELEASED / "model.json").read_text())
-    monkeypatch.setattr("esib_fast.esib.labels.OPERATORS", ("%", "+", "-", "*", "/", "^"))
+    monkeypatch.setattr("esib_fast.esib.model.ARITHMETIC", Vocabulary(("%", "+", "-", "*", "/", "^"), ()))
     solver = Solver.from_pretrained(RELEASED, "cpu")
     assert solver.model.vocabulary.operators == ("+", "-", "*", "/", "^")
     assert solver.solve(TEXT)[0].equations == ["x = 31 - 4"]
