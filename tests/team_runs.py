@@ -16,12 +16,32 @@ from esib_fast.data import make_problem
 from esib_fast.ideas.bottleneck import Bottleneck
 from esib_fast.training.loop import trainer
 
+
+class Probe(Callback):
+    """Learns to give 3 for every problem's vector, and leaves the model alone."""
+
+    replayable = True
+
+    def __init__(self, outputs=1):
+        self.outputs = outputs
+
+    def trainable_weights(self, model):
+        self.head = torch.nn.Linear(model.recipe.hidden_size, self.outputs)
+        self.first = torch.cat([weight.detach().flatten() for weight in self.head.parameters()])
+        return self.head
+
+    def loss(self, output):
+        errors = (self.head(output.vectors.detach().float())[:, 0] - 3).square()
+        return {"probe": (errors * output.problem_weights).sum()}
+
+
 MIXED = [*PROBLEMS[:3], *(make_problem(f"Add {n} and 2, times 5, less 1.", f"({n}+2)*5-1") for n in range(6, 13))]
 _QUIET = {"dropout": 0, "encoder_dropout": 0, "keep": "last", "clip_norm": 0}
 _ESIB = _QUIET | {"batch_size": 3, "mutual_weight": 0.05, "distillation_weight": 0.5}
 CASES = {
     "esib": ("esib", _ESIB, {"train": MIXED}),
     "esib, four passes, accumulated": ("esib", _ESIB | {"share_forward": False, "accumulation": 3}, {"train": MIXED}),
+    "esib, two decoders, a probe": ("esib", _ESIB | {"rule": 3}, {"train": MIXED, "callbacks": [Probe()]}),
     "ept": ("ept", _QUIET | {"batch_tokens": 60, "freeze_embeddings": True}, {"train": SYSTEMS[1:]}),
 }
 

@@ -127,7 +127,7 @@ def test_a_networks_output_has_the_logits_of_its_loss():
     steps = Steps(model, 1)
     steps.model.added_losses = model.added_losses
     (values,) = steps.take([examples[1:2]])  # Its tree is one leaf.
-    expected = reference.cross_entropy([seen[0].logits], [examples[1].target])
+    expected = reference.cross_entropy([seen[0].logits], examples[1].target)
     assert values["cn/cross_entropy"] == pytest.approx(expected.item())
 
 

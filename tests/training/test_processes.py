@@ -12,7 +12,6 @@ import torch.distributed as dist
 from small_runs import in_processes, outcome
 
 from esib_fast import InputError
-from esib_fast.decoders.tree.schedule import Schedule
 from esib_fast.saved.model import load_model
 from esib_fast.training.data.batches import epoch_batches, own_part
 from esib_fast.training.processes import World, joined
@@ -60,7 +59,7 @@ def test_those_batches_leave_a_process_without_problems_and_one_without_a_merge(
 
     def merges(examples):
         batch = esib.collate(examples)
-        schedule = Schedule.build(batch.targets, batch.slots, 5, len(esib.vocabulary.constants), esib.device)
+        schedule = batch.schedules[0]
         return bool(schedule.merge_waves)
 
     assert (True, False) in {
