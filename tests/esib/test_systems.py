@@ -41,7 +41,7 @@ def written(problem, **settings):
 
 @pytest.mark.parametrize(
     ("rule", "second"),
-    [(1, "x - y = 4; x + y = 20"), (3, "x + y = 20; y - x = 4"), (5, "x = (20 + 4) / 2; y = (20 - 4) / 2")],
+    [(1, "x - y = 4; x + y = 20"), (3, "x + y = 20; y - x = 4"), (5, "x = (20 + 4) / (1 + 1); y = (20 - 4) / (1 + 1)")],
 )
 def test_a_rule_rewrites_a_system(rule, second):
     assert written(SYSTEMS[0], rule=rule) == ["x + y = 20; x - y = 4", second]
@@ -113,7 +113,7 @@ def test_fine_tuning_adds_unknowns_and_constants_after_all_that_a_model_has(tmp_
 @pytest.mark.parametrize("name", COMBINATIONS)
 def test_replay_gives_the_eager_losses(monkeypatch, name):
     problems, settings = COMBINATIONS[name]
-    model = small_model(problems, distillation_weight=0.1, batch_size=7, **settings)
+    model = small_model(problems, distillation_weight=0.1, batch_size=7, replay="on", **settings).train()
     batches = model.batches(model.examples(problems, True), random.Random(0))[:6]
     without_noise(monkeypatch)
     eager, replayed = Steps(model, 6), Steps(model, 6, batches)
