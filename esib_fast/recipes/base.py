@@ -13,6 +13,7 @@ import msgspec
 from esib_fast.algebra import Equation
 from esib_fast.data.augment import augmenter
 from esib_fast.errors import InputError
+from esib_fast.registry import RECIPES
 
 SCRATCH = "scratch"
 """In place of an encoder's name: a small BERT with random weights and the training texts' vocabulary."""
@@ -105,6 +106,11 @@ class Recipe(ABC):
         values = {}
         for key, value in settings.items():
             if key not in known:
+                if owners := [name for name, other in RECIPES.items() if key in {one.name for one in fields(other)}]:
+                    method = settings.get("method", cls.method)
+                    raise InputError(
+                        f"{key} would do nothing for method = {method!r}; it is a setting of {owners[0]!r}"
+                    )
                 nearest = difflib.get_close_matches(str(key), known, n=1, cutoff=0)[0]
                 raise InputError(f"there is no setting {key!r}; the nearest is {nearest!r}")
             try:

@@ -39,6 +39,15 @@ def test_our_own_recipes_have_the_settings_that_measured_better(name):
     assert recipe.decoder_gain == 4
 
 
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("ept-quick", "bottleneck"), ("ept-quick", "distillation_weight"), ("esib-quick", "share_subtrees")],
+)
+def test_a_key_of_the_other_method_is_refused(name, key):
+    with pytest.raises(InputError, match=f"{key} would do nothing for method = '{name.removesuffix('-quick')}'"):
+        load_recipe(name, {key: True})
+
+
 def test_a_file_builds_on_a_base_and_options_win(tmp_path):
     (path := tmp_path / "mine.toml").write_text('base = "esib-quick"\nepochs = 3\nseed = 4\n')
     options = ["seed=9", "encoder=2024", "dropout=.25", "bottleneck=False", "learning_rate = 1e-2", "kl_weight=2"]
