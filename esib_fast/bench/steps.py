@@ -163,7 +163,9 @@ def _two_decoder_model(workload: Workload) -> Ept:
     trained = ept_of(workload)
     torch.manual_seed(0)
     recipe = trained.recipe if workload.is_users else EptRecipe(batch_tokens=256 if workload.tiny else 2048)
-    recipe = replace(recipe, optimizer="lamb", accumulation=1, precision=_precision(workload.device))
+    recipe = replace(
+        recipe, optimizer="lamb", accumulation=1, precision=_precision(workload.device), mutual_learning=False
+    )
     if workload.is_users:
         encoder, labels = copy.deepcopy(trained.network.encoder), trained
     else:

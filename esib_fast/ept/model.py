@@ -1,8 +1,11 @@
-"""The EPT method: one decoder learns the gold label, another its rewritten form, and the surer one answers."""
+"""The EPT method: one decoder learns the gold label, another its rewritten form, and the surer one answers.
 
+With mutual learning there are two such networks, "ept" and its source network "sn".
+"""
+
+import copy
 import random
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,19 +16,22 @@ from esib_fast.algebra import label_length
 from esib_fast.data import Problem
 from esib_fast.decoders.arena import GROWTH, Beam
 from esib_fast.decoders.pointer.decoder import PointerDecoder
-from esib_fast.decoders.pointer.forcing import row_logits, row_states, smoothed_losses
+from esib_fast.decoders.pointer.forcing import smoothed_losses
 from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.ept.labels import Vocabulary, postfix_length
-from esib_fast.ept.network import Batch, Network, network_output
+from esib_fast.ept.network import Batch, Network, Pass
 from esib_fast.ept.recipe import EptRecipe
+from esib_fast.ideas.mutual_learning import take_turns
 from esib_fast.ideas.second_label import for_each_decoder, labels_of
 from esib_fast.method import EncoderFactory, Example, Learner, Model, Sizes, refuse_text
-from esib_fast.ops.repeats import collecting
-from esib_fast.ops.working import WorkingWeights
 from esib_fast.prediction import Prediction, Refusal
 from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.transfer import send
+
+# ESIB's mutual term is a sum over about so many choices, and its cross-entropy their mean. Here both have one divisor,
+# so this factor gives `mutual_weight` the same meaning.
+_CHOICES_IN_ESIBS_BATCH = 100
 
 
 def _outputs(
@@ -51,17 +57,17 @@ class Ept(Model):
     ) -> None:
         super().__init__()
         self.recipe, self.tokenizer, self.vocabulary, self.max_length = recipe, tokenizer, vocabulary, max_length
-        self.networks = nn.ModuleDict({"ept": Network(recipe, encoder, vocabulary)})
+        encoders = {"ept": encoder} | ({"sn": copy.deepcopy(encoder)} if recipe.mutual_learning else {})
+        self.networks = nn.ModuleDict({name: Network(recipe, own, vocabulary) for name, own in encoders.items()})
 
     @property
     def network(self) -> Network:
-        network = self.networks["ept"]
-        assert isinstance(network, Network)
-        return network
+        """The first, which gives the results."""
+        return self._network("ept")
 
     @property
     def decoders(self) -> list[PointerDecoder]:
-        return [decoder for decoder in self.network.decoders if isinstance(decoder, PointerDecoder)]
+        return self.network.pointers
 
     @classmethod
     def build(cls, recipe: EptRecipe, problems: Sequence[Problem]) -> Self:
@@ -129,45 +135,64 @@ class Ept(Model):
         return {f"decoder{number}": len(targets) * (max(map(len, targets)) + 2) for number, targets in by_decoder}
 
     def step(self, batch: Batch, learner: Learner, shares: Mapping[str, float] | None = None) -> dict[str, Tensor]:
-        """The loss is the mean of the decoders' losses."""
-        terms: dict[str, Tensor] = {}
-        with learner.autocast():
-            weights = WorkingWeights(self.network)
-        # It saves operators at a price in memory, so it is for mixed precision, and against checkpointing's aim.
-        collects = bool(weights) and not self.recipe.gradient_checkpointing
-        with learner.autocast(), weights.in_use(), collecting(collects, weights.late):
-            memory, beside = self.network(batch), Branch(self.device, "peer")
-            passes: list[tuple[Any, Tensor, tuple[Tensor, Tensor]]] = []
-            for decoder, plan in zip(self.decoders, batch.plans, strict=True):
-                with nullcontext() if passes else beside.forked():
-                    y = row_states(decoder, memory, plan)
-                    passes.append((plan, y, row_logits(decoder, memory, plan, y)))
-            beside.join()
-        for number, (plan, y, logits) in enumerate(passes, 1):
-            name, losses = f"decoder{number}", smoothed_losses(*logits, plan, self.recipe.smoothing)
-            if self.added_losses:
-                losses |= self.added_terms(network_output(name, memory, plan, y, logits), losses)
-            terms |= {f"{name}/{term}": shares[name] * loss if shares else loss for term, loss in losses.items()}
-        loss = torch.stack(list(terms.values())).sum() / len(batch.plans)
-        learner.update("ept", loss)
-        return {name: term.detach() for name, term in ({"ept/loss": loss} | terms).items()}
+        """A network's loss is the mean of its decoders' losses. Each decoder's peer is the other network's."""
+        recipe = self.recipe
+
+        def forward(network: str) -> list[Pass]:
+            # Two networks run side by side already, and `take_turns` has the branch.
+            return self._network(network).force(batch, None if recipe.mutual_learning else Branch(self.device, "peer"))
+
+        def learn(network: str, passes: list[Pass], peers: list[Pass] | None) -> dict[str, Tensor]:
+            terms, weighted = dict[str, Tensor](), list[Tensor]()
+            for index, own in enumerate(passes):
+                decoder = f"decoder{index + 1}"
+                name = decoder if network == "ept" else f"{network}/{decoder}"
+                losses = smoothed_losses(own.operator_logits, own.operand_logits, own.plan, recipe.smoothing)
+                weights = {}
+                if peers:
+                    losses["mutual"] = own.divergence(peers[index])
+                    weights["mutual"] = recipe.mutual_weight * _CHOICES_IN_ESIBS_BATCH
+                if self.added_losses:
+                    losses |= self.added_terms(own.output(name), losses)
+                for term, whole in losses.items():
+                    part = terms[f"{name}/{term}"] = shares[decoder] * whole if shares else whole
+                    weighted.append(weights[term] * part if term in weights else part)
+            loss = torch.stack(weighted).sum() / len(passes)
+            learner.update(network, loss)
+            return {name: term.detach() for name, term in ({f"{network}/loss": loss} | terms).items()}
+
+        return take_turns(
+            self.networks,
+            learner,
+            forward,
+            learn,
+            share_forward=recipe.share_forward,
+            # It saves operators at a price in memory, so it is for mixed precision, and against checkpointing's aim.
+            collects=lambda weights: bool(weights) and not recipe.gradient_checkpointing,
+        )
 
     @torch.no_grad()
     def hypotheses(self, batch: Batch, network: str, beam_size: int, n_best: int) -> list[list[list[Prediction]]]:
-        memory, beam = self.network(batch), Beam(beam_size, n_best, self.max_length)
+        chosen = self._network(network)
+        memory, beam = chosen(batch), Beam(beam_size, n_best, self.max_length)
         return [
             [
                 [replace(self.vocabulary.prediction(steps, len(values), score), decoder=index) for steps, score in own]
                 for values, own in zip(batch.values, search(decoder, memory, beam).hypotheses, strict=True)
             ]
-            for index, decoder in enumerate(self.decoders)
+            for index, decoder in enumerate(chosen.pointers)
         ]
 
     @torch.no_grad()
     def vectors(self, batch: Batch, network: str) -> Tensor:
-        return self.network(batch).tokens.index_select(0, batch.tokens.offsets[:-1])
+        return self._network(network)(batch).tokens.index_select(0, batch.tokens.offsets[:-1])
 
     def search_bytes(self, tokens: int, beam_size: int) -> int:
         width, rows = self.decoders[0].width, GROWTH * beam_size * self.max_length
         row = (2 * self.recipe.depth + 3) * width + 3 * beam_size + 2 * self.max_length + self.recipe.max_numbers
         return 4 * (tokens * (self.network.encoder.floats_per_token + 3 * width) + rows * row)
+
+    def _network(self, name: str) -> Network:
+        network = self.networks[name]
+        assert isinstance(network, Network)
+        return network

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
@@ -13,14 +14,16 @@ from torch import Tensor, nn
 
 from esib_fast.decoders.pointer.arena import Target
 from esib_fast.decoders.pointer.decoder import PointerDecoder
-from esib_fast.decoders.pointer.forcing import Plan, PlanShape
+from esib_fast.decoders.pointer.forcing import Plan, PlanShape, row_logits, row_states
 from esib_fast.decoders.pointer.layers import Memory
 from esib_fast.encoder import Encoder, PackedShape, PackedTokens
 from esib_fast.ept.labels import Vocabulary
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.errors import InputError
+from esib_fast.ideas.mutual_learning import mutual_kl
 from esib_fast.method import Example, NetworkOutput, Sizes, text_sizes
 from esib_fast.ops.matmul import Linear
+from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.transfer import HOST, extended, host_tensor, offsets_of
 
 
@@ -86,6 +89,41 @@ def _shapes(size_class: Sizes | None, decoders: int) -> tuple[PackedShape | None
     return PackedShape(count, *texts), plans
 
 
+@dataclass(frozen=True)
+class Pass:
+    """Of one decoder, over the rows of its plan."""
+
+    memory: Memory
+    plan: Plan
+    states: Tensor
+    operator_logits: Tensor
+    operand_logits: Tensor
+
+    def divergence(self, peer: Pass) -> Tensor:
+        """The symmetric KL at each choice of an operator or an operand, weighted as the cross-entropy is there."""
+        weights = self.plan.weights
+        operators = self.operator_logits.log_softmax(1), peer.operator_logits.log_softmax(1)
+        operands = self.operand_logits.flatten(0, 1).log_softmax(1), peer.operand_logits.flatten(0, 1).log_softmax(1)
+        return mutual_kl(*operators, weights[:, 0]) + mutual_kl(*operands, weights[:, 1:].flatten())
+
+    def output(self, name: str) -> NetworkOutput:
+        tokens, rows, offsets = self.memory.tokens, self.plan.rows, self.memory.packing.offsets
+        is_real = self.plan.weights[:, 0].sign()
+        real_problems = is_real.index_select(0, rows.offsets[:-1])
+        return NetworkOutput(
+            name,
+            tokens=tokens,
+            token_offsets=offsets,
+            vectors=tokens.index_select(0, offsets[:-1]),
+            problem_weights=real_problems / real_problems.sum(),
+            states=self.states,
+            logits=self.operator_logits,
+            problems=rows.places // rows.longest,
+            row_weights=is_real / is_real.sum(),
+            operand_logits=self.operand_logits,
+        )
+
+
 class Network(nn.Module):
     def __init__(self, recipe: EptRecipe, encoder: Encoder, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -107,19 +145,17 @@ class Network(nn.Module):
         totals = pieces.new_zeros(len(batch.sizes), states.shape[1]).index_add(0, batch.owners, pieces)
         return Memory(states, batch.tokens, totals / batch.sizes[:, None], batch.slots)
 
+    def force(self, batch: Batch, beside: Branch | None) -> list[Pass]:
+        """Teacher forcing of each decoder. The first runs `beside` the second."""
+        memory, passes = self(batch), list[Pass]()
+        for decoder, plan in zip(self.pointers, batch.plans, strict=True):
+            with beside.forked() if beside and not passes else nullcontext():
+                y = row_states(decoder, memory, plan)
+                passes.append(Pass(memory, plan, y, *row_logits(decoder, memory, plan, y)))
+        if beside:
+            beside.join()
+        return passes
 
-def network_output(name: str, memory: Memory, plan: Plan, y: Tensor, logits: tuple[Tensor, Tensor]) -> NetworkOutput:
-    rows, offsets, is_real = plan.rows, memory.packing.offsets, plan.weights[:, 0].sign()
-    real_problems = is_real.index_select(0, rows.offsets[:-1])
-    return NetworkOutput(
-        name,
-        tokens=memory.tokens,
-        token_offsets=offsets,
-        vectors=memory.tokens.index_select(0, offsets[:-1]),
-        problem_weights=real_problems / real_problems.sum(),
-        states=y,
-        logits=logits[0],
-        problems=rows.places // rows.longest,
-        row_weights=is_real / is_real.sum(),
-        operand_logits=logits[1],
-    )
+    @property
+    def pointers(self) -> list[PointerDecoder]:
+        return [decoder for decoder in self.decoders if isinstance(decoder, PointerDecoder)]

@@ -15,7 +15,7 @@ from esib_fast.recipes.base import Amount, Count, Positive, Recipe, Rule, Share,
 class EptRecipe(TwoLabelRecipe):
     SHAPE = (
         *TwoLabelRecipe.SHAPE,
-        *("share_subtrees", "hidden_size", "heads", "inner_size", "depth"),
+        *("share_subtrees", "hidden_size", "heads", "inner_size", "depth", "mutual_learning"),
     )
     NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length")
 
@@ -49,6 +49,10 @@ class EptRecipe(TwoLabelRecipe):
     depth: Positive = 6
     dropout: Share = 0.0
     smoothing: Share = 0.1
+
+    mutual_learning: bool = False
+    mutual_weight: Amount = 0.005
+    share_forward: bool = True
 
     def rate_factor(self, update: int, updates_per_epoch: int | Fraction) -> float:
         total, done = int(self.epochs * updates_per_epoch), update - 1

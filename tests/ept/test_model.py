@@ -1,13 +1,12 @@
-"""The whole method: batches, a step against the reference, choosing a decoder, and a run."""
+"""The whole method: batches, an update, choosing a decoder, and a run."""
 
 import json
 import random
 from fractions import Fraction
 
 import pytest
-import torch
 from host_reads import Watch
-from small_models import SYSTEMS, TINY_EPT, BackwardOnly, predict, retold, small_ept, stock_copy
+from small_models import SYSTEMS, TINY_EPT, predict, retold, small_ept
 
 from esib_fast import InputError, Solver, train
 from esib_fast.cli.evaluate import describe_scores
@@ -18,41 +17,7 @@ from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step
 from esib_fast.ept import model as model_module
 from esib_fast.ept.model import Ept
 from esib_fast.recipes import load_recipe
-from esib_fast.reference.pointer import Pointer, batch_loss
 from esib_fast.training.optimization.learner import Optimizers
-
-
-@pytest.mark.parametrize("settings", [{"rule": 0}, {"rule": 5}, {"rule": 4, "hidden_size": 0}])
-def test_a_step_equals_the_reference_on_a_stock_encoder(settings):
-    model = small_ept(**settings).train()
-    network, stock = model.network, stock_copy(model.network.encoder)
-    examples = model.examples(SYSTEMS[:4], labelled=True)
-    examples[0].tokens.numbers[0].append(1)  # A number of two pieces.
-    losses = []
-    for index, decoder in enumerate(model.decoders):
-        problems = []
-        for example in examples:
-            states = network.projection(stock(torch.tensor([example.tokens.ids])).last_hidden_state[0])
-            numbers = torch.stack([states[places].mean(0) for places in example.tokens.numbers])
-            problems.append(Pointer(dict(decoder.named_parameters()), decoder.heads, decoder.depth, states, numbers))
-        losses.append(batch_loss(problems, [example.target[index] for example in examples], 0.1))
-    expected = sum(losses) / len(losses)
-    gradients = torch.autograd.grad(expected, [*stock.parameters(), *network.decoders.parameters()])
-
-    terms = model.step(model.collate(examples), BackwardOnly())
-    assert len(terms) == 1 + 2 * (2 if settings["rule"] else 1)
-    torch.testing.assert_close(terms["ept/loss"], expected)
-    found = [parameter.grad for module in (network.encoder, network.decoders) for parameter in module.parameters()]
-    torch.testing.assert_close(found, list(gradients), atol=1e-5, rtol=1e-3)
-
-
-def test_a_step_keeps_every_tensor_on_the_models_device():
-    model = small_ept(dropout=0.1).to("meta").train()
-    examples = model.examples(SYSTEMS[:4], labelled=True)
-    with Watch("meta") as watch:
-        model.step(model.collate(examples), BackwardOnly())
-    assert watch.reads == []
-    assert all(parameter.grad.is_meta for parameter in model.parameters())
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

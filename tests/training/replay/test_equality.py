@@ -70,6 +70,8 @@ VARIANTS = {
     "esib-alone-lamb": ("esib", {"mutual_learning": False, "bottleneck": False, "optimizer": "lamb"}),
     "ept-rehearsal": ("ept", {}),
     "ept-last-of-two": ("ept", {"accumulate": "last", "optimizer": "adamw", "weight_decay": 0.1, "rule": 0}),
+    "ept-mutual": ("ept", {"mutual_learning": True, "mutual_weight": 0.5}),
+    "ept-mutual-four-passes": ("ept", {"mutual_learning": True, "share_forward": False, "rule": 0}),
 }
 
 
@@ -90,9 +92,13 @@ def test_each_way_to_update_gives_the_eager_results(torch_device, monkeypatch, c
     assert (replayed.stats.replayed_steps, warnings_in(caplog)) == (10, [])
 
 
-@pytest.mark.parametrize(("method", "precision"), [("esib", "bfloat16"), ("esib", "float16"), ("ept", "bfloat16")])
-def test_mixed_precision_is_replayed(torch_device, monkeypatch, caplog, method, precision):
-    model, examples = tiny(method, torch_device, precision=precision, encoder_width=32, hidden_size=16)
+@pytest.mark.parametrize(
+    ("method", "precision", "mutual"),
+    [("esib", "bfloat16", True), ("esib", "float16", True), ("ept", "bfloat16", False), ("ept", "bfloat16", True)],
+)
+def test_mixed_precision_is_replayed(torch_device, monkeypatch, caplog, method, precision, mutual):
+    settings = {"precision": precision, "mutual_learning": mutual, "encoder_width": 32, "hidden_size": 16}
+    model, examples = tiny(method, torch_device, **settings)
     batches = uneven_batches(examples, 8)
     without_noise(monkeypatch)
     replayed, eager = Steps(model, 8, batches), Steps(model, 8)
@@ -122,9 +128,12 @@ def test_every_replay_draws_anew(torch_device, method, source):
     assert next(iter(steps.take([examples[:6]])[0].values())) == pytest.approx(losses[1], rel=1e-6)
 
 
-@pytest.mark.parametrize("method", ["esib", "ept"])
-def test_padding_to_any_class_changes_no_gradient(method):
-    model, examples = tiny(method, **MORE[method] | ({"prefer_slots": True} if method == "esib" else {}))
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [("esib", {"prefer_slots": True}), ("ept", {}), ("ept", {"mutual_learning": True, "mutual_weight": 0.5})],
+)
+def test_padding_to_any_class_changes_no_gradient(method, settings):
+    model, examples = tiny(method, **MORE[method] | settings)
     batches = uneven_batches(examples, 8)
     classes = SizeClasses([model.sizes(batch) for batch in [*batches, examples]], 1000)
 
