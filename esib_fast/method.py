@@ -77,7 +77,7 @@ class NetworkOutput:
     """
 
     network: str
-    """"cn" or "sn" in ESIB, and "decoder1" or "decoder2" in EPT."""
+    """"cn" or "sn" in ESIB, and "decoder1" or "decoder2" in EPT, with "sn/" before those of its source network."""
     tokens: Tensor
     """[M, d]: the encoder's states as the decoder reads them, one text after the other."""
     token_offsets: Tensor

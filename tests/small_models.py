@@ -11,7 +11,8 @@ from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.ept.model import Ept
 from esib_fast.esib.model import Esib
 from esib_fast.recipes import load_recipe
-from esib_fast.solving.decoding import choose_decoding, decode, read_questions
+from esib_fast.solving.batching import read_examples
+from esib_fast.solving.decoding import choose_decoding, decode
 
 TINY = {"encoder_width": 16, "encoder_layers": 1, "hidden_size": 20, "operator_size": 6, "latent_size": 5}
 _CALM = {"decoder_gain": 1.0, "state_norm": False}  # Untrained, amplified weights write endless trees.
@@ -37,7 +38,9 @@ def small_model(problems=PROBLEMS, **settings):
 def predict(model, problems, network=None, beam_size=None, whole_beams=False):
     """The paper's pick for each problem."""
     decoding = choose_decoding(model, "paper", network, beam_size)
-    rankings = decode(model, problems, read_questions(model, problems), [decoding], alternatives=whole_beams)
+    rankings = decode(
+        model, problems, read_examples(model, problems, labelled=False), [decoding], alternatives=whole_beams
+    )
     return [own[0].prediction for own in rankings[decoding]]
 
 

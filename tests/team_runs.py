@@ -43,6 +43,11 @@ CASES = {
     "esib, four passes, accumulated": ("esib", _ESIB | {"share_forward": False, "accumulation": 3}, {"train": MIXED}),
     "esib, two decoders, a probe": ("esib", _ESIB | {"rule": 3}, {"train": MIXED, "callbacks": [Probe()]}),
     "ept": ("ept", _QUIET | {"batch_tokens": 60, "freeze_embeddings": True}, {"train": SYSTEMS[1:]}),
+    "ept, mutual": (
+        "ept",
+        _QUIET | {"batch_tokens": 60, "mutual_learning": True, "mutual_weight": 0.5},
+        {"train": SYSTEMS[1:]},
+    ),
 }
 
 

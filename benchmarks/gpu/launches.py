@@ -19,7 +19,7 @@ from tree_cases import make_batch, make_decoder
 from esib_fast.bench.meters import hardware
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.arena import END
-from esib_fast.decoders.pointer.layers import PointerDecoder
+from esib_fast.decoders.pointer.layers import PointerLayers
 from esib_fast.decoders.pointer.search import search
 from esib_fast.runtime.transfer import HOST
 from gpu.host_time import host_time
@@ -50,7 +50,7 @@ def tree_search(length: int) -> torch.Tensor:
 
 def pointer_search(length: int) -> torch.Tensor:
     torch.manual_seed(0)
-    decoder, memory = PointerDecoder(24, 2, 8, 6, 3), pointer_cases.make_memory([7], [3], width=24)
+    decoder, memory = PointerLayers(24, 2, 8, 6, 3), pointer_cases.make_memory([7], [3], width=24)
     decoder.operator_head.bias.data[END] -= 50
     return count("cpu", lambda: search(decoder, memory, Beam(1, 1, length)))
 

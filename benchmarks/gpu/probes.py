@@ -16,7 +16,7 @@ from esib_fast.bench.meters import hardware, timed
 from esib_fast.bench.networks import encode, esib_of, first_network
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.decoders.arena import Beam
-from esib_fast.decoders.pointer.layers import Memory, PointerDecoder
+from esib_fast.decoders.pointer.layers import Memory, PointerLayers
 from esib_fast.decoders.pointer.search import search
 from esib_fast.encoder import PackedTokens
 from esib_fast.runtime.devices import build_info, is_native
@@ -55,7 +55,7 @@ def small_case(options: Options) -> dict[str, Any]:
     )
     token_mask, number_mask = (torch.arange(n) < torch.tensor([[n], [1]]) for n in (35, 3))
     inputs = root, tokens, token_mask, numbers, number_mask
-    pointer, texts = PointerDecoder(39, 3, 8, operators=5, constants=2, depth=1).to(device), [[0] * 35, [0]]
+    pointer, texts = PointerLayers(39, 3, 8, operators=5, constants=2, depth=1).to(device), [[0] * 35, [0]]
     states = (torch.randn(rows, 39, device=device) for rows in (36, 4))
     memory = Memory(next(states), PackedTokens.build(texts, device), next(states), np.array([3, 1]))
     for dtype in torch.float32, torch.bfloat16, torch.float16:

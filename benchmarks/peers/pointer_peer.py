@@ -10,7 +10,7 @@ from torch import Tensor
 from esib_fast.bench.baselines import BaselineDecoder, Best, Padded
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.arena import END, EQUALS, Step
-from esib_fast.decoders.pointer.layers import PointerDecoder
+from esib_fast.decoders.pointer.layers import PointerLayers
 from peers import mwptoolkit
 
 _NAMES = {
@@ -51,7 +51,7 @@ class Peer(BaselineDecoder):
     name = f"{mwptoolkit.NAME} EPT"
     batch_size = 40  # The authors' size. A batch runs until its last beam ends, so larger ones are slower on a CPU.
 
-    def __init__(self, decoder: PointerDecoder) -> None:
+    def __init__(self, decoder: PointerLayers) -> None:
         super().__init__()
         config = {"decoder": "expr_ptr", "num_decoder_layers": decoder.depth, "num_pointer_heads": 1}
         operators = [*["-"] * EQUALS, "=", *["+"] * (len(decoder.operators) - EQUALS - 1)]  # It reads only arities.

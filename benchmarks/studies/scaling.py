@@ -69,7 +69,7 @@ def _tree_train(workload: Workload, problems: int = 16, text: int = 1, symbols: 
     decoder.dropout = 0.5
     inputs = inputs._replace(tokens=inputs.tokens.repeat(1, text, 1), token_mask=inputs.token_mask.repeat(1, text))
     chain = [0] * (symbols // 2) + [decoder.operator_count + decoder.constant_count] * (symbols // 2 + 1)
-    targets = [chain if symbols else one.target for one in examples]
+    targets = [chain if symbols else one.target[0] for one in examples]
 
     def job() -> None:
         decoder(*inputs.with_gradients(), targets).loss.backward()

@@ -119,7 +119,7 @@ def tree_train(workload: Workload, baselines: Baselines) -> Comparison:
     decoder = copy.deepcopy(first_network(model).decoder)
     decoder.dropout = _DROPOUT
     batches = shuffled_batches(workload, 1 if workload.tiny else 8)
-    cases = [(encode(model, batch), [example.target for example in batch]) for batch in batches]
+    cases = [(encode(model, batch), [example.target[0] for example in batch]) for batch in batches]
 
     def passes(
         name: str, module: nn.Module, run: Callable[[Padded, Any], tuple[Tensor, Tensor]], repeats: int

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -37,8 +38,9 @@ def first_network(model: Esib) -> Network:
 
 
 def unambiguous(examples: Sequence[Example]) -> list[Example]:
-    """Leave out the targets with an ambiguous number, since other decoders treat them differently."""
-    return [one for one in examples if all(isinstance(symbol, int) for symbol in one.target)]
+    """With their gold labels alone, and without an ambiguous number, which other decoders treat differently."""
+    plain = (one for one in examples if all(isinstance(symbol, int) for symbol in one.target[0]))
+    return [replace(one, target=one.target[:1]) for one in plain]
 
 
 def shuffled_batches(workload: Workload, count: int) -> list[list[Example]]:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from esib_fast.bench.baselines import BaselineDecoder, Best, Padded, stock_copy, without_cudnn_attention
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.pointer.arena import BEGIN, END, EQUALS, VARIABLE, Step, Target
-from esib_fast.decoders.pointer.layers import Attention, PointerDecoder, position_codes
+from esib_fast.decoders.pointer.layers import Attention, PointerLayers, position_codes
 
 
 class _Hypothesis(NamedTuple):
@@ -28,7 +28,7 @@ class PlainPointer(BaselineDecoder):
 
     name, batch_size = "plain torch, batched", 40
 
-    def __init__(self, decoder: PointerDecoder) -> None:
+    def __init__(self, decoder: PointerLayers) -> None:
         super().__init__()
         self.decoder, self.smoothing = stock_copy(decoder), 0.0
         self.eval()

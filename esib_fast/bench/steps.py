@@ -112,7 +112,10 @@ def _two_network_model(workload: Workload) -> Esib:
     torch.manual_seed(0)
     if workload.is_users:
         shape = {key: getattr(trained.recipe, key) for key in (*trained.recipe.SHAPE, "dropout")}
-        recipe, encoder = EsibRecipe.from_settings(shape | {"mutual_learning": True}), first_network(trained).encoder
+        recipe, encoder = (
+            EsibRecipe.from_settings(shape | {"mutual_learning": True, "rule": 0}),
+            first_network(trained).encoder,
+        )
     elif workload.tiny:
         recipe, encoder = replace(_PAPER, hidden_size=32, operator_size=32), Encoder.from_config(BERT | _TINY)
     else:
@@ -129,7 +132,7 @@ def esib_baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
         optimizers[name] = torch.optim.AdamW(networks[name].parameters(), 5e-5, weight_decay=recipe.weight_decay)
 
     def step(case: Case, learner: Any) -> None:
-        batch, targets = PaddedBatch.build(case, model.device), [example.target for example in case]
+        batch, targets = PaddedBatch.build(case, model.device), [example.target[0] for example in case]
         for own, other in ("cn", "sn"), ("sn", "cn"):
             with learner.autocast():
                 with torch.no_grad():

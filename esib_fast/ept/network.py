@@ -12,7 +12,6 @@ from operator import add
 import numpy as np
 from torch import Tensor, nn
 
-from esib_fast.decoders.pointer.arena import Target
 from esib_fast.decoders.pointer.decoder import PointerDecoder
 from esib_fast.decoders.pointer.forcing import Plan, PlanShape, row_logits, row_states
 from esib_fast.decoders.pointer.layers import Memory
@@ -21,6 +20,7 @@ from esib_fast.ept.labels import Vocabulary
 from esib_fast.ept.recipe import EptRecipe
 from esib_fast.errors import InputError
 from esib_fast.ideas.mutual_learning import mutual_kl
+from esib_fast.ideas.second_label import by_decoder
 from esib_fast.method import Example, NetworkOutput, Sizes, text_sizes
 from esib_fast.ops.matmul import Linear
 from esib_fast.runtime.branches import Branch
@@ -46,7 +46,7 @@ class Batch:
         numbers = [example.tokens.numbers for example in examples]
         sizes = text_sizes(examples)
         sizes |= {"numbers": sum(map(len, numbers)), "pieces": sum(map(len, chain.from_iterable(numbers)))}
-        for decoder, targets in enumerate(_by_decoder(examples)):
+        for decoder, targets in enumerate(by_decoder(examples)):
             steps = [len(target) for target in targets]
             sizes[f"steps_{decoder}"], sizes[f"longest_target_{decoder}"] = sum(steps), max(steps)
             sizes[f"operands_{decoder}"] = constants + max(map(add, steps, map(len, numbers)))
@@ -54,25 +54,21 @@ class Batch:
 
     @staticmethod
     def on_host(examples: Sequence[Example], constants: int, size_class: Sizes | None = None) -> Batch:
-        texts, by_decoder = [example.tokens for example in examples], _by_decoder(examples)
+        texts, labels = [example.tokens for example in examples], by_decoder(examples)
         slots = np.array([len(text.numbers) for text in texts])
         starts = offsets_of(np.array([len(text.ids) for text in texts]))[:-1]
         numbers = [places for text in texts for places in text.numbers]
         sizes = np.array([len(places) for places in numbers])
         owners = np.repeat(np.arange(len(sizes)), sizes)
         pieces = np.repeat(starts, slots)[owners] + np.fromiter(chain.from_iterable(numbers), int)
-        shape, plan_shapes = _shapes(size_class, len(by_decoder))
+        shape, plan_shapes = _shapes(size_class, len(labels))
         if size_class is not None:  # The pieces that are left over go to one spare slot, the last.
             spare, count = size_class["numbers"], size_class["pieces"]
             pieces, owners = extended(pieces, count), extended(owners, count, spare)
             sizes = extended(sizes, spare + 1, 1)
-        plans = [Plan.build(own, slots, constants, at) for own, at in zip(by_decoder, plan_shapes, strict=True)]
+        plans = [Plan.build(own, slots, constants, at) for own, at in zip(labels, plan_shapes, strict=True)]
         tokens, values = PackedTokens.build([text.ids for text in texts], HOST, shape), [one.values for one in examples]
         return Batch(tokens, host_tensor(pieces), host_tensor(owners), host_tensor(sizes), slots, values, plans)
-
-
-def _by_decoder(examples: Sequence[Example]) -> list[tuple[Target, ...]]:
-    return list(zip(*(example.target or () for example in examples), strict=True))
 
 
 def _shapes(size_class: Sizes | None, decoders: int) -> tuple[PackedShape | None, Sequence[PlanShape | None]]:

@@ -34,11 +34,13 @@ _ADDED_ESIB_SETTINGS = {
     "decoders": 2,
     "rule_4_single": "solve",
 }
+_ADDED_EPT_SETTINGS = {"mutual_learning": False, "mutual_weight": 0.005, "share_forward": True}
 
 
 def migrate_recipe(settings: Mapping[str, Any]) -> Recipe:
     """Of a model, a run or a checkpoint. A key of a user's own method that is absent takes that method's default."""
-    own = _ADDED_ESIB_SETTINGS if issubclass(recipe_class(settings), RECIPES["esib"]) else {}
+    kind, added = recipe_class(settings), {"esib": _ADDED_ESIB_SETTINGS, "ept": _ADDED_EPT_SETTINGS}
+    own = next((own for method, own in added.items() if issubclass(kind, RECIPES[method])), {})
     return make_recipe({**_ADDED_SETTINGS, **own, **settings})
 
 

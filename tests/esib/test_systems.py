@@ -10,7 +10,7 @@ from small_runs import crashed_run, outcome, run
 
 from esib_fast import InputError, Solver, train
 from esib_fast.algebra import gold_agrees, to_infix
-from esib_fast.data import load_dataset, make_problem
+from esib_fast.data import load_dataset, make_problem, read_rows
 from esib_fast.esib.labels import ARITHMETIC, trees_of
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.prediction import Refusal
@@ -49,6 +49,11 @@ def test_a_rule_rewrites_a_system(rule, second):
 
 def test_the_standard_order_does_not_undo_rule_3():
     assert written(make_problem("Add 8 to 5, times 2.", "2*(5+8)"), rule=3) == ["x = (8 + 5) * 2", "x = 2 * (5 + 8)"]
+
+
+def test_nor_does_it_undo_the_output_of_the_augment_command():
+    row = {"text": "Add 8 to 5.", "equations": ["x = 8 + 5"], "rule": 3, "augmented": ["x = 5 + 8"], "applied": True}
+    assert written(read_rows([row])[0]) == ["x = 5 + 8"]
 
 
 def test_rule_2_exchanges_the_unknowns_symbols():

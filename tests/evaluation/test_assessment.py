@@ -100,7 +100,7 @@ def count_searches(model, monkeypatch):
     searched, search = [], model.hypotheses
 
     def counting(batch, network, *sizes):
-        searched.extend([network] * len(batch.targets))
+        searched.extend([network] * len(batch.slots))
         return search(batch, network, *sizes)
 
     monkeypatch.setattr(model, "hypotheses", counting)
@@ -186,7 +186,7 @@ def test_gains_and_losses_are_counted_apart(solver, monkeypatch):
 
     def hypotheses(batch, network, *_):
         equation, score = {"cn": ("3+9", -1.0), "sn": ("3*9", -0.5)}[network]
-        return [[[Prediction(parse_equations(equation), score)] for _ in batch.targets]]
+        return [[[Prediction(parse_equations(equation), score)] for _ in batch.slots]]
 
     monkeypatch.setattr(solver.model, "hypotheses", hypotheses)
     problems = [make_problem("How many are 3 and 9?", answer=answer) for answer in (12, 27, 27, 5)]

@@ -51,7 +51,7 @@ def test_the_command_trains_on_every_source_by_its_weight_and_scores_each(cli, m
     seen, collate = Counter(), Esib.collate
 
     def counting(model, examples):
-        seen.update(model.vocabulary.operators[one.target[0]] for one in examples if one.target and model.training)
+        seen.update(model.vocabulary.operators[one.target[0][0]] for one in examples if one.target and model.training)
         return collate(model, examples)
 
     monkeypatch.setattr(Esib, "collate", counting)

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.arguments import Reduction, check_loss_options, check_padded
-from esib_fast.decoders.pointer import arena, layers
+from esib_fast.decoders.pointer import arena
 from esib_fast.decoders.pointer.forcing import Plan, row_logits, row_states
-from esib_fast.decoders.pointer.layers import Memory, cast
+from esib_fast.decoders.pointer.layers import Memory, PointerLayers, cast
 from esib_fast.decoders.pointer.output import PointerOutput
 from esib_fast.decoders.pointer.search import search
 from esib_fast.decoders.pointer.targets import Numbering, Targets, Triple
@@ -30,7 +30,7 @@ class PointerHypothesis:
     """The sum of the log-probabilities of its operators, its operands and END."""
 
 
-class PointerDecoder(layers.PointerDecoder):
+class PointerDecoder(PointerLayers):
     """Decodes a system of equations, as steps (operator, first operand, second operand), from token and number states.
 
     An operator is VARIABLE, which declares an unknown and has the operands 0 and 0; EQUALS; or one of the O binary

@@ -22,7 +22,7 @@ import torch
 from torch import Tensor
 
 from esib_fast.decoders.pointer.arena import BEGIN, END, EQUALS, Step, Target, leaf_rows
-from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, stacked
+from esib_fast.decoders.pointer.layers import Memory, PointerLayers, stacked
 from esib_fast.encoder import PackedShape, PackedTokens
 from esib_fast.encoder.attention import Keys, self_attention
 from esib_fast.ops.matmul import linear, narrow_linear
@@ -95,7 +95,7 @@ class Plan:
         )
 
 
-def row_states(decoder: PointerDecoder, memory: Memory, plan: Plan) -> Tensor:
+def row_states(decoder: PointerLayers, memory: Memory, plan: Plan) -> Tensor:
     """y, [R, H]."""
     rows, width, p = plan.rows, decoder.width, decoder.dropout if decoder.training else 0.0
     length, heads = rows.longest, decoder.heads
@@ -115,7 +115,7 @@ def row_states(decoder: PointerDecoder, memory: Memory, plan: Plan) -> Tensor:
     return y
 
 
-def row_logits(decoder: PointerDecoder, memory: Memory, plan: Plan, y: Tensor) -> tuple[Tensor, Tensor]:
+def row_logits(decoder: PointerLayers, memory: Memory, plan: Plan, y: Tensor) -> tuple[Tensor, Tensor]:
     """The float32 logits of each row's operator, [R, O], and of its two operands, [R, 2, K], -inf where masked."""
     rows, width = plan.rows, decoder.width
     queries = rows.pad(linear(y, *stacked(decoder.first_query, decoder.second_query))).unflatten(2, (2, width))

@@ -95,7 +95,7 @@ class FeedForward(nn.Module):
         return add_norm(self.contract(inner), y, self.norm, Masks.draw(p, y.device))
 
 
-class PointerDecoder(nn.Module):
+class PointerLayers(nn.Module):
     """One post-norm layer, applied `depth` times, that reads and writes 3-tuples. See `forcing` and `search`."""
 
     def __init__(

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from esib_fast.decoders.arena import Beam, SearchResult, free_rows, grown
 from esib_fast.decoders.pointer.arena import PointerArena, Target
-from esib_fast.decoders.pointer.layers import Memory, PointerDecoder, cast, stacked
+from esib_fast.decoders.pointer.layers import Memory, PointerLayers, cast, stacked
 from esib_fast.ops import cached
 from esib_fast.ops.matmul import linear
 from esib_fast.ops.rows import joined
@@ -25,7 +25,7 @@ _PASS_SECONDS = 4.5e-4  # Of the host, so 2.7 ms for a round of six passes.
 class _Network:
     """The float side of a search. Whatever does not depend on a hypothesis is computed once, here."""
 
-    def __init__(self, decoder: PointerDecoder, memory: Memory, max_length: int, capacity: int) -> None:
+    def __init__(self, decoder: PointerLayers, memory: Memory, max_length: int, capacity: int) -> None:
         self.decoder, own, cross, packing = decoder, decoder.own, decoder.cross, memory.packing
         tokens, numbers = (x.to(decoder.constants.dtype) for x in (memory.tokens, memory.numbers))
         self.operators, self.operands = decoder.input_tables(numbers, max_length)
@@ -62,7 +62,7 @@ class _Network:
 
 
 @torch.no_grad()
-def search(decoder: PointerDecoder, memory: Memory, beam: Beam) -> SearchResult[tuple[Target, float]]:
+def search(decoder: PointerLayers, memory: Memory, beam: Beam) -> SearchResult[tuple[Target, float]]:
     """Scored hypotheses, each of which ends within `max_length` steps, END included. There is no dropout."""
     if beam.max_length < 2:
         raise ValueError(f"max_length must be at least 2, not {beam.max_length}")

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.decoders.arena import Beam, Hypothesis, SearchResult
+from esib_fast.decoders.arguments import Reduction
 from esib_fast.decoders.tree.forcing import teacher_force
 from esib_fast.decoders.tree.grammar import symbol_roles
 from esib_fast.decoders.tree.gts import StateDict, weights_from_gts, weights_to_gts
 from esib_fast.decoders.tree.inputs import Encoded, Weights, initial_weights
-from esib_fast.decoders.tree.output import Reduction, TreeOutput
+from esib_fast.decoders.tree.output import TreeOutput
 from esib_fast.decoders.tree.sampling import sample
 from esib_fast.decoders.tree.schedule import Schedule, Target
 from esib_fast.decoders.tree.search import search

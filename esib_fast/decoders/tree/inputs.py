@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from esib_fast.decoders.arguments import check_padded
 from esib_fast.runtime.memory import draw_normal, empty
 from esib_fast.runtime.transfer import offsets_of, to_device
 
@@ -104,7 +105,7 @@ class Encoded:
     @staticmethod
     def from_padded(root: Tensor, tokens: Tensor, token_mask: Tensor, numbers: Tensor, number_mask: Tensor) -> Encoded:
         """Padding is dropped where a mask is on the CPU. Reading one from a GPU would wait, so there it is zeroed."""
-        _check_padded(root, tokens, token_mask, numbers, number_mask)
+        check_padded(root=root, tokens=tokens, token_mask=token_mask, numbers=numbers, number_mask=number_mask)
         device = root.device
         token_mask, number_mask = token_mask.bool(), number_mask.bool()
 
@@ -141,27 +142,3 @@ class Encoded:
         present = columns < constants + counts[:, None]
         rows = np.where(columns < constants, columns, offsets_of(counts)[:-1, None] + columns)
         return offsets_of(constants + counts), rows[present], np.flatnonzero(present)
-
-
-def _check_padded(root: Tensor, tokens: Tensor, token_mask: Tensor, numbers: Tensor, number_mask: Tensor) -> None:
-    arguments = {
-        "root": (root, "Bd"),
-        "tokens": (tokens, "BSd"),
-        "token_mask": (token_mask, "BS"),
-        "numbers": (numbers, "BNd"),
-        "number_mask": (number_mask, "BN"),
-    }
-    sizes: dict[str, int] = {}
-    for name, (tensor, axes) in arguments.items():
-        is_mask = name.endswith("mask")
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
-        if tensor.is_floating_point() == is_mask:
-            raise TypeError(f"{name} must hold {'booleans' if is_mask else 'floats'}, not {tensor.dtype}")
-        if tensor.dim() != len(axes) or any(
-            sizes.setdefault(a, n) != n for a, n in zip(axes, tensor.shape, strict=True)
-        ):
-            known = "".join(f", {axis} = {sizes[axis]}" for axis in axes if axis in sizes)
-            raise ValueError(f"{name} must have shape [{', '.join(axes)}]{known}, not {list(tensor.shape)}")
-        if tensor.device != root.device and not (is_mask and tensor.is_cpu):
-            raise ValueError(f"{name} is on {tensor.device}, but root is on {root.device}")

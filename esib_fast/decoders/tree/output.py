@@ -8,16 +8,13 @@ Only an ambiguous leaf has several right symbols. For every other node this is t
 """
 
 from dataclasses import dataclass
-from numbers import Real
-from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
+from esib_fast.decoders.arguments import Reduction, check_loss_options
 from esib_fast.decoders.tree.schedule import Schedule
 from esib_fast.runtime.transfer import to_device
-
-Reduction = Literal["mean", "sum", "none"]
 
 
 @dataclass(frozen=True)
@@ -41,10 +38,7 @@ class TreeOutput:
     label_smoothing: float = 0.0
 
     def __post_init__(self) -> None:
-        if self.reduction not in get_args(Reduction):
-            raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {self.reduction!r}")
-        if not (isinstance(self.label_smoothing, Real) and 0 <= self.label_smoothing <= 1):
-            raise ValueError(f"label_smoothing must be a number from 0 to 1, not {self.label_smoothing!r}")
+        check_loss_options(self.reduction, self.label_smoothing)
 
     @property
     def logits(self) -> Tensor:

@@ -155,7 +155,7 @@ def test_padding_to_any_class_changes_no_gradient(method, settings):
 def test_the_logits_of_a_padded_batch_are_those_of_its_problems():
     model, examples = tiny("esib")
     network, batch = model.networks["cn"].eval(), examples[:3]
-    expected = network(model.collate(batch)).tree.logits
-    found = network(model.padded(batch, model.sizes(examples))).tree.logits
+    expected = network(model.collate(batch)).trees[0].logits
+    found = network(model.padded(batch, model.sizes(examples))).trees[0].logits
     assert_close(found[tuple(slice(size) for size in expected.shape)], expected)
     assert not found[3:].any()

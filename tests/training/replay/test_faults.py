@@ -58,7 +58,7 @@ def runs_out_when_recorded(loss, batch):
 
 FAULTS = {
     "a frozen learning rate": (frozen_rate, "its replay"),
-    "a frozen divisor": (in_the_loss(lambda loss, batch: loss / len(batch.targets)), "other losses"),
+    "a frozen divisor": (in_the_loss(lambda loss, batch: loss / batch.slots.sum()), "other losses"),
     "a frozen seed": (frozen_seed, "other losses"),
     "item": (in_the_loss(lambda loss, _: loss / loss.item()), "wait for a tensor's values"),
     "tolist": (in_the_loss(lambda loss, batch: loss * batch.weights.tolist()[0]), "back to the host, with tolist"),
