@@ -54,7 +54,7 @@ class _DeviceDoesTheRest(TapeRecorder):
 
 
 def _cut_down(batch: Sequence[Example]) -> list[Example]:
-    example = max(batch, key=lambda one: len(one.target))
+    example = max(batch, key=lambda one: sum(map(len, one.target)))
     return [replace(example, tokens=Tokens(example.tokens.ids[:2], [[1]] * len(example.tokens.numbers), 0))]
 
 

@@ -23,7 +23,7 @@ _ADDED_SETTINGS = {
     "patience": 0,
     "checks": False,
 }
-_ADDED_ESIB_SETTINGS = {
+_ADDED_ESIB_SETTINGS: dict[str, Any] = {
     "quantity_words": False,
     "state_norm": False,
     "decoder_gain": 1.0,
@@ -34,7 +34,7 @@ _ADDED_ESIB_SETTINGS = {
     "decoders": 2,
     "rule_4_single": "solve",
 }
-_ADDED_EPT_SETTINGS = {"mutual_learning": False, "mutual_weight": 0.005, "share_forward": True}
+_ADDED_EPT_SETTINGS: dict[str, Any] = {"mutual_learning": False, "mutual_weight": 0.005, "share_forward": True}
 
 
 def migrate_recipe(settings: Mapping[str, Any]) -> Recipe:
