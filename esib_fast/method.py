@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -17,7 +18,7 @@ from esib_fast.data import Problem
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens
 from esib_fast.errors import InputError
 from esib_fast.prediction import Prediction, Refusal
-from esib_fast.recipes import Recipe
+from esib_fast.recipes import SCRATCH, Recipe
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +45,24 @@ class Symbols:
         return cls(tuple(description["operators"]), tuple(Fraction(*ratio) for ratio in description["constants"]))
 
 
-def refuse_text(text: Tokens, recipe: Recipe, encoder_tokens: int) -> Refusal | None:
-    numbers, max_tokens = len(text.numbers), min(recipe.max_tokens, encoder_tokens)
+def refuse_text(text: Tokens, recipe: Recipe, encoder_tokens: int, training_tokens: int = 0) -> Refusal | None:
+    numbers = len(text.numbers)
     if not numbers:
-        return Refusal("the text has no numbers" + ("" if recipe.number_words else " written in digits"))
+        if recipe.number_words:
+            return Refusal("the text has no numbers")
+        return Refusal("the text has no numbers written in digits", remedy="set number_words=true")
     if numbers > recipe.max_numbers:
-        return Refusal("the text has too many numbers", f"{numbers}, and the model takes {recipe.max_numbers}")
-    if len(text.ids) > max_tokens:
-        return Refusal("the text is too long", f"{len(text.ids)} tokens, and the model takes {max_tokens}")
+        detail = f"{numbers}, and the model takes {recipe.max_numbers}"
+        return Refusal("the text has too many numbers", detail, "raise max_numbers")
+    follows_recipe = recipe.encoder == SCRATCH and encoder_tokens == recipe.max_tokens
+    limits = {
+        "use an encoder for longer texts": math.inf if follows_recipe else encoder_tokens,
+        "raise max_tokens": recipe.max_tokens,
+        "raise max_training_tokens": training_tokens or math.inf,
+    }
+    if remedies := [remedy for remedy, limit in limits.items() if len(text.ids) > limit]:
+        detail = f"{len(text.ids)} tokens, and the model takes {min(limits.values())}"
+        return Refusal("the text is too long", detail, " and ".join(remedies))
     return None
 
 
@@ -121,6 +132,8 @@ class Model(nn.Module, ABC):
     networks: nn.ModuleDict
     writes_systems: bool = False
     """Whether it writes systems of equations, which have scores of their own, or one `x = expression`."""
+    standard_order: bool = False
+    """Whether it learns its labels as `algebra.ordering` writes them, which then count as the gold equations."""
     takes_added_losses: ClassVar[bool] = False
     """Whether its `step` adds the `added_terms`."""
     added_losses: Sequence[AddedLoss] = ()

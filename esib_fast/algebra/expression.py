@@ -108,6 +108,11 @@ def unknowns(equations: Iterable[Equation]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(leaf.name for leaf in system_leaves(equations) if isinstance(leaf, Unknown)))
 
 
+def nth_unknown(place: int) -> Unknown:
+    """x, y, z, x4, ..."""
+    return Unknown("xyz"[place] if place < 3 else f"x{place + 1}")
+
+
 def replace_leaves(equation: Equation, replacement: Callable[[Leaf], Expression]) -> Equation:
     def visit(node: Expression) -> Expression:
         if isinstance(node, Operation):

@@ -1,8 +1,9 @@
 """One way to write all the expressions that differ only in the order and grouping of their terms and factors."""
 
 import math
+from collections.abc import Sequence
 
-from esib_fast.algebra.expression import Expression, Number, Operation, Slot, chained, leaves, operands
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, chained, leaves, operands
 
 _FAMILY = {"+": "+-", "-": "+-", "*": "*/", "/": "*/"}
 
@@ -19,6 +20,10 @@ def in_standard_order(expression: Expression) -> Expression:
     parts = [(operator, in_standard_order(part)) for operator, part in operands(expression, family, family[0])]
     (_, first), *rest = sorted(parts, key=lambda one: (family.index(one[0]), _place(one[1])))
     return chained(first, rest)
+
+
+def standard_label(equations: Sequence[Equation]) -> tuple[Equation, ...]:
+    return tuple(Equation(in_standard_order(one.left), in_standard_order(one.right)) for one in equations)
 
 
 def _place(part: Expression) -> tuple[list[float], list[object]]:

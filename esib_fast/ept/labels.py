@@ -18,6 +18,7 @@ from esib_fast.algebra import (
     system_nodes,
     unknowns,
 )
+from esib_fast.algebra.expression import nth_unknown
 from esib_fast.decoders.pointer.arena import EQUALS, VARIABLE, Step, Target
 from esib_fast.ideas.second_label import Label
 from esib_fast.method import Symbols
@@ -109,7 +110,7 @@ class Vocabulary(Symbols):
             return Prediction((), score, fault="the equations need a constant that the model does not know")
         if max(sizes) > _MOST_LEAVES:
             return Prediction((), score, fault="the equations are too large to write out")
-        names: dict[int, str] = {}
+        names: dict[int, Unknown] = {}
 
         def read(operand: int) -> Expression:
             if operand < self.constant_count:
@@ -118,7 +119,7 @@ class Vocabulary(Symbols):
                 return Slot(operand - self.constant_count)
             step = steps[operand - first_step]
             if step.operator == VARIABLE:
-                return Unknown(names.setdefault(operand, "xyz"[len(names)] if len(names) < 3 else f"x{len(names) + 1}"))
+                return names.setdefault(operand, nth_unknown(len(names)))
             return Operation(self.operators[step.operator - EQUALS - 1], read(step.first), read(step.second))
 
         equations = tuple(Equation(read(step.first), read(step.second)) for step in steps if step.operator == EQUALS)

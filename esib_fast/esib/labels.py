@@ -27,7 +27,8 @@ from esib_fast.algebra import (
     substitute,
     unknowns,
 )
-from esib_fast.algebra.ordering import in_standard_order
+from esib_fast.algebra.expression import nth_unknown
+from esib_fast.algebra.ordering import standard_label
 from esib_fast.data import Problem
 from esib_fast.decoders.tree.schedule import Target
 from esib_fast.esib.recipe import EsibRecipe
@@ -36,14 +37,11 @@ from esib_fast.method import Symbols
 from esib_fast.prediction import Refusal
 
 EQUALS, SEPARATOR = "=", ";"
-
-
-def _unknown(place: int) -> Unknown:
-    return Unknown("xyz"[place] if place < 3 else f"x{place + 1}")
+_MORE_CONSTANTS = "lower constant_min_count or raise max_constants"
 
 
 def _renamed(label: Label, names: Sequence[str]) -> Label:
-    by = {name: _unknown(place) for place, name in enumerate(names)}
+    by = {name: nth_unknown(place) for place, name in enumerate(names)}
     return tuple(substitute(equation, by) for equation in label)
 
 
@@ -54,16 +52,12 @@ def _tree(label: Label) -> Expression:
     return tree
 
 
-def _standard(label: Label) -> Label:
-    return tuple(Equation(in_standard_order(one.left), in_standard_order(one.right)) for one in label)
-
-
 def trees_of(problem: Problem, recipe: EsibRecipe) -> tuple[Expression, ...] | Refusal:
     """One for each label. In all, the unknowns have the order of the gold equations: their own would undo Rule 2."""
     if not problem.equations:
         return Refusal("no equation")
     is_rewritten = problem.columns.get("applied") is True  # By `esib-fast augment`, whose order is meant.
-    labels = labels_of(problem, recipe, _standard if recipe.standard_order and not is_rewritten else None)
+    labels = labels_of(problem, recipe, standard_label if recipe.standard_order and not is_rewritten else None)
     if not (names := unknowns(problem.equations)):
         return Refusal("the equation has no unknown")
     return tuple(explicit_expression(label) or _tree(_renamed(label, names)) for label in labels)
@@ -108,7 +102,7 @@ class Vocabulary(Symbols):
         """All but the slots. To the decoder they are constants."""
         leaves: list[Number | Unknown] = [Number(value) for value in self.constants]
         for index, place in enumerate(self.unknown_places):
-            leaves.insert(place, _unknown(index))
+            leaves.insert(place, nth_unknown(index))
         return tuple(leaves)
 
     @cached_property
@@ -155,7 +149,9 @@ class Vocabulary(Symbols):
                 symbols.append(slots)
             else:
                 return Refusal(
-                    "the equation has a number that is neither in the text nor a constant", format_number(value)
+                    "the equation has a number that is neither in the text nor a constant",
+                    format_number(value),
+                    _MORE_CONSTANTS,
                 )
         return symbols
 
@@ -171,7 +167,7 @@ class Vocabulary(Symbols):
                 stack.append(Slot(symbol - self.first_slot))
         tree = stack.pop()
         if not (isinstance(tree, Operation) and tree.operator in (EQUALS, SEPARATOR)):
-            return (Equation(_unknown(0), tree),)
+            return (Equation(nth_unknown(0), tree),)
         signs = (node for node in nodes(tree) if isinstance(node, Operation) and node.operator == EQUALS)
         label = tuple(Equation(sign.left, sign.right) for sign in signs)
         return _renamed(label, unknowns(label))

@@ -59,7 +59,7 @@ class Esib(Model):
         self.networks = nn.ModuleDict(dict(zip(("cn", "sn"), networks, strict=False)))
         self._first_quantity_id = encoders[0].vocabulary_size - recipe.quantity_tokens
         self._encoder_config = encoders[0].config
-        self.writes_systems = EQUALS in vocabulary.operators
+        self.writes_systems, self.standard_order = EQUALS in vocabulary.operators, recipe.standard_order
 
     @classmethod
     def build(cls, recipe: EsibRecipe, problems: Sequence[Problem]) -> Self:
@@ -88,8 +88,6 @@ class Esib(Model):
         markers = [self._quantity_ids(problem.values) for problem in problems]
         texts = self.tokenizer.encode(problems, markers, self.recipe.quantity_words, self.recipe.join_chinese)
         limit = self._network("cn").encoder.max_tokens
-        if labelled and self.recipe.max_training_tokens:
-            limit = min(limit, self.recipe.max_training_tokens)
         return [self._example(problem, text, labelled, limit) for problem, text in zip(problems, texts, strict=True)]
 
     def _quantity_ids(self, values: Sequence[Fraction]) -> list[int]:
@@ -104,7 +102,7 @@ class Esib(Model):
     def _example(self, problem: Problem, text: Tokens, labelled: bool, max_tokens: int) -> Example | Refusal:
         """Its target has an entry for each label. A second one that cannot be written gives way to the gold one."""
         recipe = self.recipe
-        if refusal := refuse_text(text, recipe, max_tokens):
+        if refusal := refuse_text(text, recipe, max_tokens, recipe.max_training_tokens if labelled else 0):
             return refusal
         if not labelled:
             return Example(text, problem.values)
@@ -118,7 +116,7 @@ class Esib(Model):
     def _target(self, tree: Expression, problem: Problem) -> Target | Refusal:
         target = self.vocabulary.target(tree, problem.values, self.recipe.prefer_slots)
         if not isinstance(target, Refusal) and len(target) > (self.recipe.max_training_symbols or len(target)):
-            return Refusal("the equation is too long", f"{len(target)} symbols")
+            return Refusal("the equation is too long", f"{len(target)} symbols", "raise max_training_symbols")
         return target
 
     def batches(self, examples: Sequence[Example], rng: random.Random) -> list[list[Example]]:

@@ -23,6 +23,7 @@ from esib_fast.algebra import (
     substitute,
     unknowns,
 )
+from esib_fast.algebra.ordering import standard_label
 from esib_fast.algebra.scoring import Score, within_ten_thousandth
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
@@ -46,7 +47,7 @@ def score(
     """Every problem counts: one that the model refuses, or that has nothing to compare with, is wrong."""
     total = len(outcomes)
     labelled = [one for one in outcomes if one.problem.equations]
-    same = sum(_is_gold_equation(one.best.prediction, one.problem) for one in labelled if one.best)
+    same = sum(_is_gold_equation(one.best.prediction, one.problem, decoding) for one in labelled if one.best)
     curve = calibration.curves.get(str(decoding))
     answers, right = answered(outcomes)
 
@@ -68,7 +69,7 @@ def score(
         calibration_error=calibration_error([confidence(one) for one in answers], right),
         calibrated=curve is not None,
     )
-    if decoding.writes_systems:
+    if decoding.writes_systems or any(one.best and one.best.prediction.decoder_bests for one in outcomes):
         scores = _with_system_scores(scores, outcomes)
     if min_confidence is None and curve:
         min_confidence = SURE
@@ -92,9 +93,11 @@ def _is_right_for_esib(outcome: Outcome) -> bool:
     return outcome.best is not None and gives_answers(outcome.best.result, outcome.gold, within_ten_thousandth)
 
 
-def _is_gold_equation(prediction: Prediction, problem: Problem) -> bool:
-    values = problem.values
-    return _form(prediction.equations, values) == _form(bind_slots(problem.equations, values), values)
+def _is_gold_equation(prediction: Prediction, problem: Problem, decoding: Decoding) -> bool:
+    """As it is written, or in the order in which the model has learnt it."""
+    values, gold = problem.values, bind_slots(problem.equations, problem.values)
+    labels = (gold, standard_label(gold)) if decoding.standard_order else (gold,)
+    return _form(prediction.equations, values) in [_form(label, values) for label in labels]
 
 
 def _form(equations: Sequence[Equation], values: Sequence[Fraction]) -> object:

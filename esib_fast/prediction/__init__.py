@@ -47,6 +47,8 @@ class Refusal:
 
     cause: str
     detail: str = ""
+    remedy: str = ""
+    """The change of a setting that would let training take it, if there is one."""
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.detail}" if self.detail else self.cause

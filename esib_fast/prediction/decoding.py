@@ -23,6 +23,8 @@ class Decoding:
     """Whether the candidates are ranked anew by how plausible their answers are."""
     writes_systems: bool = False
     """Whether they are systems of equations, which have scores of their own, or one `x = expression`."""
+    standard_order: bool = False
+    """Whether the model has learnt its labels' terms and factors in that order."""
 
     def __str__(self) -> str:
         """The name under which its calibration curve is stored."""

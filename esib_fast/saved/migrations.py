@@ -22,6 +22,7 @@ _ADDED_SETTINGS = {
     "replay": "auto",
     "patience": 0,
     "checks": False,
+    "min_usable_share": 0.0,
 }
 _ADDED_ESIB_SETTINGS: dict[str, Any] = {
     "quantity_words": False,

@@ -34,7 +34,7 @@ def choose_decoding(model: Model, strategy: str, network: str | None = None, bea
         networks = (network,)
     elif strategy == "paper":
         networks = networks[:1]
-    return Decoding(strategy, networks, beam_size, model.recipe.checks, model.writes_systems)
+    return Decoding(strategy, networks, beam_size, model.recipe.checks, model.writes_systems, model.standard_order)
 
 
 def _objection(model: Model, problem: Problem, example: Example | Refusal) -> Refusal | None:

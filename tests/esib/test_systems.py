@@ -9,12 +9,16 @@ from small_models import PROBLEMS, SYSTEMS, TINY, small_model
 from small_runs import crashed_run, outcome, run
 
 from esib_fast import InputError, Solver, train
-from esib_fast.algebra import gold_agrees, to_infix
+from esib_fast.algebra import gold_agrees, parse_equations, solve_equations, to_infix
 from esib_fast.data import load_dataset, make_problem, read_rows
 from esib_fast.esib.labels import ARITHMETIC, trees_of
 from esib_fast.esib.recipe import EsibRecipe
-from esib_fast.prediction import Refusal
+from esib_fast.evaluation.outcomes import judge
+from esib_fast.evaluation.scores import score
+from esib_fast.prediction import Candidate, Prediction, Refusal
+from esib_fast.prediction.calibration import UNCALIBRATED
 from esib_fast.saved.model import load_model, save_model
+from esib_fast.solving.decoding import choose_decoding
 from esib_fast.training.model.fine_tuning import widened_model
 
 TWO_PARTS = [
@@ -54,6 +58,19 @@ def test_the_standard_order_does_not_undo_rule_3():
 def test_nor_does_it_undo_the_output_of_the_augment_command():
     row = {"text": "Add 8 to 5.", "equations": ["x = 8 + 5"], "rule": 3, "augmented": ["x = 5 + 8"], "applied": True}
     assert written(read_rows([row])[0]) == ["x = 5 + 8"]
+
+
+@pytest.mark.parametrize("label", ["8+5; 8-5", "8+5=13\n8-5=3", "8 + 5 = 13 pens; 8 - 5", "both = 8+5; more = 8-5"])
+def test_a_question_in_two_parts_has_two_equations(label):
+    assert written(make_problem("Ada has 8 pens, Ben 5. In all? More?", label, "13; 3")) == ["x = 8 + 5; y = 8 - 5"]
+
+
+def test_an_equation_in_the_learnt_order_counts_as_the_gold_one():
+    problem, prediction = make_problem("What is 8 plus 5?", "5+8"), Prediction(parse_equations("x = 8 + 5"), 0.0)
+    ranking = [Candidate(prediction, solve_equations(prediction.equations), 1.0)]
+    for order in False, True:
+        decoding = choose_decoding(small_model(standard_order=order), "paper")
+        assert score(judge([problem], [ranking], decoding), decoding, UNCALIBRATED).equation_accuracy == order
 
 
 def test_rule_2_exchanges_the_unknowns_symbols():

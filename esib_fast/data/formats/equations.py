@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from esib_fast.algebra import OPERATORS, evaluate, explicit_expression, is_right, parse_equations, unknowns
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, nth_unknown
 from esib_fast.algebra.lookalikes import refuse_lookalikes
 from esib_fast.algebra.notations.polish import from_polish
 from esib_fast.algebra.tokens import check_length
@@ -55,7 +55,7 @@ def read_label(label: str, numbers: Sequence[Fraction], answers: Sequence[Fracti
         label = ";".join(_LEGEND.sub("", statement) for statement in _STATEMENTS.split(label))
     if label.startswith("=") and from_polish(label) is None:
         label = label.removeprefix("=")  # a spreadsheet's formula
-    if steps := _steps(label):
+    if steps := _steps(label, len(answers) > 1):
         refuse_lookalikes(label)
         return _composed(steps, numbers, answers)
     try:
@@ -80,11 +80,12 @@ def from_solution(solution: Any, numbers: Sequence[Fraction], answers: Sequence[
     return (Equation(_X, expression),) if expression and is_right(evaluate(expression), answers[0]) else ()
 
 
-def _steps(label: str) -> list[Step] | None:
+def _steps(label: str, has_parts: bool) -> list[Step] | None:
     """The steps of a label that is true arithmetic throughout, once its units are dropped."""
     statements = list(filter(str.strip, _STATEMENTS.split(label)))
-    if len(statements) > 1 and "=" not in statements[-1]:  # the last step need not state its result
-        statements[-1] += f"={statements[-1]}"
+    for place, statement in enumerate(statements if len(statements) > 1 else ()):
+        if "=" not in statement and (has_parts or place == len(statements) - 1):  # an answer's step need not state it
+            statements[place] += f"={statement}"
     steps = []
     for statement in statements:
         if not _STATED_SUM.match(statement):
@@ -103,6 +104,10 @@ def _unless_part_of_number(unit: re.Match[str]) -> str:
 
 
 def _composed(steps: list[Step], numbers: Sequence[Fraction], answers: Sequence[Fraction]) -> Label:
+    if len(steps) > 1 < len(answers):  # a question in several parts
+        parts = [compose(steps, numbers, answer) for answer in answers]
+        if all(parts):
+            return tuple(Equation(nth_unknown(place), part) for place, part in enumerate(parts) if part), ()
     result = steps[-1].stated
     expression: Expression | None = steps[0].expression
     if len(steps) > 1:

@@ -18,7 +18,7 @@ from esib_fast.saved.results import LeftOut, SourceResults
 from esib_fast.solving.batching import read_examples, warn_if_unreadable
 from esib_fast.training.data.batches import epoch_batches
 from esib_fast.training.data.inputs import RunData
-from esib_fast.training.data.sieve import left_out_record
+from esib_fast.training.data.sieve import CONTRADICTION, left_out_record
 
 _log = logging.getLogger(__name__)
 
@@ -124,13 +124,22 @@ def usable_examples(
     for problem, result in zip(problems, results, strict=True):
         if isinstance(result, Refusal):
             left_out.append(left_out_record(problem, str(result)))
-            by_cause[result.cause].append(f"{problem.place}: {result.detail}" if result.detail else problem.place)
+            cause = f"{result.cause}; to take them, {result.remedy}" if result.remedy else result.cause
+            by_cause[cause].append(f"{problem.place}: {result.detail}" if result.detail else problem.place)
     causes = "".join(f"\n  {len(places)}: {cause} (first: {places[0]})" for cause, places in by_cause.items())
 
     examples = {index: result for index, result in enumerate(results) if isinstance(result, Example)}
-    total, more = (f"the other {len(problems)}", " more") if earlier else (len(problems), "")
+    other, more = ("other ", " more") if earlier else ("", "")
     if not examples:
-        raise InputError(f"none of the {'other ' * bool(earlier)}{len(problems)} training problems can be used{causes}")
+        raise InputError(f"none of the {other}{len(problems)} training problems can be used{causes}")
+    contradicted = sum(one.reason.startswith(CONTRADICTION) for one in earlier)
+    if len(examples) < model.recipe.min_usable_share * (len(problems) + contradicted):
+        raise InputError(
+            f"only {len(examples)} of the {len(problems) + contradicted} training problems can be used{causes}"
+            + (f"\n  {contradicted}: {CONTRADICTION}" if contradicted else "")
+            + "\nTo train on those few all the same, set min_usable_share=0."
+        )
+    total = f"the other {len(problems)}" if earlier else len(problems)
     _log.info("Training on %d of %s problems; %d%s left out%s", len(examples), total, len(left_out), more, causes)
     return examples, left_out
 

@@ -13,6 +13,7 @@ from esib_fast.training.data.splitting import validation_share
 
 _log = logging.getLogger(__name__)
 
+CONTRADICTION = "its label contradicts its answer"
 _NOUNS = {"train": "training", "valid": "validation"}
 _VERBS = {"valid": "validated", "test": "tested"}
 
@@ -55,9 +56,7 @@ class Sieve:
             causes = [contradiction(problem) for problem in problems]
             kept[name] = [problem for problem, cause in zip(problems, causes, strict=True) if not cause]
             if wrong := [(problem, cause) for problem, cause in zip(problems, causes, strict=True) if cause]:
-                self.left_out += [
-                    left_out_record(one, f"its label contradicts its answer: {why}") for one, why in wrong
-                ]
+                self.left_out += [left_out_record(one, f"{CONTRADICTION}: {why}") for one, why in wrong]
                 what = f"{len(wrong)} training problems of {name}, as their labels contradict their answers"
                 self._say(f"{what} (first: {wrong[0][0].place}: {wrong[0][1]})")
         return kept
