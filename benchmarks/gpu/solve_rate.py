@@ -23,8 +23,8 @@ _CHUNK = 1024
 def _measure(solver: Solver, texts: list[str], device: torch.device) -> tuple[dict[str, float], list[Any]]:
     chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)]
     jobs = {
-        "in_turn": lambda: [solver.solve(chunk, strategy="paper") for chunk in chunks],
-        "overlapped": lambda: list(solver.solve_chunks(chunks, strategy="paper")),
+        "in_turn": lambda: [solver.solve(chunk, strategy="paper", guess=True) for chunk in chunks],
+        "overlapped": lambda: list(solver.solve_chunks(chunks, strategy="paper", guess=True)),
     }
     answers = {name: [one.exact_answers for one in chain(*job())] for name, job in jobs.items()}  # It also warms up.
     runs = [{name: timed(job, device)[0] for name, job in jobs.items()} for _ in range(3)]

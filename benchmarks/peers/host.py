@@ -49,7 +49,7 @@ def solve_host(options: Options) -> Figures:
 
     def lines(cases: Sequence[str]) -> str:
         with contextlib.redirect_stdout(io.StringIO()) as output:
-            for solution in solver.solve(cases, strategy="paper"):
+            for solution in solver.solve(cases, strategy="paper", guess=True):
                 print(describe_solution(solution))
         return output.getvalue()
 

@@ -26,7 +26,8 @@ _MOST_SCORED = 1000
 
 
 def _answers(solver: Solver, texts: Sequence[str]) -> list[Any]:
-    return [solution.exact_answers for solution in solver.solve(texts, strategy="paper")]
+    """A refused text would cost no decoding, while the baselines decode all."""
+    return [solution.exact_answers for solution in solver.solve(texts, strategy="paper", guess=True)]
 
 
 def _ours(name: str, solver: Solver) -> Implementation:
