@@ -81,6 +81,7 @@ class Recipe(ABC):
     keep: Literal["best", "last"] = "best"
     beam_size: Annotated[int, within(1, below=100_000)] = 5
     checks: bool = False
+    require_question: bool = field(default=True, kw_only=True)
     min_usable_share: Share = field(default=0.5, kw_only=True)
 
     @abstractmethod

@@ -23,6 +23,7 @@ _ADDED_SETTINGS = {
     "patience": 0,
     "checks": False,
     "min_usable_share": 0.0,
+    "require_question": True,  # An answer to a text that asks nothing was a fault, not a behaviour to keep.
 }
 _ADDED_ESIB_SETTINGS: dict[str, Any] = {
     "quantity_words": False,

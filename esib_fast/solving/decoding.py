@@ -43,7 +43,7 @@ def _objection(model: Model, problem: Problem, example: Example | Refusal) -> Re
         return None
     if cannot_read(model.tokenizer, problem.text, example.tokens):
         return Refusal(UNREADABLE, "most of its words are unknown to its tokenizer")
-    return Refusal("the text asks for no number") if asks_nothing(problem) else None
+    return Refusal("the text asks for no number") if model.recipe.require_question and asks_nothing(problem) else None
 
 
 def read_questions(model: Model, problems: Sequence[Problem]) -> list[Example | Refusal]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from esib_fast.data import Problem
 from esib_fast.english.questions import asks_for_a_number, is_english
@@ -36,6 +37,11 @@ def asks_nothing(problem: Problem) -> bool:
             return False
         return not asks_for_a_number(_HAN.sub("", text).replace("?", ""))  # It may be English, with a Chinese name.
     return not (asks_for_a_number(text) or asks_for_a_number(_in_digits(problem))) and is_english(text)
+
+
+def mostly_ask_nothing(problems: Sequence[Problem]) -> bool:
+    """Then what is asked goes without saying, as in "3 boxes, 12 eggs each"."""
+    return 2 * sum(map(asks_nothing, problems)) > len(problems)
 
 
 def _in_digits(problem: Problem) -> str:

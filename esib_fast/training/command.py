@@ -41,6 +41,9 @@ class Command:
     def setting(self, settings: Mapping[str, Any]) -> Self:
         return replace(self, settings={**self.settings, **settings})
 
+    def with_default(self, **settings: Any) -> Self:
+        return replace(self, defaults={**self.defaults, **settings})
+
     def when(self, run: Manifest) -> Self:
         """With the defaults that it had when that run started. It stays as it is if the run had another base."""
         recipe = asdict(migrate_recipe(run.recipe))

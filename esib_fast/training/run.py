@@ -1,5 +1,6 @@
 """A training run, in the order in which it happens: data, model, loop, scores."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -19,6 +20,7 @@ from esib_fast.saved.files import write_json
 from esib_fast.saved.results import Results
 from esib_fast.saved.run import CHECKPOINT, MANIFEST, MODEL_FILES, RESULTS
 from esib_fast.solving.budget import require_beam
+from esib_fast.solving.questions import mostly_ask_nothing
 from esib_fast.training.callbacks import Callback, Callbacks
 from esib_fast.training.command import Command
 from esib_fast.training.data.epochs import Epochs
@@ -36,6 +38,8 @@ from esib_fast.training.resuming.problems import hold_out_as_before
 from esib_fast.training.resuming.settings import resumed_recipe
 from esib_fast.training.resuming.stored import Stored, matmul_as_before, require_same_run, taken_up
 from esib_fast.training.scores import add_final_scores
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,9 @@ def carry_out(
 
         # The data.
         problems = load_data(recipe, inputs, hold_out_as_before(stored.manifest if stored else None))
+        if not stored and "require_question" not in command.stated and mostly_ask_nothing(problems.train):
+            _log.info("Most training texts have no question, so the model will not require one")
+            command, recipe = command.with_default(require_question=False), replace(recipe, require_question=False)
         manifest = describe_run(command, recipe, inputs, problems, start)
         if world.size > 1:
             require_same_run(world.on_rank_zero(lambda: manifest), manifest, "the process of rank 0")

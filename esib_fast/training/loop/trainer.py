@@ -64,7 +64,7 @@ class Loop:
         if model.recipe.gradient_checkpointing and model.device.type == "mps":
             raise InputError("gradient_checkpointing cannot be used on mps, where torch would not repeat its dropout")
         model.prepare_training(callbacks.losses)
-        self._learner = Optimizers(model, epochs.steps, world.size, epochs.tokens)
+        self._learner = Optimizers(model, epochs.steps, world.size, epochs.tokens, callbacks.make_weights(model))
         self._run = Run(model, folder.name, self._learner.total_steps, is_leader=world.rank == 0)
         last_epoch = math.ceil(self._run.total_steps / epochs.steps)
         self._journal = Journal(folder.path, output.tensorboard, last_epoch, self._run.total_steps, world, model.device)
