@@ -60,7 +60,7 @@ def _estimate(node: Expression) -> tuple[Fraction, Fraction]:
         return _evaluate(node, ()), Fraction(0)
     operator, (left, left_error), (right, right_error) = node.operator, _estimate(node.left), _estimate(node.right)
     try:
-        value = bounded(power(left, right, WORKING_DIGITS)) if operator == "^" else apply(operator, left, right)
+        value = apply(operator, left, right)
     except Irrational:
         value = rounded_power(left, right, WORKING_DIGITS)
         if not (left_error or right_error):

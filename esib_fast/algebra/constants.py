@@ -7,11 +7,10 @@ import sympy
 from sympy.core.evalf import PrecisionExhausted
 
 from esib_fast.algebra.errors import EvaluationError, Irrational
-from esib_fast.algebra.limits import PRECISION
+from esib_fast.algebra.limits import MAX_BITS, PRECISION
 from esib_fast.algebra.precision import (
     NOT_REAL,
     WORKING_DIGITS,
-    bounded,
     power,
     rounded,
     rounded_power,
@@ -19,6 +18,7 @@ from esib_fast.algebra.precision import (
 )
 
 _MOST_DIGITS = 3_000  # Twice those of the largest number, and the working ones.
+_MOST_POWER_BITS = 40 * MAX_BITS  # Daily interest for 30 years. Sums of longer fractions take many seconds.
 
 
 def is_zero(number: Any) -> bool:
@@ -51,7 +51,9 @@ def real_power(base: Any, exponent: Any) -> Any:
     try:
         value = power(*near)
     except Irrational:
-        rounded_power(*near, PRECISION)  # Refuses what is too large, before sympy sets out to compute it.
+        value = rounded_power(*near, WORKING_DIGITS)  # Refuses what is too large, before sympy sets out to compute it.
+        if base.is_Rational and abs(exponent) * (base.p | base.q).bit_length() > _MOST_POWER_BITS:
+            return sympy.Rational(value)
     else:
         if base == 0 or (base.is_Rational and exponent.is_Rational):
             return sympy.Rational(value)
@@ -59,7 +61,9 @@ def real_power(base: Any, exponent: Any) -> Any:
 
 
 def to_fraction(number: Any) -> Fraction:
-    return (bounded if number.is_Rational else rounded)(_digits(number, PRECISION + 10))
+    is_exact = number.is_Rational and (abs(number.p) | number.q).bit_length() <= MAX_BITS
+    value = _digits(number, PRECISION + 10)
+    return value if is_exact else rounded(value)
 
 
 def _digits(number: Any, count: int) -> Fraction:

@@ -1,4 +1,4 @@
-"""Numbers of bounded size: a result is exact if it fits, and a power that does not is rounded."""
+"""Numbers of bounded size: a result is exact if it fits, and a power that does not counts as irrational."""
 
 import decimal
 import math
@@ -25,8 +25,8 @@ def _bits(value: Fraction) -> int:
     return (abs(numerator) | denominator).bit_length()
 
 
-def power(base: Fraction, exponent: Fraction, digits: int = PRECISION) -> Fraction:
-    """The real power, so (-8)^(1/3) = -2. Exact if it fits `MAX_BITS`, else to so many digits; or `Irrational`."""
+def power(base: Fraction, exponent: Fraction) -> Fraction:
+    """The real power, so (-8)^(1/3) = -2. `Irrational` unless a fraction of `MAX_BITS` holds it exactly."""
     if not base:
         if exponent < 0:
             raise EvaluationError("division by zero")
@@ -34,7 +34,7 @@ def power(base: Fraction, exponent: Fraction, digits: int = PRECISION) -> Fracti
     if base < 0:
         if exponent.denominator % 2 == 0:
             raise EvaluationError(NOT_REAL)
-        return power(-base, exponent, digits) * (-1 if exponent.numerator % 2 else 1)
+        return power(-base, exponent) * (-1 if exponent.numerator % 2 else 1)
     if base == 1:
         return base
     if (root := exact_root(base, exponent.denominator)) is None:
@@ -43,7 +43,8 @@ def power(base: Fraction, exponent: Fraction, digits: int = PRECISION) -> Fracti
         result = root**exponent.numerator
         if _bits(result) <= MAX_BITS:
             return result
-    return rounded_power(base, exponent, digits)
+    rounded_power(base, exponent, 1)  # Refuses what is too large or too small even to be rounded.
+    raise Irrational
 
 
 def rounded_power(base: Fraction, exponent: Fraction, digits: int) -> Fraction:

@@ -10,7 +10,7 @@ import sympy
 from esib_fast.algebra.constants import is_zero, real_power, settled, to_fraction
 from esib_fast.algebra.errors import EvaluationError
 from esib_fast.algebra.exponential import NO_METHOD, solve_exponential
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, nodes
 from esib_fast.algebra.limits import PRECISION
 from esib_fast.algebra.precision import WORKING_DIGITS, rounded
 from esib_fast.algebra.result import Result, Status
@@ -24,6 +24,8 @@ _HIGH_DEGREE, _MAX_DEGREE = 12, 36
 
 def solve_symbolic(equations: Sequence[Equation], names: tuple[str, ...]) -> Result:
     """The real solutions of equations without slots."""
+    if len(equations) == 1 and (roots := _undo_operations(equations[0])) is not None:
+        return Result.of(names, [(to_fraction(root),) for root in roots])
     system = _System(equations, names)
     zeros, symbols = [zero.xreplace(system.constants) for zero in system.zeros], system.symbols
     if system.exponential:
@@ -44,6 +46,44 @@ def solve_symbolic(equations: Sequence[Equation], names: tuple[str, ...]) -> Res
     return Result.of(names, list(solutions))
 
 
+def _undo_operations(equation: Equation) -> list[Any] | None:
+    """The roots if the unknown occurs once, as in 500(1 + x)^360 = 900, whatever the degree. None where that fails."""
+
+    def occurrences(side: Expression) -> int:
+        return sum(isinstance(node, Unknown) for node in nodes(side))
+
+    if occurrences(equation.left) + occurrences(equation.right) != 1:
+        return None
+    constant = _System((), ()).convert
+    other, node = sorted((equation.left, equation.right), key=occurrences)
+    values = [constant(other)]
+    while isinstance(node, Operation):
+        operator, on_left = node.operator, occurrences(node.left)
+        node, known = (node.left, constant(node.right)) if on_left else (node.right, constant(node.left))
+        if operator in "+-":
+            values = [one - known if operator == "+" else one + known if on_left else known - one for one in values]
+        elif known == 0 or (operator == "^" and not (on_left and known.is_Rational)):
+            return None
+        elif operator == "^":
+            values = [base for one in values for base in _bases(one, known)]
+        elif on_left or operator == "*":
+            values = [one / known if operator == "*" else one * known for one in values]
+        else:
+            values = [known / one for one in values if one != 0]
+        values = list(map(settled, values))
+    return values
+
+
+def _bases(value: Any, exponent: Any) -> list[Any]:
+    """The real numbers that have this power."""
+    if value == 0:
+        return [value] if exponent > 0 else []
+    if value < 0 and exponent.p * exponent.q % 2 == 0:
+        return []
+    base = real_power(value, 1 / exponent)
+    return [base] if exponent.p % 2 else [base, -base]
+
+
 class _System:
     """Expressions that must be zero, free of roots and of unknown divisors.
 
@@ -60,22 +100,22 @@ class _System:
         self.constants: dict[Any, Any] = {}
         self.exponential = False
         self._inverses: dict[Any, Any] = {}
-        self._degrees: dict[Any, float] = {}
+        self._degrees: dict[Any, int] = {}
         for equation in equations:
-            self.zeros.append(self._named(self._convert(equation.left)) - self._named(self._convert(equation.right)))
+            self.zeros.append(self._named(self.convert(equation.left)) - self._named(self.convert(equation.right)))
 
     @property
-    def degree(self) -> float:
+    def degree(self) -> int:
         """A bound on that of the field of the constants."""
         return math.prod(self._degrees.values())
 
-    def _convert(self, node: Expression) -> Any:
+    def convert(self, node: Expression) -> Any:
         if isinstance(node, Number):
             return sympy.Rational(*node.value.as_integer_ratio())
         if isinstance(node, Unknown):
             return self.unknowns[node.name]
         assert isinstance(node, Operation)
-        left, right = self._convert(node.left), self._convert(node.right)
+        left, right = self.convert(node.left), self.convert(node.right)
         if node.operator == "^":
             return self._power(left, right)
         if node.operator == "/":
@@ -110,7 +150,8 @@ class _System:
     def _power(self, base: Any, exponent: Any) -> Any:
         if base.is_number and exponent.is_number:
             if not (value := real_power(base, exponent)).is_Rational:
-                self._degrees[value] = exponent.q if exponent.is_Rational else math.inf
+                degree = exponent.q if exponent.is_Rational else _MAX_DEGREE + 1
+                self._degrees[base] = math.lcm(degree, self._degrees.get(base, 1))
             return value
         if not exponent.is_Rational:
             # sympy's powers of a negative base are not the real ones, so it would miss solutions.
@@ -139,10 +180,9 @@ def _solve_linear(system: _System) -> Points:
 
 def _solve_with_constants(system: _System) -> Points:
     """The constants are polynomials in one algebraic number, which joins the system with its minimal polynomial."""
-    if len(system.constants) == 1 and system.degree >= _HIGH_DEGREE:
-        # Roots merge and terms cancel only where a small polynomial in the constant vanishes. So its digits serve.
-        digits = {symbol: sympy.Rational(str(own.evalf(WORKING_DIGITS))) for symbol, own in system.constants.items()}
-        points = _solve_polynomial([zero.xreplace(digits) for zero in system.zeros], system.symbols)
+    # Roots merge and terms cancel only where a small polynomial in the constants vanishes. Else their digits serve.
+    if system.degree >= _HIGH_DEGREE and (len(system.constants) == 1 or _has_simple_roots(system)):
+        points = _solve_polynomial(_in_digits(system, WORKING_DIGITS), system.symbols)
         return points and [{symbol: _shortened(value) for symbol, value in point.items()} for point in points]
     if system.degree > _MAX_DEGREE:
         raise EvaluationError("a non-linear system with several roots of so high a degree cannot be solved exactly")
@@ -153,6 +193,23 @@ def _solve_with_constants(system: _System) -> Points:
     zeros = [*(zero.xreplace(written) for zero in system.zeros), minimal]
     points = _solve_polynomial(zeros, [*system.symbols, generator])
     return points and [point for point in points if abs(point[generator] - value) <= _TOLERANCE * abs(value)]
+
+
+def _in_digits(system: _System, count: int) -> list[Any]:
+    digits = {symbol: sympy.Rational(str(own.evalf(count))) for symbol, own in system.constants.items()}
+    return [zero.xreplace(digits) for zero in system.zeros]
+
+
+def _has_simple_roots(system: _System) -> bool:
+    """Whether it is one polynomial whose degree and roots do not hang on the constants' last digits.
+
+    A discriminant, or a first or last coefficient, that is zero in disguise shrinks as the digits grow.
+    """
+    if len(system.zeros) > 1 or len(system.symbols) > 1:
+        return False
+    both = (sympy.Poly(_in_digits(system, count)[0], *system.symbols) for count in (WORKING_DIGITS, 2 * WORKING_DIGITS))
+    coarse, fine = (one.discriminant() * one.LC() * one.EC() for one in both)
+    return bool(abs(coarse - fine) < _TOLERANCE * abs(fine))
 
 
 def _shortened(value: Any) -> Any:
