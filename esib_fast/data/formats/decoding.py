@@ -3,6 +3,7 @@
 import codecs
 import io
 import logging
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -10,9 +11,11 @@ from esib_fast.errors import InputError
 
 CHUNK = 1 << 16
 
-# Not Windows-1251, which chardet prefers to Windows-1252 for `12 × 4`.
 _CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp1252"]
+# Offered only so that they are not taken for Chinese. Among themselves, a short file cannot tell them apart.
+_OTHER_SCRIPTS = ["cp1251", "koi8-r", "cp866", "cp1253", "cp1255", "cp1256", "cp874", "cp949", "cp932", "euc-jp"]
 _LOOK_AHEAD = 1 << 16
+_NOT_ASCII = re.compile(rb"[\x80-\x9f\xa1-\xff]+")
 
 _logger = logging.getLogger(__name__)
 
@@ -61,9 +64,21 @@ def _detect(block: bytes, name: str) -> str:
 
     # chardet's statistics see 16 KB at most, which lines of ASCII would fill. Zero bytes mean UTF-16 or UTF-32.
     lines = block if b"\0" in block else b"".join(line for line in block.splitlines(True) if not line.isascii())
-    encoding = chardet.detect(lines, include_encodings=_CANDIDATES, compat_names=False)["encoding"]
-    if encoding is None:
-        raise InputError(f"{name}: not a text file in UTF-8, UTF-16, GB18030, Big5 or Windows-1252; give --encoding")
+    runs = _NOT_ASCII.findall(lines)
+    # Chinese has such bytes side by side, but `3×4×5` in Windows-1252 is valid GB18030 too.
+    candidates = [one for one in _CANDIDATES if one != "gb18030" or any(len(run) > 1 for run in runs)]
+    others = _OTHER_SCRIPTS if _is_another_script(runs) else []
+    encoding = chardet.detect(lines, include_encodings=candidates + others, compat_names=False)["encoding"]
+    if encoding is None or (others and not encoding.startswith(("utf", "gb", "big5"))):
+        hint = f", perhaps {encoding}" if encoding not in (None, "cp1252") else ""
+        known = "UTF-8, UTF-16, GB18030, Big5 or Windows-1252"
+        raise InputError(f"{name}: not a text file in {known}; give --encoding{hint}")
     if encoding not in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
         _logger.warning("%s: read as %s; if that is wrong, give --encoding", name, encoding)
     return encoding
+
+
+def _is_another_script(runs: list[bytes]) -> bool:
+    """Nearly any bytes are valid Windows-1252. But its accents stand between ASCII letters, and make no whole words."""
+    words = [run for run in runs if len(set(run)) > 2 and max(run) >= 0xC0]
+    return 2 * sum(map(len, words)) > sum(map(len, runs))

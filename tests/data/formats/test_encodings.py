@@ -28,6 +28,8 @@ OTHER_ENCODINGS = [
         ("Jürgen hat 5 Äpfel und ißt 2. Wie viele bleiben übrig?", "cp1252"),
         ("Ann eats ½ of 8 pies.", "cp1252"),
         ("12 × 4 = ?", "cp1252"),
+        ("3×4×5", "cp1252"),
+        ("Elle dit «\xa0À 3\xa0°C\xa0»……… et il a été créé 4 fois.", "cp1252"),
         ("小明有3個蘋果，吃了一個，還剩下多少個？", "big5"),
         (CHINESE, "gb18030"),
         ("3加4等于几？", "gb18030"),
@@ -87,6 +89,23 @@ def test_a_named_encoding(write, text, encoding):
 def test_a_doubtful_encoding_is_never_silent(cli, write, caplog, content):
     _, _, err = cli("data", "convert", write(content))
     assert "--encoding" in err + caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("У Маши 3 яблока.", "cp1251"),
+        ('{"question": "Сложи 3 и 4", "answer": 7}', "cp1251"),
+        ("Сколько будет 3 плюс 4?", "koi8-r"),
+        ("Πόσο κάνει 3 και 4;", "cp1253"),
+        ("りんごが3こあります。", "shift_jis"),
+        ("Реши: 12 + 5", "cp1251"),
+        ("사과가 3개 있습니다. 4개를 샀습니다.", "cp949"),
+    ],
+)
+def test_another_script_is_not_taken_for_windows_1252(read, text, encoding):
+    with pytest.raises(InputError, match="give --encoding"):
+        read(text.encode(encoding))
 
 
 @pytest.mark.parametrize("encoding", ["utf-9", "zlib", "rot13"])
