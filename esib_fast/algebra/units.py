@@ -33,11 +33,12 @@ SCALE_WORDS = {
     9: "[Mm]ill?[iy]ar[a-z]*|Mrd|млрд|миллиард\\w*|مليار",
 }
 """For a power of ten, a pattern of its names in languages other than English and Chinese."""
+DOZENS = "[Dd]utzend|douzaines?|docenas?|dúzias?|dozzin[ae]|dozijn|дюжин[аы]?|ダース|다스"
 _CHANGES_VALUE = re.compile(
     r"(?:hundred|thousand|\w*ill?i[oó]n\w*|milliard\w*|lakh|lac|crore|dozen|gross|grand|score|ten|mi[lo]|[mb]l?n|pair"
     r"|half|halve|third|quarter|(?:four|fif|six|seven|eigh|nin|\w*teen|twelf|\w*tie|hundred|thousand|ten)th"
-    r"|per ?cent|pct|pi|tau|square|squared|cubed|factorial|root|negative|below)s?|bin|"
-    + "|".join(SCALE_WORDS.values()),
+    r"|per ?cent|pct|pi|tau|square|squared|cubed|factorial|root|negative|below)s?|bin"
+    r"|phi|пи|radical|sqrt|exp|log|ln|sin|cos|tan|plus|minus|" + "|".join([*SCALE_WORDS.values(), DOZENS]),
     re.IGNORECASE,
 )
 

@@ -38,7 +38,7 @@ _UNIT = re.compile(
     r"|\s*(?=\w)[\u0400-\u1cff\u3040-\ud7ff][^\d()]*)\Z"
 )
 _HARMLESS = re.compile(r"square \w+|(?<=\w) (?:squared|cubed)|pairs?|(?:grand|\w+-\w+) \w+s|\w+[- ]graders?", re.I)
-_OPERATION = re.compile(r"\b(?:[xyz]{2,3}|abc?|or|plus|minus|sqrt|log|ln|sin|cos|tan)\b|[万亿十百半πτ]|千(?![克米瓦])")
+_OPERATION = re.compile(r"\b(?:[xyz]{2,3}|abc?|or)\b|[万亿十百半πτ]|千(?![克米瓦])")
 _BRACKETED_UNIT = re.compile(r"(?<=[\d)%½¼¾])\s*\( ?(?P<words>(?:\d+-(?=[a-z]{3}))?[^\W\d][^()]*)\)\.?\Z")
 _BRACKETED_SCALE = re.compile(
     r"(?:in )?(?:hundred|thousand|[a-z]+illion|percent|lakh|crore|pi|π|squared|cubed)s?\b(?!-)"

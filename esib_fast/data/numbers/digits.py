@@ -46,7 +46,7 @@ _START = re.compile(
 )
 _PLAIN = re.compile(r"(?=\.?\d)(\d*)(?:\.(\d+))?(?:[eE]([-+]?\d{1,9})(?![\w.]\w|\w))?")
 _INTEGER = re.compile(rf"\d++(?![\d.,'’/(eE又{_GLYPHS}]|-\d/|{_SPACE}[\d,/(又{_GLYPHS}])")
-_SCALE = re.compile(rf"{_SPACE}?(?P<share>[{''.join(SHARES)}])|⏨(?P<power>-?\d{{1,3}})")
+_SCALE = re.compile(rf"{_SPACE}?(?P<share>[{''.join(SHARES)}])|⏨(?:(?P<power>-?\d{{1,3}})|z)")
 _LENGTH = "[kcdm]?m|ft|in|yd|s|米|(?:unit|met[er]{2}|inche?|feet|mile|yard)s?"
 _EXPONENT_OF_UNIT = re.compile(rf"(?:[\d/{HAN}]|\b(?:in|per|many) ) ?(?:{_LENGTH}) ?\^ ?[({{]?\Z")
 _LETTERS = re.compile(r"[A-Za-z]+\Z")
@@ -80,7 +80,8 @@ def read_digits(text: str, chinese: bool, words: bool) -> list[Quantity]:
             position = name.end() if (name := _NAME_REST.match(text, start)) else end
             continue
         if scale := _SCALE.match(text, end):
-            value, end = value * Fraction(10) ** int(scale["power"] or SHARES[scale["share"]]), scale.end()
+            power = scale["power"] or SHARES.get(scale["share"])
+            value, end = value * (Fraction(10) ** int(power) if power else 12), scale.end()
         elif start > position and text[start - 1] in SHARES and not text[max(start - 2, 0) : start - 1].isalnum():
             value, start = value * Fraction(10) ** SHARES[text[start - 1]], start - 1  # Turkish writes %25
         if has_dash and (sign := _sign_before(text, start)) >= position:

@@ -10,7 +10,9 @@ from esib_fast.data.problem import Quantity
 
 _BEFORE_SIGN = word_set("is was are were be to at of from by reached")
 _TEMPERATURE = word_set("degree degrees deg ° º ℃ ℉ c f celsius centigrade fahrenheit")
-_AFTER_AMOUNT = word_set("a an per each every at in on for to and or but before after later ago long more while then")
+_AFTER_AMOUNT = word_set(
+    "a an per each every at in on for to and or but before after later ago long more less while then"
+)
 _AFTER_OWN_FRACTION = word_set("of as that are were respectively")  # 30 and 2/5 of them
 _AND_FRACTION = re.compile(r"(?:and|&) (?:\d+ ?/|[¼-¾⅐-⅞])")
 _FRACTION = re.compile(r"\d+ ?/ ?\d+|[¼-¾⅐-⅞]")

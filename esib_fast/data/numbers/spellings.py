@@ -1,11 +1,11 @@
 """Spellings that have two readings. The grammar knows one, and finds the other once the words are rewritten."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from esib_fast.algebra.characters import CURRENCY, SUPERSCRIPTS
-from esib_fast.algebra.units import SCALE_WORDS
+from esib_fast.algebra.units import DOZENS, SCALE_WORDS
 from esib_fast.data.characters import HAN
 from esib_fast.data.numbers.english_words import MEASURES, SMALL
 from esib_fast.data.numbers.markup import Edit
@@ -30,6 +30,8 @@ _TAKES = r"\b(?i:add|multiply|(?:sum|product|mean|average|median|mode|range) of|
 _NEXT = r",? (?:and|or) \d{1,3}\b(?![ ,]\d)"
 _EXPONENT = rf" ?(?:\^|\*\*) ?(?:-? ?\d{{1,3}}|[({{] ?-? ?\d{{1,3}} ?[)}}])|⁻?[{SUPERSCRIPTS}]{{1,3}}"
 _FIRST = r"\d(?<![\d.,]\d)"
+_BUNDLES = {2: r"hundreds\b", 3: r"(?:thousands|grand)\b", "z": f"{DOZENS}|打(?! ?(?:[\\w.]{{0,3}} ?折|[字印扫]))"}
+_BUNDLE_CONTEXTS = {rf"grand⟧[ -](?:{_PLURAL}|child|total)|每 ?打|⟧ (?:place|digit)": _POSSIBLE, "": _UNLIKELY}
 # In Latin, Greek or Cyrillic letters but not English, so a comma may well mark decimals.
 _FOREIGN = r"(?is)\A(?!.*\b(?:the|of|and|is|are|how|what|find|if|to|for)\b)(?=.*[a-zà-ӿ]{3} [a-zà-ӿ]{2})"
 
@@ -49,8 +51,8 @@ def _swap(old: str, new: str) -> Callable[[str], str]:
 
 
 # The words, their rewriting, and a verdict for each context, of which the first that is found counts.
-# A context is searched for with the words between ⟦ and ⟧. `⏨` is a power of ten, `;` parts numbers.
-_KINDS: dict[tuple[str, Callable[[str], str]], dict[str, tuple[bool, bool] | None]] = {
+# A context is searched for with the words between ⟦ and ⟧. `⏨` is a power of ten, `⏨z` a dozen, `;` parts numbers.
+_KINDS: dict[tuple[str, Callable[[str], str]], Mapping[str, tuple[bool, bool] | None]] = {
     (rf"\d(?:[kKmMbBTL]|MM| ?(?i:ml?n|mil|bl?n|tn|cr)| [kKM](?= [a-z]|[.,?]|\Z))(?![^\W{HAN}]|[&'’])", _scale): {
         r"(?:₹|\bRs ?\.?|\bINR) ?[\d.,]*⟦|bn⟧": _SURE,
         _FOREIGN + ".* mil⟧": _UNLIKELY,  # in Spanish a thousand
@@ -60,6 +62,12 @@ _KINDS: dict[tuple[str, Callable[[str], str]], dict[str, tuple[bool, bool] | Non
         r"(?s)\A(?!.*(?:\b[kK]\b|[-+*/=^] ?\d*⟦|⟧ ?[+*=^])).*(?:\d[kKM]|[ln])⟧": _UNLIKELY,
     },
     **{(rf"\d (?:{names})(?!\w)", f"{{0[0]}}⏨{power}".format): {"": _SURE} for power, names in SCALE_WORDS.items()},
+    # 3 hundreds, 3打: the full amount, or a count of bundles
+    **{(rf"\d ?(?:{names})", f"{{0[0]}}⏨{power}".format): _BUNDLE_CONTEXTS for power, names in _BUNDLES.items()},
+    (rf"{_FIRST}\d* ?분의 ?\d+", lambda words: "({1}/{0})".format(*re.findall(r"\d+", words))): {
+        "⟧ ?배": _UNLIKELY,  # twice 30 minutes
+        "": _SURE,
+    },
     # 3万元 is 3 where the answer is wanted in 万 or as a share, unless another amount is in 元.
     (r"\d ?(?:[百千]?万?亿|[百千]?万|百(?! ?[分米])|千(?! ?[米克瓦卡焦帕赫伏字]))(?!\d|分之)", _scale): {
         r"[万亿]\d*⟦\d[千百]": None,
@@ -76,7 +84,7 @@ _KINDS: dict[tuple[str, Callable[[str], str]], dict[str, tuple[bool, bool] | Non
         rf"\A\D*{_TAKES}⟦\d+(?: |,\d+,)[\d ,]+⟧(?:\D*\Z|{_NEXT})": _LIKELY,
         rf"[{CURRENCY}] ?⟦|⟦\d\d?,\d+⟧|⟧[kKM万亿]": None,
         rf"⟧{_NEXT}|⟧, \d{{1,3}}\b(?![ ,]\d)|(?<![\d.,])(?<!\d )\d{{1,3}}(?:,| and| or) ⟦\d+ ": _UNLIKELY,
-        r"\A\D*⟦\d+[ ,]\d+[ ,][^⟧]*⟧\D*\Z": _UNLIKELY,  # as one number it would be the only one
+        r"\A\D*⟦\d+(?: |,\d+,)[^⟧]*⟧\D*\Z": _UNLIKELY,  # as one number it would be the only one
         r"(?is)\A(?=.* \d+⟧).*\b(?:mean|average|median|mode|range|order|sort|numbers|scores|list)\b": _UNLIKELY,
         "": _POSSIBLE,
     },

@@ -33,6 +33,12 @@ TWO_READINGS = [
     ("Of 2O5 pens, 7 are red.", "2O5", "205 7", "2 5 7"),
     ("She has 8k and gives away 300.", "8k", "8000 300", "8 300"),
     ("车价5万元，已付8000元，还差多少元？", "5万", "50000 8000", "5 8000"),
+    ("Ann has 40 120 marbles.", "40 120", "40 120", "40120"),
+    ("Add 7 to 3 hundreds.", "3 hundreds", "7 300", "7 3"),
+    ("He won 5 grand yesterday and spent 200.", "5 grand", "5000 200", "5 200"),
+    ("鸡蛋有3打，吃了5个。", "3打", "36 5", "3 5"),
+    ("Tiene 2 docenas y come 5.", "2 docenas", "24 5", "2 5"),
+    ("30분의 2배", "30분의 2", "30 2", "1/15"),
     ("3만 원으로 4명이 나눕니다.", "3만", "30000 4", "3 4"),
 ]
 
@@ -63,6 +69,26 @@ def test_the_equation_or_the_stated_numbers_decide(text, words, first, second):
 def test_the_answer_decides_if_one_reading_gives_it(answer, numbers, doubts):
     problem = make_problem("Mia scored 72 140 and 65 points.", answer=answer)
     assert (problem.values, len(problem.doubts)) == (values(numbers), doubts)
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("It costs 5 grand less than 9000.", "5000 9000"),
+        ("He has 5 grand children and 2 grand pianos.", "5 2"),
+        ("사과 12개의 3분의 2는?", "12 2/3"),
+        ("原价300打八五折", "300 0.85"),
+        ("有3打铅笔，每打12支", "3 12"),
+    ],
+)
+def test_words_whose_neighbours_leave_no_doubt(text, numbers):
+    problem = make_problem(text)
+    assert (problem.values, problem.doubts) == (values(numbers), ())
+
+
+@pytest.mark.parametrize("answer", ["3 Dutzend", "2 docenas", "4 phi", "5 sqrt"])
+def test_an_answer_keeps_no_number_without_its_factor(answer):
+    assert "may change the value" in make_problem("Add 3.", answer=answer).error
 
 
 def test_a_number_that_begins_with_a_letter():
