@@ -187,7 +187,8 @@ class Solver:
         require_workers(workers)
         self.solve([], **options)  # A fault in the options need not wait for a worker.
         # A chunk is copied, since it is solved later, and the caller may refill its list.
-        return map_chunks(partial(self.solve, **options), map(list, chunks), self.model.device, workers)
+        copies = (chunk if isinstance(chunk, str) else list(chunk) for chunk in chunks)
+        return map_chunks(partial(self.solve, **options), copies, self.model.device, workers)
 
     def evaluate(
         self,

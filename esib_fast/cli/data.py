@@ -11,6 +11,7 @@ import typer
 
 from esib_fast.cli import options
 from esib_fast.cli.output import print_json
+from esib_fast.cli.terminal import on_one_line
 from esib_fast.data import canonical_record, data_folder, fetch_dataset, iter_problems
 from esib_fast.data.check import Issue, Matches, Report, check_problems
 from esib_fast.data.formats.files import no_problems
@@ -50,7 +51,8 @@ def check(
     report = check_problems(iter_problems(file, words=words, fields=fields, encoding=encoding, split=split), others)
     if not report.records:
         raise no_problems(file)
-    print(json.dumps(msgspec.to_builtins(report)) if as_json else "\n".join(_describe(report, against)))
+    lines = map(on_one_line, _describe(report, against))
+    print(json.dumps(msgspec.to_builtins(report)) if as_json else "\n".join(lines))
 
 
 def convert(
@@ -66,7 +68,7 @@ def convert(
         print_json(canonical_record(problem), flush=file == "-")
         records, faulty = records + 1, faulty + bool(problem.error)
         if problem.error and faulty <= _SHOWN_ISSUES:
-            print(f"{problem.place}: {problem.error}", file=sys.stderr)
+            print(on_one_line(f"{problem.place}: {problem.error}"), file=sys.stderr)
     if not records:
         raise no_problems(file)
     if faulty:

@@ -17,6 +17,11 @@ def escaped(text: str) -> str:
     return _CONTROLS.sub(lambda code: f"\\u{ord(code[0]):04x}", text)
 
 
+def on_one_line(text: str) -> str:
+    """For a line that quotes ids or file names, which must not pass for further lines or columns."""
+    return text.replace("\n", "\\n").replace("\t", "\\t")
+
+
 class _Escaping:
     """A text stream that shows control codes. Only the libraries that draw progress bars with them get past it."""
 

@@ -39,7 +39,7 @@ _UNFINISHED = _pattern(
 )
 _CALCULATION = _pattern(
     rf"(?!.*\b(?:{_AUXILIARY})\b)\W*(?:(?:the |an? )?(?:{_OPERATION})\b"  # The average of 3 and 5
-    rf"|\d.*\b(?:(?:{_OPERATION}|off?|than|over|away|with)\W+\d|(?:in|to|as) \D+$|squared|cubed)"  # 15% of 80
+    rf"|\d.*\b(?:(?:{_OPERATION}|off?|less|than|over|away|with)\W+\d|(?:in|to|as) \D+$|squared|cubed)"  # 15% of 80
     r"|(?:\w+ )?\W?\d.*\b(?:from|by|to|into|among|between)\b.*\d|[a-z]+ \d\S* and \d)"  # Deduct 5 from 9
 )
 _ORDER = (

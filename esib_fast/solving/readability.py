@@ -13,19 +13,31 @@ _SYLLABLES = "\u3040-\u30ff\u3400-\u9fff"  # Kana and Chinese characters, of whi
 _SYLLABLE = re.compile(f"[{_SYLLABLES}]")
 _SPACE_BETWEEN_SYLLABLES = re.compile(rf"(?<=[{_SYLLABLES}])\s+(?=[{_SYLLABLES}])")
 _OTHER_LETTER = re.compile(rf"[^\W\d\0-\x7f{_SYLLABLES}]")
+_COMMONEST = [Problem("", character) for character in "多个何個"]  # In Chinese and Japanese questions.
+_LARGE_VOCABULARY = 20_000
 
 
 def cannot_read(tokenizer: ProblemTokenizer, text: str, tokens: Tokens) -> bool:
     """Whether half of its distinct words are strange to it. Names, emoji and symbols do not count."""
     if text.isascii() and 3 * tokens.unreadable <= len(tokens.ids):  # A small vocabulary lacks many a noun.
         return False
-    if not tokens.unreadable and not _OTHER_LETTER.search(text):
+    is_foreign = bool(_SYLLABLE.search(text)) and _has_stray_syllables(tokenizer)
+    if not (tokens.unreadable or is_foreign or _OTHER_LETTER.search(text)):
         return False
     words = _words(text)
     encoded = tokenizer.encode([Problem("", f" {word}") for word in words])
-    strange = [word for word, own in zip(words, encoded, strict=True) if _is_strange(word, own)]
+    strange = [
+        word
+        for word, own in zip(words, encoded, strict=True)
+        if _is_strange(word, own) or (is_foreign and _SYLLABLE.search(word))
+    ]
     names = sum(word.istitle() for word in strange) if len(strange) < len(words) else 0
     return len(strange) > names and 2 * (len(strange) - names) >= len(words) - names
+
+
+def _has_stray_syllables(tokenizer: ProblemTokenizer) -> bool:
+    """An English encoder's vocabulary holds the kana and some hundred Chinese characters, from names in its texts."""
+    return len(tokenizer) > _LARGE_VOCABULARY and all(one.unreadable for one in tokenizer.encode(_COMMONEST))
 
 
 def _words(text: str) -> list[str]:

@@ -52,6 +52,11 @@ def test_a_command_shows_control_codes(cli, arguments):
     assert "202e" in out + err
 
 
+def test_an_id_stays_on_its_line(cli):
+    Path("ids.jsonl").write_text(json.dumps({"id": "a\nissues\t0", "text": TEXT, "equation": "31-"}))
+    assert "(id a\\nissues\\t0)" in cli("data", "check", "ids.jsonl")[1]
+
+
 def test_json_and_a_redirected_table_keep_their_values(cli):
     line = cli("solve", MODEL, "--input", f"{CODES}.jsonl", "--json")[1].splitlines()[0]
     assert json.loads(line)[CODES] == CODES

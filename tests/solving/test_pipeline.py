@@ -115,6 +115,10 @@ def test_a_caller_may_refill_the_list_of_a_chunk(overlapped):
     assert [one.text for (one,) in Solver(small_model(max_length=5)).solve_chunks(chunks())] == TEXTS[:6]
 
 
+def test_a_text_in_place_of_a_chunk_is_not_taken_apart():
+    assert [one.text for (one,) in Solver(small_model(max_length=5)).solve_chunks(TEXTS[:2])] == TEXTS[:2]
+
+
 def test_the_workers_have_ended_when_a_closed_pipe_ends_the_command(cli, tmp_path, monkeypatch):
     """Shut down by the garbage collector, they would end in a traceback or never."""
 

@@ -31,6 +31,7 @@ def solver():
     [
         *("how many is 3 and 4", "What is 15% of 80?", "what's half of 18", "A rug is 4 m by 3 m. Find its area."),
         *("15% of 80", "12 + 5", "12 + 5 = ?", "twelve plus five", "5 km in m", "average of 3, 5, 7", "Double 8"),
+        "Nine less five",
         *("Take 5 from 9.", "Deduct 5 from 9.", "Combine 3 and 4.", "Share 24 sweets equally among 6 children."),
         *(f"{STORY} She now has ____ pears.", f"{STORY} Pears left?", f"{STORY} The number left is"),
         "Three pens cost $6. Work out the cost of one.",
@@ -112,6 +113,17 @@ def test_another_script_cannot_be_read_but_a_name_or_an_emoji_can(make):
     problems = list(map(make_problem, foreign + odd))
     read = zip(problems, tokenizer.encode(problems, [[0, 0]] * len(problems)), strict=True)
     assert [one.text for one, tokens in read if cannot_read(tokenizer, one.text, tokens)] == foreign
+
+
+@pytest.mark.parametrize(("more", "unread"), [("", 3), ("多个何", 0)])
+def test_stray_characters_in_a_large_vocabulary_are_no_language(more, unread):
+    stock = word_pieces()
+    stock.add_tokens([*"加和のとは人", *more, *(f"word{number}" for number in range(20_000))])
+    stock.post_processor = processors.BertProcessing(("[SEP]", 1), ("[CLS]", 0))
+    tokenizer = ProblemTokenizer(stock)
+    problems = list(map(make_problem, ["12加5", "12と5の和は?", "12人と5人", "小明 has 12 and eats 5. How many left?"]))
+    read = zip(problems, tokenizer.encode(problems, [[0, 0]] * len(problems)), strict=True)
+    assert [one for one, tokens in read if cannot_read(tokenizer, one.text, tokens)] == problems[:unread]
 
 
 @pytest.mark.parametrize(("text", "cause"), [(STORY, "the text asks for no number"), (RUSSIAN, "cannot read the text")])
