@@ -11,6 +11,9 @@ from esib_fast.recipes import RECIPE_NAMES, Recipe, load_recipe, make_recipe, ow
 from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.migrations import first_defaults, migrate_recipe
 
+CHOSEN_BY_RUN = ("require_question",)
+"""Unless the user states these, a run's own problems decide them. So what it stored was no default."""
+
 
 @dataclass(frozen=True)
 class Command:
@@ -41,9 +44,6 @@ class Command:
     def setting(self, settings: Mapping[str, Any]) -> Self:
         return replace(self, settings={**self.settings, **settings})
 
-    def with_default(self, **settings: Any) -> Self:
-        return replace(self, defaults={**self.defaults, **settings})
-
     def when(self, run: Manifest) -> Self:
         """With the defaults that it had when that run started. It stays as it is if the run had another base."""
         recipe = asdict(migrate_recipe(run.recipe))
@@ -56,4 +56,5 @@ class Command:
             defaults = first_defaults(self.base) or (None if self.base in RECIPE_NAMES else {})
         if defaults is None:
             return self
-        return replace(self, defaults={key: defaults.get(key, value) for key, value in recipe.items()})
+        then = {key: defaults.get(key, value) for key, value in recipe.items()}
+        return replace(self, defaults=then | {key: self.defaults[key] for key in CHOSEN_BY_RUN})

@@ -129,9 +129,10 @@ def carry_out(
 
         # The data.
         problems = load_data(recipe, inputs, hold_out_as_before(stored.manifest if stored else None))
-        if not stored and "require_question" not in command.stated and mostly_ask_nothing(problems.train):
+        decided = {**command.stated, **(stored.manifest.recipe if stored else {})}  # Release 0.1.0 had no such setting.
+        if "require_question" not in decided and stage is not Stage.FINISHED and mostly_ask_nothing(problems.train):
             _log.info("Most training texts have no question, so the model will not require one")
-            command, recipe = command.with_default(require_question=False), replace(recipe, require_question=False)
+            recipe = replace(recipe, require_question=False)
         manifest = describe_run(command, recipe, inputs, problems, start)
         if world.size > 1:
             require_same_run(world.on_rank_zero(lambda: manifest), manifest, "the process of rank 0")

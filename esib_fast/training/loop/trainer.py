@@ -114,6 +114,9 @@ class Loop:
         if not self._epochs.data.valid or not (self._folder.path / DESCRIPTION).exists():
             return {}
         saved = load_model(self._folder.path).to(self._model.device)
+        if saved.recipe != self._model.recipe:  # The run has chosen a setting that its release lacked.
+            saved.recipe = self._model.recipe
+            save_model(saved, self._folder.path)
         if all(map(Tensor.equal, saved.parameters(), self._model.parameters())):
             return {}
         _log.info("Validating the model of epoch %d again, to compare later ones with", self._selection.saved.epoch)

@@ -9,7 +9,7 @@ from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
 from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.migrations import migrate_recipe
-from esib_fast.training.command import Command
+from esib_fast.training.command import CHOSEN_BY_RUN, Command
 
 _log = logging.getLogger(__name__)
 
@@ -21,6 +21,7 @@ def resumed_recipe(recorded: Manifest, command: Command, today: Recipe, whose: s
     except InputError as error:
         raise InputError(f"{whose} is damaged or from a newer release: {error}") from error
     earlier, now = command.when(recorded), asdict(today)
+    now |= {key: getattr(stored, key) for key in CHOSEN_BY_RUN if key not in command.stated}
     then = {**earlier.defaults, **earlier.stated}
     kept = {key: own for key, own in _differing(asdict(stored), now).items() if own == then.get(key)}
     require_same_settings(asdict(stored), now | kept, whose)

@@ -18,6 +18,7 @@ from esib_fast.saved.manifest import Manifest, read_manifest
 from esib_fast.saved.model import load_model, require_intact
 from esib_fast.saved.results import Results, read_results
 from esib_fast.saved.run import CHECKPOINT, MANIFEST
+from esib_fast.training.command import CHOSEN_BY_RUN
 from esib_fast.training.data.inputs import RunData
 from esib_fast.training.outputs.folder import Folder, Stage
 from esib_fast.training.outputs.manifest import is_of_other_release, processor
@@ -101,7 +102,7 @@ def _require_model(folder: Folder) -> None:
 def taken_up(checkpoint: Checkpoint, asked: Manifest) -> tuple[Model, Manifest]:
     """With the asked values of the settings that may change on resuming, and the problems as they are now."""
     model, manifest, step = checkpoint.model, checkpoint.manifest, checkpoint.state.journal.steps
-    free = {key: asked.recipe[key] for key in model.recipe.FREE_ON_RESUME}
+    free = {key: asked.recipe[key] for key in (*model.recipe.FREE_ON_RESUME, *CHOSEN_BY_RUN)}
     model.recipe = replace(model.recipe, **free)
     changed: dict[str, Any] = {"recipe": manifest.recipe | free, "files": asked.files}
     if changes := changed_splits(manifest, asked):
