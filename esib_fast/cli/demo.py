@@ -10,6 +10,7 @@ import typer
 from esib_fast.cli import options
 from esib_fast.cli.evaluate import describe_scores
 from esib_fast.cli.solve import describe_solution
+from esib_fast.data.sameness import fingerprint
 from esib_fast.data.synthetic import synthetic_problems
 
 _TRAIN, _VALID, _TEST, _SHOWN = 4000, 200, 500, 6
@@ -26,6 +27,8 @@ def demo(
 
     problems = synthetic_problems(_TRAIN + _VALID + _TEST)
     training, valid, test = problems[:_TRAIN], problems[_TRAIN:-_TEST], problems[-_TEST:]
+    scored = {fingerprint(problem.text).problem for problem in (*valid, *test)}
+    training = [one for one in training if fingerprint(one.text).problem not in scored]  # Or the run would warn.
     with nullcontext(str(out)) if out else tempfile.TemporaryDirectory() as folder:
         results = train("esib-demo", folder, train=training, valid=valid, test=test, device=device, overwrite=overwrite)
         solutions = Solver.from_pretrained(folder, device).solve(problem.text for problem in test[:_SHOWN])

@@ -20,6 +20,8 @@ _NUMBER, _PERSON = "#", "@"  # A text's own are punctuation.
 _SPELLINGS = dict(zip("×·⋅∙∗÷⁄∕−–‐[]{}", "*****///---()()", strict=True)) | {sign: sign for sign in "*/-()^%"}
 _FULL_WIDTH_LETTER = re.compile("[Ａ-Ｚａ-ｚ]")
 _QUOTIENT = re.compile(r"\(?([0-9]+) ?/ ?([0-9]+)\)?")
+_NUMBERS = re.compile(f"{_NUMBER}+")  # A list of any length, or a decimal comma.
+_AGREEING = {"are": "is", "were": "was", "have": "has", "an": "a"}
 _OPERATORS = frozenset("+-*/^=<>")
 
 
@@ -29,7 +31,7 @@ class Fingerprint(NamedTuple):
     wording: str
     """Equal for texts that are copies but for the values of their numbers."""
     nameless: str
-    """The wording without its people. Names are partly told by their capitals, so copies may differ in this."""
+    """The wording without its people and plurals. Names are partly told by capitals, so copies may differ in this."""
 
 
 def fingerprint(text: str) -> Fingerprint:
@@ -37,8 +39,14 @@ def fingerprint(text: str) -> Fingerprint:
     names = {token.casefold() for before, token in pairwise(cased) if token.istitle() and before.islower()}
     tokens = list(_without_punctuation([token.casefold() for token in cased if token != "."]))
     wording = "".join(tokens)
-    nameless = "".join([_PERSON if token in PERSONS or token in names else token for token in tokens])
-    return Fingerprint(" ".join([wording, *numbers]), wording, nameless)
+    nameless = "".join([_PERSON if token in PERSONS or token in names else _singular(token) for token in tokens])
+    return Fingerprint(" ".join([wording, *numbers]), wording, _NUMBERS.sub(_NUMBER, nameless))
+
+
+def _singular(word: str) -> str:
+    """Alike for the forms that a number may call for: 1 penny is, 2 pennies are."""
+    word = _AGREEING.get(word, word)
+    return word.rstrip("eisy") or word
 
 
 class Wordings:

@@ -51,6 +51,18 @@ def test_a_wording_is_the_same_but_for_numbers_and_people(text, is_twin):
     assert wording_groups([first, other]) == [0, 0 if is_twin else 1]
 
 
+@pytest.mark.parametrize(
+    ("text", "twin"),
+    [
+        ("There is 1 red box with 1 penny.", "There are 3 red boxes with 20 pennies."),
+        ("Cut an 8-inch cake in 4.", "Cut a 9-inch cake in 3."),
+        ("Sie kauft 2,5 kg und isst 1.", "Sie kauft 7 kg und isst 3."),
+    ],
+)
+def test_a_wording_is_the_same_with_the_forms_that_its_numbers_call_for(text, twin):
+    assert fingerprint(twin) in Wordings([fingerprint(text)])
+
+
 def test_twins_of_twins_are_one_group():
     texts = ["i owe xiadani 3", "Add 3", "I owe Quirin 4", "I owe Xiadani 5", "add 4"]
     assert wording_groups([fingerprint(text) for text in texts]) == [0, 1, 0, 0, 1]

@@ -107,6 +107,9 @@ def test_only_a_published_split_keeps_its_copies(data_folder):
     assert shared(fold.valid, fold.test) == shared(fold.valid, fold.train) == 0 < len(fold.valid)
     own = load(data="mawps-fold0", test=load_dataset("mawps-fold0").test)
     assert shared(own.train, own.test) == 0
+    ours = load(data="hmwp")
+    assert shared(ours.train, ours.test) == shared(ours.train, ours.valid) == shared(ours.valid, ours.test) == 0
+    assert len(ours.test) == 1098
     both = load(data=["svamp", "asdiv"])
     assert shared(both.train, load_dataset("asdiv").test) == 0
 
@@ -182,8 +185,8 @@ def test_a_fixed_number_of_steps_makes_no_empty_batch():
 
 def test_a_label_that_contradicts_its_answer_is_left_out_before_the_constants_are_chosen(tmp_path, caplog):
     wrong = [make_problem(f"{n} pupils take buses. How many?", f"{n}/40", 4, id="bus") for n in range(130, 155)]
-    results, _ = tiny_run(tmp_path, train=wrong + worksheet(THINGS[:1]), test=PROBLEMS[:1])
-    assert (results["training_problems"], len(results["left_out"])) == (10, 25)
+    results, _ = tiny_run(tmp_path, train=wrong + worksheet(THINGS[:3]), test=PROBLEMS[:1])
+    assert (results["training_problems"], len(results["left_out"])) == (30, 25)
     assert results["left_out"][0]["reason"].endswith("the equation gives 3.25, but the answer is 4")
     assert "25 training problems of train, as their labels contradict" in caplog.text
     assert 40 not in load_model(tmp_path).vocabulary.constants

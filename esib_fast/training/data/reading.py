@@ -14,6 +14,8 @@ from esib_fast.training.data.sources import Inputs, Source, named_sources, sourc
 
 BySource = dict[str, list[Problem]]
 
+_SPLIT_HERE = ("asdiv", "hmwp")  # Each was published as one file.
+
 
 @dataclass(frozen=True)
 class Given:
@@ -22,7 +24,7 @@ class Given:
     test: BySource
     weights: Mapping[str, float]
     published: set[tuple[str, str]]
-    """(source, split) for each split of a named data set. Of a folder, nothing tells that it was published."""
+    """(source, split) for each split that a data set was published with. Of a folder, nothing tells that."""
 
 
 def read_sources(recipe: Recipe, inputs: Inputs) -> Given:
@@ -60,7 +62,7 @@ def read_sources(recipe: Recipe, inputs: Inputs) -> Given:
         for problems in scored[split].values():
             require_gold(problems)
 
-    published = {(name, "train") for name in names if name in DATASET_NAMES}
+    published = {(name, "train") for name in names if name in DATASET_NAMES and name not in _SPLIT_HERE}
     published |= {
         (name, split)
         for name, _ in published
