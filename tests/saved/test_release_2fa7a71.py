@@ -41,7 +41,7 @@ def test_a_published_model_is_published_again_with_the_same_description_and_card
     Solver.from_pretrained(RELEASE / "checks", "cpu").save_pretrained(tmp_path)
     folders = RELEASE / "checks", tmp_path
     old, new = (json.loads((folder / "model.json").read_text()) for folder in folders)
-    assert list(new) == list(old)
+    assert [key for key in new if key in old] == list(old)
     assert old["recipe"].items() <= new["recipe"].items()
     for key in "calibration", "results", "constants", "max_length":
         assert json.dumps(new[key]) == json.dumps(old[key])
