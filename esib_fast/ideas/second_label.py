@@ -7,12 +7,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from esib_fast.algebra import Equation, apply_rule, bind_slots, unknowns
+from esib_fast.algebra import Equation, Unknown, apply_rule, bind_slots, unknowns
+from esib_fast.algebra.expression import leaves
 from esib_fast.data import Problem
 from esib_fast.method import Example
 from esib_fast.recipes.base import TwoLabelRecipe
 
 Label = tuple[Equation, ...]
+
+
+def _lists_answers(label: Label) -> bool:
+    """Whether each equation gives one more unknown by the earlier ones, as for a question in several parts."""
+    return all(
+        isinstance(one.left, Unknown)
+        and unknowns(label[: place + 1])[place:] == (one.left.name,)
+        and one.left not in leaves(one.right)
+        for place, one in enumerate(label)
+    )
 
 
 def labels_of(
@@ -24,6 +35,7 @@ def labels_of(
     if not recipe.rule:
         return (gold,)
     kept = recipe.rule == 4 and recipe.rule_4_single == "keep" and len(unknowns(gold)) == 1
+    kept |= recipe.rule == 1 and _lists_answers(gold)  # Their order alone says which part each one answers.
     return gold, gold if kept else apply_rule(recipe.rule, gold, problem.values)
 
 

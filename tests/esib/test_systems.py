@@ -65,6 +65,13 @@ def test_a_question_in_two_parts_has_two_equations(label):
     assert written(make_problem("Ada has 8 pens, Ben 5. In all? More?", label, "13; 3")) == ["x = 8 + 5; y = 8 - 5"]
 
 
+@pytest.mark.parametrize("rule", range(1, 6))
+@pytest.mark.parametrize("label", ["8+5; (8+5)*3", "pens = 8+5; cost = pens*3"])
+def test_no_rule_exchanges_the_answers_of_two_parts(rule, label):
+    problem = make_problem("Ada buys 8 pens and 5 more, at 3 cents each. How many, and for how much?", label, "13; 39")
+    assert list(solve_equations(parse_equations(written(problem, rule=rule)[1])).answers) == [13, 39]
+
+
 def test_an_equation_in_the_learnt_order_counts_as_the_gold_one():
     problem, prediction = make_problem("What is 8 plus 5?", "5+8"), Prediction(parse_equations("x = 8 + 5"), 0.0)
     ranking = [Candidate(prediction, solve_equations(prediction.equations), 1.0)]
@@ -160,12 +167,12 @@ def test_one_saved_model_writes_expressions_systems_and_two_answers(tmp_path):
     train("esib-demo", tmp_path, train=[*SYSTEMS, *TWO_PARTS, *sums], settings=settings, device="cpu")
     texts = {
         "What is 11 times 13?": [143],
-        "Two numbers add up to 50 and differ by 10. Find them.": [20, 30],
-        "Ada has 70 pens and Ben 6. How many have both, and how many more has Ada?": [64, 76],
+        "Two numbers add up to 50 and differ by 10. Find them.": [30, 20],
+        "Ada has 70 pens and Ben 6. How many have both, and how many more has Ada?": [76, 64],
         "A number plus 5 is 17. What is it?": [12],
     }
     solver = Solver.from_pretrained(tmp_path, "cpu")
-    assert [sorted(one.answers) for one in solver.solve(list(texts), steps=True)] == list(texts.values())
+    assert [list(one.answers) for one in solver.solve(list(texts), steps=True)] == list(texts.values())
     batch = solver.model.collate(solver.model.examples(SYSTEMS[:1], False))
     with torch.no_grad():
         first, second = (own[0][0].equations for own in solver.model.hypotheses(batch, "cn", 3, 1))
