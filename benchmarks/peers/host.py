@@ -90,12 +90,13 @@ def start_up(options: Options) -> Figures:
     """Whole processes, with their files in the system's cache."""
     workload = options.workload("quick")
     text, repeats = workload.problems(1)[0].text, 2 if options.tiny else 15
-    expected = describe_solution(workload.solver.solve(text)[0]) + "\n"
+    expected = describe_solution(workload.solver.solve(text)[0])
 
     def process(name: str, output: str, *arguments: object) -> Implementation:
         def job() -> list[None]:
             command = [sys.executable, "-P", *map(str, arguments)]
-            return _require_same(subprocess.run(command, check=True, capture_output=True, text=True).stdout, output)
+            printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+            return _require_same(printed.rstrip("\n").partition("  (unsure: ")[0], output)
 
         return Implementation(name, lambda _: job, repeats)
 

@@ -5,6 +5,7 @@ The stacks are Python tuples, and every hypothesis of a beam is expanded.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from torch.nn import functional
 from esib_fast.bench.baselines import BaselineDecoder, Best, Padded
 from esib_fast.decoders.arena import Beam
 from esib_fast.decoders.tree.decoder import TreeDecoder
+from esib_fast.decoders.tree.grammar import EQUALS_SIGN, PLAIN, SEPARATOR, UNKNOWN, Roles
 from esib_fast.decoders.tree.inputs import Weights
 
 
@@ -93,13 +95,35 @@ def _must_merge(state: _State) -> bool:
     return bool(state.goals) and _has_sibling(state.trees) and _has_sibling(state.trees[:-1])
 
 
+_OPERATOR = 4  # A plain one, beside the roles.
+
+
+def _ruled_out(state: _State, roles: Roles, max_length: int) -> list[bool]:
+    """For each role, where `PLAIN` is a leaf's, and for `_OPERATOR`."""
+    spare = max_length - len(state.symbols) - len(state.goals)
+    if not roles:
+        return [False] * _OPERATOR + [spare < 2]
+    stack = [None if isinstance(one, Tensor) else roles[one] for one in state.trees]
+    needs_equation = SEPARATOR in stack[-2:] and stack[-1] in (SEPARATOR, None)
+    waiting_equations = sum(pair[0] == SEPARATOR and pair[1] is not None for pair in pairwise([*stack, PLAIN]))
+    spare -= 2 * (needs_equation + waiting_equations)
+    allowed = {
+        PLAIN: not needs_equation,
+        EQUALS_SIGN: needs_equation or (not stack and spare >= 2),
+        SEPARATOR: needs_equation and stack[-1] is None and spare >= 4 if stack else spare >= 6,
+        UNKNOWN: EQUALS_SIGN in stack,
+        _OPERATOR: not needs_equation and spare >= 2,
+    }
+    return [not allowed[kind] for kind in range(len(allowed))]
+
+
 class PlainTree(BaselineDecoder):
     name, batch_size = "plain torch, batched", 32
 
     def __init__(self, decoder: TreeDecoder) -> None:
         super().__init__()
         self.weights = nn.ParameterList(getattr(decoder, name).detach().clone() for name in Weights._fields)
-        self.dropout = decoder.dropout
+        self.dropout, self.roles = decoder.dropout, decoder.roles
         self.eval()
 
     def forward(self, batch: Padded, targets: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
@@ -121,10 +145,12 @@ class PlainTree(BaselineDecoder):
         machine = _StackMachine(Weights(*self.weights), batch, 0)
         best: dict[int, Best] = {}
         count, states = len(machine.w.operators), machine.start
+        kinds = [_OPERATOR] * count + [PLAIN] * machine.leaves.shape[1]
+        kinds[: len(self.roles)] = [role or kind for role, kind in zip(self.roles, kinds, strict=False)]
         while live := [s for s in states if s.goals]:
             logits, rows = machine.predict(live)
-            log_p = logits.log_softmax(1)
-            log_p[[len(s.symbols) + len(s.goals) + 2 > beam.max_length for s in live], :count] = -torch.inf
+            ruled_out = torch.tensor([_ruled_out(s, self.roles, beam.max_length) for s in live])[:, kinds]
+            log_p = logits.log_softmax(1).masked_fill(ruled_out.to(logits.device), -torch.inf)
             scores, symbols = (x.tolist() for x in log_p.topk(min(beam.beam_size, log_p.shape[1])))
             offers: dict[int, list[tuple[_State, Tensor | None]]] = {s.problem: [] for s in live}
             for s in states:

@@ -36,7 +36,8 @@ def _ours(name: str, solver: Solver) -> Implementation:
 
 def _baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
     """It reads texts and evaluates expressions with our code."""
-    baseline, beam = make(first_network(model).decoder), Beam(model.recipe.beam_size, 1, model.max_length)
+    decoders = [make(decoder) for decoder in first_network(model).decoders]
+    baseline, beam = decoders[0], Beam(model.recipe.beam_size, 1, model.max_length)
     network = PlainEsib(first_network(model), baseline)
 
     @torch.no_grad()
@@ -45,7 +46,9 @@ def _baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
         examples = [one for one in model.examples(problems, labelled=False) if isinstance(one, Example)]
         inputs, _ = network.encode(PaddedBatch.build(examples, model.device))
         results = []
-        for problem, best in zip(problems, baseline.read(inputs, baseline.search(inputs, beam)), strict=True):
+        by_decoder = [decoder.read(inputs, decoder.search(inputs, beam)) for decoder in decoders]
+        for problem, *bests in zip(problems, *by_decoder, strict=True):
+            best = max(filter(None, bests), key=lambda one: one[1], default=None)
             equations = model.vocabulary.equations(best[0]) if best else ()
             results.append(list(solve_equations(equations, problem.values).answers))
         return results
@@ -69,7 +72,7 @@ def _int8_figures(workload: Workload, rounded: Solver, texts: Sequence[str], has
 
 
 def solve(workload: Workload, baselines: Baselines) -> Comparison:
-    """256 texts. An EPT model, or one that samples its latent, has no baseline here."""
+    """256 texts. An EPT model, or one that samples its latent or ranks by checks, has no baseline here."""
     model, texts = workload.model, [problem.text for problem in workload.problems(PROBLEMS)]
     rounded = Solver.from_pretrained(workload.folder, "cpu", int8=True) if workload.device.type == "cpu" else None
 
@@ -82,7 +85,7 @@ def solve(workload: Workload, baselines: Baselines) -> Comparison:
         return found
 
     others = {}
-    if isinstance(model, Esib) and not model.recipe.sample_latent:
+    if isinstance(model, Esib) and not (model.recipe.sample_latent or model.recipe.checks):
         others = {key: _baseline(model, make) for key, make in baselines.items()}
     variants = {"int8": _ours("int8", rounded)} if rounded else {}
     return Comparison(texts, len(texts), _ours("esib_fast", workload.solver), others, same_answers, figures, variants)

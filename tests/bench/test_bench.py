@@ -6,12 +6,12 @@ from dataclasses import replace
 import pointer_cases
 import pytest
 import torch
-from small_models import small_ept, small_model
+from small_models import SYSTEMS, small_ept, small_model
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from tree_cases import make_batch, make_decoder
 
-from esib_fast import Solver
+from esib_fast import Solver, TreeDecoder
 from esib_fast.bench import comparison as comparison_module
 from esib_fast.bench.agreement import same_answers, same_hypotheses, same_numbers
 from esib_fast.bench.baselines import Padded
@@ -48,6 +48,20 @@ def test_the_plain_tree_decoder_equals_ours():
     found = [(best.symbols, best.score) for (best,) in decoder.beam_search(*inputs, 2, 1, 9)]
     assert same_hypotheses(found, plain.search(inputs, Beam(2, 1, 9)))["agreement"] == 1
     assert max(len(symbols) for symbols, _ in found) > 3
+
+
+@pytest.mark.parametrize("max_length", [2, 5, 7, 12, 17])
+def test_the_plain_tree_search_keeps_to_the_grammar(max_length):
+    torch.manual_seed(max_length)
+    decoder = TreeDecoder(8, 4, 3, equals=2, separator=3, unknowns=[5, 6])
+    for weight in decoder.parameters():
+        weight.data *= 4
+    decoder.operator_bias.data += torch.tensor([6, 6, 6, 12])
+    mask = torch.ones(12, 2, dtype=torch.bool)
+    inputs = Padded(torch.randn(12, 8), torch.randn(12, 2, 8), mask, torch.randn(12, 2, 8), mask)
+    found = [(best.symbols, best.score) for (best,) in decoder.beam_search(*inputs, 2, 1, max_length)]
+    assert same_hypotheses(found, PlainTree(decoder).search(inputs, Beam(2, 1, max_length)))["different"] == 0
+    assert any(symbols[0] == 3 for symbols, _ in found) == (max_length >= 7)
 
 
 def test_the_plain_pointer_search_equals_ours():
@@ -113,6 +127,15 @@ def test_the_command_times_a_users_model(cli, models, name):
     assert (status, figures["name"], figures["different"]) == (0, name, 0)
     assert "plain torch" in figures["baseline"]
     assert min(figures[key] for key in ("problems_per_s", "ratio", "gflop", "ours_peak_mb")) > 0
+
+
+@pytest.mark.parametrize("checks", [False, True])
+def test_it_times_a_model_with_two_decoders_of_systems(cli, tmp_path, checks):
+    model = small_model(SYSTEMS, rule=5, max_length=7, checks=checks)
+    model.networks["cn"].decoder.operator_bias.data += 3  # So the second is the surer one.
+    Solver(model).save_pretrained(tmp_path)
+    status, out, _ = cli("bench", "solve", "--device", "cpu", "--json", "--model", tmp_path)
+    assert (status, json.loads(out).get("agreement")) == (0, None if checks else 1)
 
 
 class Operators(TorchDispatchMode):
