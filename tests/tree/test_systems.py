@@ -3,6 +3,8 @@
 import copy
 import re
 from collections import Counter
+from contextlib import nullcontext
+from itertools import product
 
 import pytest
 import torch
@@ -10,6 +12,7 @@ from scipy.stats import chisquare
 from tree_cases import machine, make_batch, make_decoder
 
 from esib_fast import TreeDecoder
+from esib_fast.decoders.tree.grammar import require_well_formed
 from esib_fast.reference.tree import Grammar
 
 SYMBOLS = {"equals": 3, "separator": 1, "unknowns": (4, 6)}
@@ -99,3 +102,22 @@ def test_long_samples_are_well_formed(device):
 def test_a_symbol_of_the_wrong_kind_is_refused(symbols, message):
     with pytest.raises(ValueError, match=message):
         TreeDecoder(8, **SIZES, **symbols)
+
+
+def test_a_target_that_the_search_could_not_write_is_refused():
+    decoder = eager_for_signs(0)
+    with pytest.raises(ValueError, match=r"targets\[0\]\[1\] cannot be 1"):
+        decoder(*make_batch([1]).inputs, torch.tensor([[1, 1, 3, 4, 5, 3, 4, 5, 3, 4, 5]]))
+    trees = [[[4], [5]]]
+    for size in range(3):
+        halves = [left + right for k in range(size + 1) for left, right in product(trees[k], trees[size - k])]
+        trees.append([[operator, *rest] for operator in (0, 1, 3) for rest in halves])
+    for tree in (one for own in trees for one in own):
+        with nullcontext() if is_well_formed(tree) else pytest.raises(ValueError, match="cannot be"):
+            require_well_formed([tree], decoder.roles, 4)
+
+
+def test_a_gts_model_of_systems_keeps_to_the_grammar():
+    decoder, inputs = eager_for_signs(0).eval(), make_batch([1] * 2).inputs
+    same = TreeDecoder.from_gts(*decoder.to_gts(), **SYMBOLS)
+    assert same.beam_search(*inputs, max_length=9) == decoder.beam_search(*inputs, max_length=9)

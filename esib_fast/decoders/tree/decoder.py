@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from esib_fast.decoders.arena import Beam, Hypothesis, SearchResult
 from esib_fast.decoders.arguments import Reduction
 from esib_fast.decoders.tree.forcing import teacher_force
-from esib_fast.decoders.tree.grammar import symbol_roles
+from esib_fast.decoders.tree.grammar import require_well_formed, symbol_roles
 from esib_fast.decoders.tree.gts import StateDict, weights_from_gts, weights_to_gts
 from esib_fast.decoders.tree.inputs import Encoded, Weights, initial_weights
 from esib_fast.decoders.tree.output import TreeOutput
@@ -75,15 +75,20 @@ class TreeDecoder(nn.Module):
         generate: Mapping[str, Tensor],
         merge: Mapping[str, Tensor],
         dropout: float = 0.5,
+        *,
+        equals: int | None = None,
+        separator: int | None = None,
+        unknowns: Sequence[int] = (),
     ) -> TreeDecoder:
         """A decoder with a copy of the weights of a GTS-family model, such as MWPToolkit's, in evaluation mode.
 
-        The arguments are the state dicts of its `Prediction`, `GenerateNode` and `Merge` modules.
+        The arguments are the state dicts of its `Prediction`, `GenerateNode` and `Merge` modules. These do not say
+        which symbols make a system, so name those as for the constructor.
         """
         weights = weights_from_gts(prediction, generate, merge)
         (constants, d), (operators, e) = weights.constants.shape, weights.operators.shape
         with torch.device("meta"):
-            decoder = cls(d, operators, constants, e, dropout)
+            decoder = cls(d, operators, constants, e, dropout, equals=equals, separator=separator, unknowns=unknowns)
         decoder.load_state_dict(weights._asdict(), assign=True)
         return decoder.eval()
 
@@ -115,7 +120,9 @@ class TreeDecoder(nn.Module):
             label_smoothing: the share of each target that is spread evenly over the symbols that its problem has.
         """
         encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
-        output = self.force(encoded, unpadded(targets, self.operator_count) if isinstance(targets, Tensor) else targets)
+        trees = unpadded(targets, self.operator_count) if isinstance(targets, Tensor) else targets
+        output = self.force(encoded, trees)
+        require_well_formed(trees, self.roles, self.operator_count)
         return replace(output, padding=encoded.padding, reduction=reduction, label_smoothing=label_smoothing)
 
     @uncompiled

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from operator import index
 
+from esib_fast.decoders.tree.schedule import Target
+
 PLAIN, EQUALS_SIGN, SEPARATOR, UNKNOWN = range(4)
 
 Roles = tuple[int, ...]
@@ -30,3 +32,22 @@ def symbol_roles(
             )
         roles[symbol] = role
     return tuple(roles)
+
+
+def require_well_formed(targets: Sequence[Target], roles: Roles, operators: int) -> None:
+    """Refuses a tree that the search could never write. Each target is a whole tree."""
+    for b, target in enumerate(targets if roles else ()):
+        places: list[tuple[int, ...]] = [(PLAIN, EQUALS_SIGN, SEPARATOR)]  # The roles that each open one admits.
+        for j, symbol in enumerate(target):
+            admitted = places.pop()
+            first = index(symbol[0] if isinstance(symbol, Sequence) else symbol)
+            role = roles[first] if first < len(roles) else PLAIN
+            if role not in admitted:
+                raise ValueError(
+                    f"targets[{b}][{j}] cannot be {first}: a tree is an expression without unknowns, an equation "
+                    "`= e e`, or `; equation rest`, where the rest is an equation or such a system"
+                )
+            if role == SEPARATOR:
+                places += (EQUALS_SIGN, SEPARATOR), (EQUALS_SIGN,)
+            elif first < operators:
+                places += [(PLAIN, UNKNOWN) if role == EQUALS_SIGN or UNKNOWN in admitted else (PLAIN,)] * 2
