@@ -130,6 +130,8 @@ class Model(nn.Module, ABC):
     recipe: Recipe
     tokenizer: ProblemTokenizer
     networks: nn.ModuleDict
+    width: int
+    """d, of the states in a `NetworkOutput`. A method that `takes_added_losses` sets it."""
     writes_systems: bool = False
     """Whether it writes systems of equations, which have scores of their own, or one `x = expression`."""
     standard_order: bool = False

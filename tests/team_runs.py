@@ -26,7 +26,7 @@ class Probe(Callback):
         self.outputs = outputs
 
     def trainable_weights(self, model):
-        self.head = torch.nn.Linear(model.recipe.hidden_size, self.outputs)
+        self.head = torch.nn.Linear(model.width, self.outputs)
         self.first = torch.cat([weight.detach().flatten() for weight in self.head.parameters()])
         return self.head
 

@@ -59,6 +59,7 @@ class Ept(Model):
         self.recipe, self.tokenizer, self.vocabulary, self.max_length = recipe, tokenizer, vocabulary, max_length
         encoders = {"ept": encoder} | ({"sn": copy.deepcopy(encoder)} if recipe.mutual_learning else {})
         self.networks = nn.ModuleDict({name: Network(recipe, own, vocabulary) for name, own in encoders.items()})
+        self.width = self.decoders[0].width
 
     @property
     def network(self) -> Network:
@@ -188,7 +189,7 @@ class Ept(Model):
         return self._network(network)(batch).tokens.index_select(0, batch.tokens.offsets[:-1])
 
     def search_bytes(self, tokens: int, beam_size: int) -> int:
-        width, rows = self.decoders[0].width, GROWTH * beam_size * self.max_length
+        width, rows = self.width, GROWTH * beam_size * self.max_length
         row = (2 * self.recipe.depth + 3) * width + 3 * beam_size + 2 * self.max_length + self.recipe.max_numbers
         return 4 * (tokens * (self.network.encoder.floats_per_token + 3 * width) + rows * row)
 

@@ -58,7 +58,7 @@ class Esib(Model):
         networks = (Network(recipe, encoder, vocabulary) for encoder in encoders)
         self.networks = nn.ModuleDict(dict(zip(("cn", "sn"), networks, strict=False)))
         self._first_quantity_id = encoders[0].vocabulary_size - recipe.quantity_tokens
-        self._encoder_config = encoders[0].config
+        self._encoder_config, self.width = encoders[0].config, recipe.hidden_size
         self.writes_systems, self.standard_order = EQUALS in vocabulary.operators, recipe.standard_order
 
     @classmethod

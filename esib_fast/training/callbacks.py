@@ -1,8 +1,10 @@
 """Hooks into a training run, for logging, stopping and adding to the loss. `docs/research.md` shows them at work."""
 
+import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -13,6 +15,8 @@ from torch import Tensor, nn
 
 from esib_fast.errors import InputError
 from esib_fast.method import Model, NetworkOutput
+
+_log = logging.getLogger(__name__)
 
 _RESERVED = ("epoch", "step", "seconds", "valid", "test", "sources")
 _WEIGHTS = "trainable weights"  # Among the callbacks' states, where no class can have that name.
@@ -114,6 +118,17 @@ def _require_storable(value: Any, whose: str, in_list: bool = False) -> None:
         )
 
 
+@contextmanager
+def _adding_nothing(model: Model, who: str) -> Iterator[None]:
+    keys = model.state_dict().keys()
+    yield
+    if added := model.state_dict().keys() - keys:
+        raise InputError(
+            f"{who} added {min(added)} to the model, where it would be neither trained nor loaded again. Keep such a "
+            "module in the callback, and return it from trainable_weights."
+        )
+
+
 class Callbacks:
     """Those of a run, by a name that a checkpoint knows them by: their class, and a number from the second on."""
 
@@ -132,6 +147,7 @@ class Callbacks:
         self.unreplayable = [name for name, one in self._named.items() if _adds_loss(one) and not one.replayable]
         self.modules = nn.ModuleDict()
         """Those of `trainable_weights`, by their callbacks' names."""
+        self._warned_of: set[str] = set()
 
     def __bool__(self) -> bool:
         return bool(self._named)
@@ -140,7 +156,7 @@ class Callbacks:
         """Those that the callbacks bring to be optimised, by name. New ones follow from the run's seed."""
         own = {id(weight) for weight in model.parameters()}
         for name, callback in self._named.items():
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=[]), _adding_nothing(model, f"{name}.trainable_weights"):
                 torch.default_generator.manual_seed(model.recipe.seed + 1 + len(self.modules))
                 module = callback.trainable_weights(model)
             if module is None:
@@ -151,21 +167,36 @@ class Callbacks:
                 raise InputError(f"{name} has trainable_weights, but no loss that would train them")
             if any(id(weight) in own for weight in module.parameters()):
                 raise InputError(f"{name}.trainable_weights holds weights of the model, which has its own optimiser")
+            if any(map(nn.parameter.is_lazy, module.parameters())):
+                raise InputError(f"{name}.trainable_weights has a lazy layer; give its size, such as model.width")
             self.modules[name] = module.to(model.device)
         return {name: weight for name, weight in self.modules.named_parameters() if weight.requires_grad}
 
     def call(self, hook: str, run: Run, *arguments: Any) -> dict[str, float]:
         """Returns what they have logged."""
-        keys = run.model.state_dict().keys()
         for name, callback in self._named.items():
-            getattr(callback, hook)(run, *arguments)
-            if added := run.model.state_dict().keys() - keys:
-                raise InputError(
-                    f"{name}.{hook} added {min(added)} to the model, where it would be neither trained nor loaded "
-                    "again. Return such a module from the callback's trainable_weights."
-                )
+            with _adding_nothing(run.model, f"{name}.{hook}"):
+                getattr(callback, hook)(run, *arguments)
+            if hook == "on_log" and name not in self._warned_of:
+                self._warn_of_idle_weights(name, run.model)
         logged, run.logged = run.logged, {}
         return logged
+
+    def _warn_of_idle_weights(self, name: str, model: Model) -> None:
+        """Those of its attributes that get a gradient. A callback with an optimiser looks after its own."""
+        callback = self._named[name]
+        held = [callback, *getattr(callback, "__dict__", {}).values()]
+        if not _adds_loss(callback) or any(isinstance(one, torch.optim.Optimizer) for one in held):
+            return
+        weights = {one for one in held if isinstance(one, nn.Parameter)}
+        weights.update(*(one.parameters() for one in held if isinstance(one, nn.Module)))
+        if any(one.grad is not None for one in weights - {*model.parameters(), *self.modules.parameters()}):
+            self._warned_of.add(name)
+            _log.warning("The loss of %s uses weights that nothing trains. Return them from trainable_weights.", name)
+
+    def _module_tensors(self) -> dict[str, Tensor]:
+        """Each once, also if it is tied to another."""
+        return dict(self.modules.named_parameters()) | dict(self.modules.named_buffers())
 
     def state(self) -> dict[str, Any]:
         """Of those that have a state or a loss. The others may come and go when a run is resumed."""
@@ -173,14 +204,14 @@ class Callbacks:
         for name, state in states.items():
             _require_storable(state, name)
         kept = {name: state for name, state in states.items() if state or _adds_loss(self._named[name])}
-        return kept | ({_WEIGHTS: self.modules.state_dict()} if self.modules else {})
+        # Copies, as a callback's own state may hold them too, and a checkpoint takes no tensor twice.
+        weights = {name: tensor.detach().clone() for name, tensor in self._module_tensors().items()}
+        return kept | ({_WEIGHTS: weights} if weights else {})
 
     def loss_tensors(self) -> list[Tensor]:
         """The state of those with a loss, which a step may change."""
-        pending, tensors = (
-            [one.state_dict() for one in self._named.values() if _adds_loss(one)],
-            [*self.modules.buffers()],
-        )
+        pending = [one.state_dict() for one in self._named.values() if _adds_loss(one)]
+        tensors = [*self.modules.buffers()]
         while pending:
             values = pending.pop().values()
             pending += [value for value in values if isinstance(value, dict)]
@@ -195,9 +226,9 @@ class Callbacks:
                 callback.load_state_dict(states[name])
             elif _adds_loss(callback):
                 raise InputError(f"the run did not have the loss of the callback {name}, so it is another run")
-        try:
-            self.modules.load_state_dict(states.get(_WEIGHTS, {}))
-        except RuntimeError as error:
-            raise InputError(
-                f"the run's callbacks had other trainable_weights, so it is another run. {error}"
-            ) from None
+        own, kept = self._module_tensors(), states.get(_WEIGHTS, {})
+        shapes = [{(name, tensor.shape) for name, tensor in tensors.items()} for tensors in (own, kept)]
+        if other := shapes[0] ^ shapes[1]:
+            raise InputError(f"the run had other trainable_weights, such as {min(other)[0]}, so it is another run")
+        for name, tensor in own.items():
+            tensor.detach().copy_(kept[name])

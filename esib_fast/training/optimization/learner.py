@@ -169,14 +169,15 @@ class Optimizers:
                 optimizer.zero_grad()
             return
 
-        capturing = self._device.type == "cuda" and torch.cuda.is_current_stream_capturing()
-        for group, rate in zip(optimizer.param_groups, rates, strict=True):
-            group.update(
-                lr=rate, capturable=capturing
-            )  # Fused AdamW only checks the flag, and warns outside a capture.
-        scaler.unscale_(optimizer)
         parameters = _parameters_of(optimizer)
         gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        if not gradients:  # Added weights may be unused or frozen for a while.
+            return
+        capturing = self._device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            # Fused AdamW only checks the flag, and warns outside a capture.
+            group.update(lr=rate, capturable=capturing)
+        scaler.unscale_(optimizer)
         if self.measures_norm or self._recipe.clip_norm:
             norm = self._measures[f"{network}/{GRADIENT_NORM}"] = nn.utils.get_total_norm(gradients)
         if self._recipe.clip_norm:
