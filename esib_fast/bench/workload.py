@@ -19,6 +19,7 @@ from esib_fast.data import Problem, load_dataset
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
+from esib_fast.recipes import load_recipe
 from esib_fast.saved.run import RESULTS
 from esib_fast.solver import Solver
 from esib_fast.solving.batching import read_examples
@@ -65,11 +66,12 @@ class Workload:
         weights = "tree" if weights in ("solve", "quick") and (synthetic or tiny) else weights
         recipe, settings = Path(__file__).with_name(f"{weights}.toml"), _TINY[weights] if tiny else {}
         written = tomllib.loads(recipe.read_text(encoding="utf-8"))
+        name = "synthetic" if synthetic else load_recipe(recipe).data
         if synthetic:
             problems = synthetic_problems(256 + (3200 if weights == "tree" else 200))
             training, held_out = problems[256:], problems[:256]
         else:
-            data = _load_once(written["data"], words=weights == "pointer")
+            data = _load_once(name, words=weights == "pointer")
             training, held_out = data.train, [*data.valid, *data.test]
         if tiny and weights == "pointer":
             training, held_out = sorted(training, key=lambda one: label_length(one.equations))[:4], held_out[:3]
@@ -81,7 +83,6 @@ class Workload:
         if not (folder / RESULTS).exists():
             _log.info("Training the benchmark's weights once, into %s", folder)
             train(recipe, folder, train=training, settings=settings, device=device, resume=True)
-        name = "synthetic" if synthetic else written["data"]
         return Workload(Solver.from_pretrained(folder, device), folder, name, training, held_out, tiny)
 
     @property

@@ -70,6 +70,13 @@ def test_the_plain_pointer_search_equals_ours():
     assert same_hypotheses(found, PlainPointer(decoder).search(pointer_inputs(memory), Beam(3, 1, 7)))["agreement"] == 1
 
 
+@pytest.mark.parametrize(("weights", "data"), [("tree", "math23k"), ("pointer", "draw1k"), ("solve", "mawps-fold0")])
+def test_built_in_weights_know_their_data_set(monkeypatch, weights, data):
+    monkeypatch.setattr("esib_fast.bench.workload._load_once", lambda name, words: {}[name])
+    with pytest.raises(KeyError, match=data):
+        Workload.built_in(weights, CPU, synthetic=False)
+
+
 def test_differences_are_seen():
     ours = [([1], -1.0)] * 4
     counts = same_hypotheses(ours, [([1], -1.0), ([2], -1.0), None, ([1], torch.nan)])
