@@ -42,7 +42,9 @@ def checked(problem: Problem, own: Sequence[Candidate]) -> list[Candidate]:
 def _signs(problem: Problem, candidate: Candidate, is_count: bool) -> dict[str, float]:
     nodes = list(system_nodes(candidate.prediction.equations))
     answers, values = candidate.result.answers, problem.values
-    uses = Counter(values[node.index] for node in nodes if isinstance(node, Slot))
+    uses: Counter[Fraction] = Counter()
+    for equation in candidate.prediction.equations:  # Each answer of several may use every number.
+        uses |= Counter(values[node.index] for node in system_nodes([equation]) if isinstance(node, Slot))
     # The text's own fractions can add up to a fraction of anything.
     scales = any(isinstance(node, Operation) and node.operator in "*/" for node in nodes)
     return {

@@ -32,7 +32,14 @@ def candidates(problem, probabilities):
 
 @pytest.mark.parametrize(
     ("equation", "signs"),
-    [("12-5", set()), ("5-12", {"negative"}), ("12/5", {"fractional"}), ("12+1", {"unused"}), ("12-5-5", {"reused"})],
+    [
+        ("12-5", set()),
+        ("5-12", {"negative"}),
+        ("12/5", {"fractional"}),
+        ("12+1", {"unused"}),
+        ("12-5-5", {"reused"}),
+        ("x=12+5; y=12-5", set()),
+    ],
 )
 def test_the_signs_of_an_answer(equation, signs):
     problem = make_problem(APPLES)

@@ -147,3 +147,15 @@ def made(**methods):
 def test_a_mistake_is_named(tmp_path, callback, message):
     with pytest.raises(InputError, match=message):
         run("esib", tmp_path, callbacks=[callback])
+
+
+@pytest.mark.parametrize("accumulation", [1, 2])
+def test_replay_notices_that_they_are_frozen(tmp_path, accumulation):
+    class Freezing(Probe):
+        def on_epoch_start(self, run):
+            self.head.requires_grad_(run.epoch == 1)
+            self.before = weights(self)
+
+    results = run("esib", tmp_path, {"replay": "on", "accumulation": accumulation}, callbacks=[probe := Freezing()])
+    assert results["replay"]["replayed_share"] == 1
+    assert torch.equal(weights(probe), probe.before)

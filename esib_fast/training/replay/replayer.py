@@ -94,12 +94,17 @@ def make_replayer(
     return Replayer(model, learner, sample, stats, recorder, callbacks)
 
 
-def _frozen_by_recording(model: Model) -> list[Any]:
+def _frozen_by_recording(model: Model, callbacks: Callbacks) -> list[Any]:
     """Which weights there are and which are trained, and the modules' settings."""
-    holders = [*model.modules(), *(vars(module)["config"] for module in model.modules() if "config" in vars(module))]
+    modules, weights = (
+        [*model.modules(), *callbacks.modules.modules()],
+        [*model.parameters(), *callbacks.modules.parameters()],
+    )
+    holders = [*modules, *(vars(module)["config"] for module in modules if "config" in vars(module))]
     attributes = chain.from_iterable(getattr(holder, "__dict__", {}).items() for holder in holders)
     settings = [value for name, value in attributes if isinstance(value, int | float | str) and name != "training"]
-    return [model.recipe, settings, [(weight.data_ptr(), weight.requires_grad) for weight in model.parameters()]]
+    modes = [module.training for module in callbacks.modules.modules()]  # The loop sets only the model's.
+    return [model.recipe, settings, modes, [(weight.data_ptr(), weight.requires_grad) for weight in weights]]
 
 
 class Replayer:
@@ -127,12 +132,12 @@ class Replayer:
 
     def _drop_recordings(self) -> None:
         self._recordings: dict[_Kind, _Recording | None] = {}
-        self._recorder, self._frozen = self._make_recorder(), _frozen_by_recording(self._model)
+        self._recorder, self._frozen = self._make_recorder(), _frozen_by_recording(self._model, self._callbacks)
         self._optimizers.keep_in_place()
 
     def notice_changes(self) -> None:
         """After a callback, which may have changed the model so that its recordings no longer hold."""
-        if _frozen_by_recording(self._model) != self._frozen:
+        if _frozen_by_recording(self._model, self._callbacks) != self._frozen:
             self._drop_recordings()
 
     def step(self, examples: Examples, wants_norm: bool = False) -> dict[str, Tensor]:
