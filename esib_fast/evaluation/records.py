@@ -12,6 +12,33 @@ class DecoderScores(Struct, frozen=True):
     """The share of problems whose answer is this decoder's."""
 
 
+class Group(Struct, frozen=True):
+    """Of the problems that have one value in a column. `low` and `high` are Wilson's 95% interval."""
+
+    problems: int
+    answer_accuracy: float
+    low: float
+    high: float
+
+
+class Perturbed(Struct, frozen=True, kw_only=True):
+    """Of the problems to which a perturbation applies. If there are none, the shares are None."""
+
+    problems: int
+    answer_accuracy: float | None = None
+    low: float | None = None
+    high: float | None = None
+    """Wilson's 95% interval."""
+    accuracy_before: float | None = None
+    """On those same problems as they were written."""
+    flipped: int = 0
+    """The verdicts that changed: `gained` became right, and `lost` wrong."""
+    gained: int = 0
+    lost: int = 0
+    trained_with: bool = False
+    """Whether it is among the recipe's augmentations."""
+
+
 class Scores(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Of one decoding. An accuracy is a share of all the problems."""
 
@@ -46,6 +73,11 @@ class Scores(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Of pooling: how many problems only it answers rightly, and how many only the paper's strategy.
     gained: int | None = None
     lost: int | None = None
+
+    perturbed: dict[str, Perturbed] | None = None
+    """By the perturbation's name."""
+    by: dict[str, Group] | None = None
+    """By a column's value."""
 
 
 NetworkScores = dict[str, Scores]
