@@ -35,6 +35,9 @@ def experiment(
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of every run.")
     ] = None,
+    start_from: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Fine-tune this saved model in every run, and compare with it.")
+    ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="valid|test", help="Whose scores to show; test, if there are any.")
     ] = None,
@@ -62,13 +65,15 @@ def experiment(
     from esib_fast.experiments.table import describe
     from esib_fast.training.command import Command
     from esib_fast.training.data.sources import Inputs
+    from esib_fast.training.model.fine_tuning import load_start
 
-    inputs = Inputs(data or None, train or None, valid, test, weights, fields, encoding)
-    command = with_earlier_defaults(Command.of(recipe, settings), out)
-    base = command.recipe
+    inputs = Inputs(data or None, train or None, valid, test, weights, fields, encoding, start_from)
+    start = None if start_from is None else load_start(start_from, out).model.recipe
+    command = with_earlier_defaults(Command.of(recipe, settings), out, start)
+    base = command.recipe_after(start)
     rows = plan_rows(base, grid or (), settings)
     parts = plan_folds(base, inputs, folds, partial(earlier_folds, out, folds or 0))
-    plan = Experiment(recipe, out, command, rows, parts, range(base.seed, base.seed + seeds))
+    plan = Experiment(recipe, out, command, rows, parts, range(base.seed, base.seed + seeds), start)
     where = device if devices is None else [name.strip() for name in devices.split(",")]
     summary = plan.run(where, split, unseen, training=not no_train)
     if as_json:

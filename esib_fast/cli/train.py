@@ -45,6 +45,7 @@ def train(
     from esib_fast.training.data.sources import Inputs
     from esib_fast.training.outputs.folder import Output
     from esib_fast.training.run import carry_out
+    from esib_fast.training.scores import describe_gain
 
     output = Output(out, overwrite, resume, checkpoint_seconds, tensorboard)
     inputs = Inputs(data or None, train or None, valid, test, weights, fields, encoding, start_from)
@@ -56,6 +57,8 @@ def train(
     for split in "valid", "test":
         for network, scores in results.get(split, {}).items():
             print(f"{split}, {network}: {describe_scores(scores)}")
+        if (start := finished.results.start) and split in start.paired:
+            print(f"{split}, against {start.name}: {describe_gain(start, split)}")
         for name, source in results.get("sources", {}).items():
             for network, scores in source.get(split, {}).items():
                 print(f"{split} of {name}, {network}: {scores['problems']} problems: {describe_shares(scores)}")

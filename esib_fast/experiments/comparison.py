@@ -13,8 +13,8 @@ from typing import Any, TypedDict
 
 from esib_fast.data.sameness import fingerprint
 from esib_fast.errors import InputError
+from esib_fast.evaluation.paired import PairedTest, Verdicts, paired_test
 from esib_fast.experiments.grids import BASE, Row
-from esib_fast.experiments.paired import PairedTest, Verdicts, paired_test
 from esib_fast.experiments.table import Outcome, columns, notes, summarise
 from esib_fast.saved.manifest import read_manifest
 from esib_fast.saved.results import Results, read_results

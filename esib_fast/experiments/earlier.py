@@ -7,6 +7,7 @@ from pathlib import Path
 
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
+from esib_fast.recipes import Recipe
 from esib_fast.saved.manifest import Manifest, read_manifest, text_key
 from esib_fast.saved.migrations import first_folds
 from esib_fast.training.command import Command
@@ -22,11 +23,12 @@ def manifest_in(folder: Path) -> Manifest | None:
         return None
 
 
-def with_earlier_defaults(command: Command, out: Path) -> Command:
+def with_earlier_defaults(command: Command, out: Path, start: Recipe | None = None) -> Command:
+    """`start` is the recipe of the model that the runs start from."""
     for manifest in filter(None, map(manifest_in, sorted(out.glob("*/*-seed*")))):
         with suppress(InputError):
             if (earlier := command.when(manifest)) is not command:
-                then, now = vars(earlier.recipe), vars(command.recipe)
+                then, now = vars(earlier.recipe_after(start)), vars(command.recipe_after(start))
                 if kept := ", ".join(f"{key} = {own!r}" for key, own in then.items() if own != now[key]):
                     _log.info("The experiment keeps its own settings where the defaults have changed since: %s", kept)
                 return earlier

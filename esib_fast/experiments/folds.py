@@ -78,7 +78,13 @@ def _cut(whole: Fold, recipe: Recipe, count: int, recut: Recut | None) -> list[F
         for problem, source, own in zip(problems, sources, folds, strict=True):
             (test if own == index else train.setdefault(source, [])).append(problem)
         weights = {f"train[{place}]": given.weights[name] for place, name in enumerate(train)}
-        inputs = Inputs(train=list(train.values()), valid=valid or None, test=test, weights=weights)
+        inputs = Inputs(
+            train=list(train.values()),
+            valid=valid or None,
+            test=test,
+            weights=weights,
+            start_from=whole.inputs.start_from,
+        )
         return Fold(f"{whole.name}-fold{index}of{count}", inputs)
 
     return [fold(index) for index in range(count)]

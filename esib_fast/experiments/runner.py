@@ -1,6 +1,7 @@
 """Takes each run of an experiment to its end."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +16,7 @@ from esib_fast.experiments.folds import Fold, unseen
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.table import ANSWER, UNSEEN, FailedRun, Outcome, Summary, summarise
 from esib_fast.experiments.workers import Failure, Job, attempt, run_on_devices
+from esib_fast.recipes import Recipe
 from esib_fast.runtime.devices import resolve_device
 from esib_fast.saved.results import read_results
 from esib_fast.saved.run import SCORED_SPLITS, require_split
@@ -33,6 +35,8 @@ _HOW_TO_GIVE = {"test": "--test FILE or --folds N", "valid": "--valid FILE or --
 @dataclass(frozen=True)
 class Run:
     command: Command
+    recipe: Recipe
+    """The command's, with what it takes from the model to start from."""
     row: Row
     fold: Fold
     folder: Path
@@ -42,7 +46,7 @@ class Run:
         if announcement:
             _log.info("%s: %s", announcement, self.folder)
         run = carry_out(self.command, self.fold.inputs, Output(self.folder, resume=True), device)
-        outcome = Outcome.of(run.folder, self.fold.name, self.command.recipe.seed, run.results, split, with_unseen)
+        outcome = Outcome.of(run.folder, self.fold.name, self.recipe.seed, run.results, split, with_unseen)
         if not with_unseen or UNSEEN in outcome.scores or run.problems.seen_unknown:
             return outcome
         # There are no such problems, or an earlier release wrote the results and told them by their exact text.
@@ -51,7 +55,7 @@ class Run:
         return replace(outcome, unseen_problems=len(problems), scores=outcome.scores | scores)
 
     def problems(self) -> RunData:
-        return load_data(self.command.recipe, self.fold.inputs, hold_out_as_before(manifest_in(self.folder)))
+        return load_data(self.recipe, self.fold.inputs, hold_out_as_before(manifest_in(self.folder)))
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class Experiment:
     rows: Sequence[Row]
     folds: Sequence[Fold]
     seeds: Sequence[int]
+    start: Recipe | None = None
+    """That of the model which the folds' inputs start from."""
 
     def run(self, devices: str | Sequence[str], split: str | None, with_unseen: bool, training: bool) -> Summary:
         """The summary of the finished runs. A run that fails, say by diverging, is listed and does not stop the rest.
@@ -77,6 +83,8 @@ class Experiment:
         planned = (self._plan(row, fold, seed) for seed in self.seeds for fold in self.folds for row in self.rows)
         runs = {run.folder.relative_to(self.out).as_posix(): run for run in planned}
         split = _choose_split(list(runs.values()), split)
+        if with_unseen and self.start:
+            _log.warning("No problem counts as unseen, since what the starting model has trained on is not known")
 
         # First, so that a folder with the runs of other settings or data is refused before any training.
         here = devices if isinstance(devices, str) else "cpu"
@@ -93,11 +101,15 @@ class Experiment:
         finished = [(run.row, result) for run, result in ended if not isinstance(result, Failure)]
         rows = summarise([(row, [outcome for own, outcome in finished if own is row]) for row in self.rows])
         folds = [fold.name for fold in self.folds]
-        return Summary(self.recipe, dict(self.command.settings), split, folds, list(self.seeds), rows, failures)
+        start_from = os.fspath(given) if (given := self.folds[0].inputs.start_from) is not None else None
+        settings = dict(self.command.settings)
+        return Summary(self.recipe, settings, split, folds, list(self.seeds), rows, failures, start_from)
 
     def _plan(self, row: Row, fold: Fold, seed: int) -> Run:
         command = self.command.setting({**row.settings, "seed": seed, **fold.inputs.settings()})
-        return Run(command, row, fold, self.out / row.folder / f"{fold.name}-seed{seed}")
+        return Run(
+            command, command.recipe_after(self.start), row, fold, self.out / row.folder / f"{fold.name}-seed{seed}"
+        )
 
 
 def _do(jobs: Mapping[str, Job], devices: str | Sequence[str]) -> dict[str, Any]:
@@ -133,7 +145,7 @@ def _choose_split(runs: Sequence[Run], split: str | None) -> str:
     require_split(split)
     wanted = [split] if split else list(SCORED_SPLITS)
     offered = wanted
-    for run in {(run.fold.name, run.command.recipe.valid_share): run for run in reversed(runs)}.values():
+    for run in {(run.fold.name, run.recipe.valid_share): run for run in reversed(runs)}.values():
         data = run.problems()
         offered = [name for name in offered if getattr(data, name)]
     if not offered:

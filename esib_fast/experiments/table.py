@@ -1,21 +1,25 @@
 """An experiment's summary, for JSON and as a Markdown table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import msgspec
 
+from esib_fast.evaluation.paired import PairedTest
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.intervals import Estimate, Values, difference, estimate
 from esib_fast.saved.results import Results
 from esib_fast.saved.run import SCORED_SPLITS
 
 ANSWER, UNSEEN, ABSOLUTE = "answer_accuracy", "unseen_answer_accuracy", "absolute_accuracy"
+START, GAIN = "start_answer_accuracy", "gain"
 TITLES = {
     ANSWER: "Answer",
+    START: "Start",
+    GAIN: "Gain",
     UNSEEN: "Unseen",
     "sn_answer_accuracy": "SN",
     "pooled_answer_accuracy": "Pooled",
@@ -24,7 +28,8 @@ TITLES = {
     "equation_accuracy": "Equation",
     "diversity": "Diversity",
 }
-_CHECKS = {
+_MEANINGS = {
+    GAIN: "Start is Answer for the model that the runs started from, on the same problems. Gain is Answer less Start.",
     ABSOLUTE: "Absolute is Answer by the check of ESIB's paper, a difference below 0.0001.",
     "lenient_accuracy": "Lenient is Answer by the check of EPT's paper.",
 }
@@ -47,6 +52,8 @@ class Outcome:
     problems: int
     unseen_problems: int | None
     scores: dict[str, float]
+    paired: dict[str, PairedTest] = field(default_factory=dict)
+    """For each of the `scores` that is a difference on the same problems."""
 
     @staticmethod
     def of(folder: Path, fold: str, seed: int, results: Results, split: str, with_unseen: bool) -> "Outcome":
@@ -59,8 +66,19 @@ class Outcome:
         is_older = first.absolute_accuracy is None  # Those releases took any text but the very same for unseen.
         if with_unseen and not is_older and (unseen := results.unseen_scores(split).get(network)):
             found[UNSEEN], unseen_problems = unseen.answer_accuracy, unseen.problems
+        paired = {}
+        if results.start and split in results.start.paired:
+            paired[GAIN] = results.start.paired[split]
+            found[START], found[GAIN] = results.start.scores(split)[network].answer_accuracy, paired[GAIN].difference
         scores = {key: found[key] for key in TITLES if found.get(key) is not None}
-        return Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores)
+        return Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores, paired)
+
+    def alone(self, key: str) -> Estimate:
+        """That score, with the interval over its problems."""
+        if test := self.paired.get(key):
+            return Estimate(test.difference, test.low, test.high, "problems", test.problems)
+        problems = self.unseen_problems if key == UNSEEN else self.problems
+        return estimate({(self.fold, self.seed): self.scores[key]}, problems)
 
 
 @dataclass
@@ -88,6 +106,7 @@ class Summary:
     seeds: list[int]
     rows: list[RowSummary]
     failures: list[FailedRun]
+    start_from: str | None = None
 
 
 def summarise(outcomes: Sequence[tuple[Row, list[Outcome]]]) -> list[RowSummary]:
@@ -100,14 +119,14 @@ def summarise(outcomes: Sequence[tuple[Row, list[Outcome]]]) -> list[RowSummary]
         for key in TITLES:
             if own := values(runs, key):
                 one = next(run for run in runs if key in run.scores)
-                scores[key] = estimate(own, one.unseen_problems if key == UNSEEN else one.problems)
+                scores[key] = estimate(own) if len(own) > 1 else one.alone(key)
                 if index and (paired := difference(own, values(outcomes[0][1], key))):
                     differences[key] = paired
         summaries.append(RowSummary(row.name, row.settings, scores, differences, runs))
     return summaries
 
 
-def _cell(found: Estimate | None, sign: str = "", wilson: bool = False) -> str:
+def _cell(found: Estimate | None, sign: str = "", brackets: bool = False) -> str:
     if found is None:
         return ""
     mean = f"{100 * found.mean:{sign}z.1f}"
@@ -115,7 +134,7 @@ def _cell(found: Estimate | None, sign: str = "", wilson: bool = False) -> str:
         return mean
     if found.over != "problems":
         return f"{mean} ± {100 * (found.high - found.mean):.1f}"
-    return f"{mean} [{100 * found.low:.1f}, {100 * found.high:.1f}]" if wilson else mean
+    return f"{mean} [{100 * found.low:{sign}z.1f}, {100 * found.high:{sign}z.1f}]" if brackets else mean
 
 
 def _cells(row: RowSummary, planned: int) -> dict[str, str]:
@@ -123,9 +142,11 @@ def _cells(row: RowSummary, planned: int) -> dict[str, str]:
     return {
         "Settings": row.name,
         "Runs": str(done) if done == planned else f"{done} of {planned}",
-        "Answer": _cell(row.scores.get(ANSWER), wilson=True),
+        "Answer": _cell(row.scores.get(ANSWER), brackets=True),
         "Difference": _cell(row.differences.get(ANSWER), "+"),
-        **{title: _cell(row.scores.get(key)) for key, title in TITLES.items() if key != ANSWER},
+        "Start": _cell(row.scores.get(START)),
+        "Gain": _cell(row.scores.get(GAIN), "+", brackets=True),
+        **{title: _cell(row.scores.get(key)) for key, title in TITLES.items() if key not in (ANSWER, START, GAIN)},
         "Minutes": f"{fmean(run.seconds for run in row.runs) / 60:.1f}" if done else "",
     }
 
@@ -143,11 +164,14 @@ def columns(rows: Sequence[RowSummary], planned: Sequence[int]) -> dict[str, lis
 
 def notes(rows: Sequence[RowSummary]) -> list[str]:
     """How the rows' answers were judged, and what their intervals allow for."""
-    lines = [note for key, note in _CHECKS.items() if any(key in row.scores for row in rows)]
+    lines = [note for key, note in _MEANINGS.items() if any(key in row.scores for row in rows)]
     if older := [row.name for row in rows if any(ABSOLUTE not in run.scores for run in row.runs)]:
         lines.append(f"An earlier release judged runs of {', '.join(older)}, by other tolerances.")
     kinds = {part[ANSWER].over for row in rows for part in (row.scores, row.differences) if part}
-    return lines + [note for kind, note in _INTERVALS.items() if kind in kinds]
+    lines += [note for kind, note in _INTERVALS.items() if kind in kinds]
+    if any(GAIN in row.scores and row.scores[GAIN].over == "problems" for row in rows):
+        lines.append("Gain's [ ] is a 95% interval over the problems too, from the two verdicts on each.")
+    return lines
 
 
 def _markdown(table: Mapping[str, Sequence[str]]) -> list[str]:

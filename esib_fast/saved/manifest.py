@@ -76,6 +76,8 @@ class Manifest(Struct):
     """The SHA-256 of each file that problems came from."""
     problems_changed_at: int | None = None
     """The step after which a later release went on with other problems. `data` describes those."""
+    start_from: str | None = None
+    """The name by which the model of `start_sha256` was given, if the release recorded that."""
 
 
 def text_key(text: str) -> str:

@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 PrivateWords = Literal["refuse", "keep", "drop"]
 
-# The rest of a run's results names local files and problems.
+# The rest of a run's results names local files and problems, and the model that it started from.
 _KEPT = ("training_problems", "own_splits", "fine_tuned", "epoch", "valid", "test", "pooled")
 _PATH = re.compile(r"[/\\]|^~|\w\.[A-Za-z]\w*$")
 # Whoever made an encoder may have left these in its configuration. No forward pass reads them.

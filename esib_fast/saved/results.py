@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from esib_fast.evaluation.paired import PairedTest
 from esib_fast.evaluation.records import NetworkScores, Scores
 from esib_fast.saved.run import RESULTS, convert, read_object
 
@@ -45,6 +46,21 @@ class LeftOut(Struct):
     reason: str
 
 
+class StartResults(Struct, omit_defaults=True):
+    """Of the model that a run started from, as it was saved, on that run's problems."""
+
+    name: str
+    """As it was given. It may be a path, so a published model has none of this."""
+    valid: NetworkScores = {}
+    test: NetworkScores = {}
+    pooled: dict[str, Scores] = {}
+    paired: dict[str, PairedTest] = {}
+    """By split: the run's own model against it, by the first network and the paper's strategy."""
+
+    def scores(self, split: str) -> NetworkScores:
+        return self.test if split == "test" else self.valid
+
+
 class Results(Struct, kw_only=True, omit_defaults=True):
     """`epoch` and the scores are the saved model's. Whatever the run had no problems for is empty."""
 
@@ -71,6 +87,8 @@ class Results(Struct, kw_only=True, omit_defaults=True):
     """Of the test problems whose wording no training problem has; `unseen_valid` likewise."""
     seen_unknown: bool = False
     """Whether the model has also trained on problems that are not known. It then has no unseen scores."""
+    start: StartResults | None = None
+    """None if it was not `fine_tuned`, or by a release that did not score the starting model."""
     left_out: list[LeftOut]
 
     def scores(self, split: str) -> NetworkScores:

@@ -49,6 +49,7 @@ class PredictionLine(msgspec.Struct):
     size: int | None
     vector: list[float] | None
     right_by_strategy: dict[str, bool] = {}
+    start_right_by_strategy: dict[str, bool] = {}
     gold_error: str | None = None
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 from esib_fast.recipes import RECIPE_NAMES, Recipe, load_recipe, make_recipe, own_keys
 from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.migrations import first_defaults, migrate_recipe
+from esib_fast.training.model.fine_tuning import inherited_recipe
 
 CHOSEN_BY_RUN = ("require_question",)
 """Unless the user states these, a run's own problems decide them. So what it stored was no default."""
@@ -40,6 +41,10 @@ class Command:
     @property
     def recipe(self) -> Recipe:
         return make_recipe({**self.defaults, **self.stated})
+
+    def recipe_after(self, start: Recipe | None) -> Recipe:
+        """That of a run which starts from a model that was trained with `start`, if from any."""
+        return self.recipe if start is None else inherited_recipe(self.recipe, start, self.settings, self.in_file)
 
     def setting(self, settings: Mapping[str, Any]) -> Self:
         return replace(self, settings={**self.settings, **settings})

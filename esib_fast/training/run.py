@@ -28,7 +28,7 @@ from esib_fast.training.data.inputs import RunData, load_data
 from esib_fast.training.data.sources import DataSets, Inputs, Sources, named_sources
 from esib_fast.training.loop.trainer import Loop
 from esib_fast.training.model.building import memory_errors, new_model
-from esib_fast.training.model.fine_tuning import inherited_recipe, load_start
+from esib_fast.training.model.fine_tuning import load_start
 from esib_fast.training.outputs.folder import Output, Stage, claimed, survey
 from esib_fast.training.outputs.manifest import add_machine, describe_run, source_files
 from esib_fast.training.outputs.ownership import remove, require_unread
@@ -37,7 +37,7 @@ from esib_fast.training.processes import joined
 from esib_fast.training.resuming.problems import hold_out_as_before
 from esib_fast.training.resuming.settings import resumed_recipe
 from esib_fast.training.resuming.stored import Stored, matmul_as_before, require_same_run, taken_up
-from esib_fast.training.scores import add_final_scores
+from esib_fast.training.scores import add_final_scores, score_start
 
 _log = logging.getLogger(__name__)
 
@@ -85,7 +85,8 @@ def train(
         weights: how many times an epoch a source counts, by its name in `data` or `train`; rows are "train[0]" and on.
         fields: their own names for "text", "equation", "answer" or "id".
         encoding: that of the text files, if it is not to be detected.
-        start_from: a saved model to fine-tune. It gives the shape, and the recipe all else.
+        start_from: a saved model to fine-tune. It gives the shape, and the recipe all else. Its own scores on the
+            run's problems come under "start".
         overwrite: whether to replace a run that `out` already holds. That stays until the new one has finished.
         resume: whether to continue such a run, which must have the same recipe and problems. A finished one only
             returns its results; without a checkpoint the run starts afresh.
@@ -115,7 +116,7 @@ def carry_out(
     hooks, recipe, start = Callbacks(callbacks), command.recipe, None
     if inputs.start_from is not None:
         start = load_start(inputs.start_from, output.folder)
-        recipe = inherited_recipe(recipe, start.recipe, command.settings, command.in_file)
+        recipe = command.recipe_after(start.model.recipe)
 
     with joined(device) as (world, target), claimed(output.folder, world) as home, ExitStack() as until_the_end:
         # The folder. A run that it holds has the last word on the settings, and so on how the data is read.
@@ -133,7 +134,7 @@ def carry_out(
         if "require_question" not in decided and stage is not Stage.FINISHED and mostly_ask_nothing(problems.train):
             _log.info("Most training texts have no question, so the model will not require one")
             recipe = replace(recipe, require_question=False)
-        manifest = describe_run(command, recipe, inputs, problems, start)
+        manifest = describe_run(command, recipe, inputs, problems, start.model if start else None)
         if world.size > 1:
             require_same_run(world.on_rank_zero(lambda: manifest), manifest, "the process of rank 0")
         if stored:
@@ -159,7 +160,7 @@ def carry_out(
             model, manifest = taken_up(stored.checkpoint, manifest)
             until_the_end.enter_context(matmul_as_before(manifest, target))
         else:
-            model = new_model(recipe, problems.train, start, world, target)
+            model = new_model(recipe, problems.train, start.model if start else None, world, target)
         require_beam(model, model.recipe.beam_size)
         model.to(target)
 
@@ -171,13 +172,17 @@ def carry_out(
         elif replaces:
             world.on_rank_zero(lambda: begin_replacement(home))
         add_machine(manifest, target, world.size, state.journal.steps if state else 0)
-        del start, stored, state  # They are as large as the model.
+        del stored, state  # They are as large as the model, as is `start`.
         world.on_rank_zero(lambda: write_json(folder.path / MANIFEST, msgspec.to_builtins(manifest)))
+        # Now, since its folder may change while the run trains. A resumed run scores it again.
+        start = replace(start, name=manifest.start_from or start.name) if start else None
+        baseline = world.on_rank_zero(partial(score_start, start, problems, target)) if start else None
+        del start
         results = loop.fit()
 
         # The scores.
         def finish() -> Results:
-            add_final_scores(results, model, problems, folder.path)
+            add_final_scores(results, model, problems, folder.path, baseline)
             write_json(folder.path / RESULTS, msgspec.to_builtins(results))
             conclude()
             return results

@@ -7,10 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from esib_fast.data import Problem
 from esib_fast.data.sameness import Wordings, fingerprint
 from esib_fast.evaluation.calibration import FEWEST_PROBLEMS, calibrate
 from esib_fast.evaluation.outcomes import Outcome, judge
+from esib_fast.evaluation.paired import Verdicts, paired_test
 from esib_fast.evaluation.predictions import prediction_line
 from esib_fast.evaluation.records import NetworkScores
 from esib_fast.evaluation.scores import score, with_changes
@@ -20,12 +23,14 @@ from esib_fast.prediction.calibration import UNCALIBRATED, Calibration
 from esib_fast.prediction.decoding import STRATEGIES, Decoding
 from esib_fast.saved.files import write_json_lines
 from esib_fast.saved.model import load_weights
-from esib_fast.saved.results import Results
-from esib_fast.saved.run import PREDICTIONS
+from esib_fast.saved.results import Results, StartResults
+from esib_fast.saved.run import PREDICTIONS, SCORED_SPLITS
 from esib_fast.solving.calibration import save_calibration
 from esib_fast.solving.decoding import choose_decoding, decode, read_questions, vectors
+from esib_fast.solving.export import with_own_columns
 from esib_fast.solving.solution import make_solutions
 from esib_fast.training.data.inputs import RunData
+from esib_fast.training.model.fine_tuning import Start
 
 _log = logging.getLogger(__name__)
 
@@ -54,6 +59,32 @@ class _Split:
         return {name: self.by_network(places) for name, places in subsets.items() if places}
 
 
+@dataclass(frozen=True)
+class Baseline:
+    """What the model that a run starts from has made of the run's problems."""
+
+    results: StartResults
+    verdicts: Mapping[str, Sequence[Mapping[str, bool]]]
+    """[split][a problem's place][strategy]"""
+
+
+def score_start(start: Start, data: RunData, device: torch.device) -> Baseline:
+    """By its own settings, as `evaluate` would score it. Random streams stay as they were."""
+    model, results, verdicts = start.model.to(device), StartResults(start.name), {}
+    for name in "valid", "test":
+        if problems := getattr(data, name):
+            pooled = choose_decoding(model, "pooled")
+            with torch.random.fork_rng(devices=[]):
+                split = _decode(model, problems, [*_each_network(model, "paper"), pooled])
+            setattr(results, name, replace(split, calibration=start.calibration).by_network())
+            results.pooled[name] = score(split.outcomes[pooled], pooled, start.calibration)
+            verdicts[name] = _verdicts(model, split)
+    if results.valid:  # The test problems wait for the end.
+        accuracies = _accuracies(results.valid)
+        _log.info("The starting model's answer accuracy on %d validation problems: %s", len(data.valid), accuracies)
+    return Baseline(results, verdicts)
+
+
 def validation_scores(
     model: Model, problems: Sequence[Problem], sources: Subsets
 ) -> tuple[NetworkScores, dict[str, NetworkScores]]:
@@ -63,8 +94,11 @@ def validation_scores(
     return score_networks(model, split, "validation"), split.by_subset(sources)
 
 
-def add_final_scores(results: Results, model: Model, data: RunData, folder: Path) -> None:
+def add_final_scores(
+    results: Results, model: Model, data: RunData, folder: Path, start: Baseline | None = None
+) -> None:
     """Of the weights saved in `folder`. Stores their calibration with them, and writes the predictions."""
+    results.start = start.results if start else None
     if not data.valid and not data.test:
         (folder / PREDICTIONS).unlink(missing_ok=True)
         return
@@ -93,21 +127,46 @@ def add_final_scores(results: Results, model: Model, data: RunData, folder: Path
         unseen |= split.by_subset({name: [place for place, own in enumerate(seen[name]) if own is False]})
         for source, own in split.by_subset(data.by_source(name)).items():
             setattr(results.sources[source], name, own)
-    lines = (_lines(model, split, name, seen[name]) for name, split in splits.items())
+    lines = (_lines(model, split, name, seen[name], start) for name, split in splits.items())
     write_json_lines(folder / PREDICTIONS, chain.from_iterable(lines))
     results.valid = splits["valid"].by_network() if data.valid else {}
     results.test = score_networks(model, splits["test"], "test") if data.test else {}
     results.unseen_valid, results.unseen = unseen.get("valid", {}), unseen.get("test", {})
     results.seen_unknown = data.seen_unknown
     results.strategy = calibration.strategy
+    if start:
+        for name, split in splits.items():
+            _compare_with_start(start, name, split.outcomes[paper])
+
+
+def _compare_with_start(start: Baseline, split: str, outcomes: Sequence[Outcome]) -> None:
+    """Every record counts, so that the difference is that of the two accuracies."""
+    before: Verdicts = {place: own["paper"] for place, own in enumerate(start.verdicts[split])}
+    after: Verdicts = {place: own.right for place, own in enumerate(outcomes)}
+    test = paired_test([(before, after)])
+    assert test is not None
+    start.results.paired[split] = test
+    _log.info("On the %s problems, %s", SCORED_SPLITS[split], describe_gain(start.results, split))
+
+
+def describe_gain(start: StartResults, split: str) -> str:
+    test, before = start.paired[split], next(iter(start.scores(split).values())).answer_accuracy
+    return (
+        f"answer accuracy went from the starting model's {before:.1%} to {before + test.difference:z.1%}: "
+        f"{100 * test.difference:+z.1f} points (95% interval {100 * test.low:+z.1f} to {100 * test.high:+z.1f}), "
+        f"with {test.gained} of {test.problems} problems gained and {test.lost} lost"
+    )
 
 
 def score_networks(model: Model, split: _Split, title: str) -> NetworkScores:
     """Also logs the accuracies."""
     scores = split.by_network()
-    accuracies = ", ".join(f"{network} {scores[network].answer_accuracy:.1%}" for network in model.networks)
-    _log.info("Answer accuracy on %d %s problems: %s", len(split.problems), title, accuracies)
+    _log.info("Answer accuracy on %d %s problems: %s", len(split.problems), title, _accuracies(scores))
     return scores
+
+
+def _accuracies(scores: NetworkScores) -> str:
+    return ", ".join(f"{network} {own.answer_accuracy:.1%}" for network, own in scores.items())
 
 
 def _each_network(model: Model, strategy: str) -> list[Decoding]:
@@ -120,15 +179,25 @@ def _decode(model: Model, problems: Sequence[Problem], decodings: Sequence[Decod
     return _Split(problems, examples, {decoding: judge(problems, own, decoding) for decoding, own in rankings.items()})
 
 
-def _lines(model: Model, split: _Split, name: str, seen: Sequence[bool | None]) -> Iterator[dict[str, Any]]:
+def _verdicts(model: Model, split: _Split) -> list[dict[str, bool]]:
+    """For each problem, whether each strategy answers it rightly."""
+    outcomes = zip(*(split.outcomes[choose_decoding(model, strategy)] for strategy in STRATEGIES), strict=True)
+    return [{strategy: one.right for strategy, one in zip(STRATEGIES, own, strict=True)} for own in outcomes]
+
+
+def _lines(
+    model: Model, split: _Split, name: str, seen: Sequence[bool | None], start: Baseline | None
+) -> Iterator[dict[str, Any]]:
     """With the verdict of both strategies, so that runs that chose differently can be compared."""
-    by_strategy = {strategy: split.outcomes[choose_decoding(model, strategy)] for strategy in STRATEGIES}
+    verdicts = _verdicts(model, split)
     decoding = choose_decoding(model, split.calibration.strategy)
     outcomes = split.outcomes[decoding]
     solutions = make_solutions(split.problems, [one.ranking for one in outcomes], decoding, split.calibration)
     for place, vector in enumerate(vectors(model, split.examples, decoding)):
-        yield prediction_line(outcomes[place], solutions[place], decoding.strategy, name) | {
+        line = prediction_line(outcomes[place], solutions[place], decoding.strategy, name) | {
             "seen_in_training": seen[place],
             "vector": vector,
-            "right_by_strategy": {strategy: own[place].right for strategy, own in by_strategy.items()},
+            "right_by_strategy": verdicts[place],
+            **({"start_right_by_strategy": start.verdicts[name][place]} if start else {}),
         }
+        yield with_own_columns(line, split.problems[place])

@@ -11,7 +11,7 @@ import torch
 from small_models import SYSTEMS, TINY, TINY_EPT
 from small_runs import in_processes
 
-from esib_fast import Solver
+from esib_fast import Solver, train
 from esib_fast.data import canonical_record, make_problem
 from esib_fast.esib.model import Esib
 
@@ -193,3 +193,37 @@ def test_a_mistake_is_refused_before_any_training(experiment, arguments, message
     assert (status, out) == (2, "")
     assert message in errors
     assert not Path("runs").exists()
+
+
+def test_a_fine_tune_is_cross_validated_against_its_start(cli, experiment):
+    """The first model reads no number words, unlike the recipe, so the folds must be read as it reads them."""
+    settings = {"epochs": 2, "batch_size": 4, "max_length": 3, "learning_rate": 0.03}
+    squares = [{"text": f"Square {a} in one go.", "equation": f"{a} * {a}"} for a in range(10, 42)]
+    train("esib-demo", "first", train=squares, settings=TINY | settings | {"number_words": False})
+    halves = [{"text": f"Halve {a} in one go.", "equation": f"{a} / 2"} for a in range(20, 68)]
+    Path("mine.jsonl").write_text("".join(json.dumps(row) + "\n" for row in halves + squares[:4]))
+    command = "experiment", "esib-demo", "--out", "runs", "--train", "mine.jsonl", *options(settings), "--folds", 2
+
+    status, _, errors = cli(*command, "--start-from", "first", "--grid", "bottleneck=true,false")
+    assert (status, "bottleneck cannot be changed" in errors, Path("runs").exists()) == (2, True, False)
+
+    summary = json.loads(cli(*command, "--start-from", "first", "--json")[1])
+    (row,) = summary["rows"]
+    assert summary["start_from"] == "first"
+    for run in row["runs"]:
+        own = run["scores"]
+        assert own["gain"] == pytest.approx(own["answer_accuracy"] - own["start_answer_accuracy"])
+        assert json.loads(Path(run["folder"], "run.json").read_text())["recipe"]["number_words"] is False
+    before = Solver.from_pretrained("first").evaluate("mine.jsonl")["answer_accuracy"]
+    assert row["scores"]["start_answer_accuracy"]["mean"] == pytest.approx(before)
+    assert before == 4 / 52
+    assert row["scores"]["gain"]["mean"] > 0.5
+    assert row["scores"]["gain"]["over"] == "folds"
+
+    status, table, errors = cli(*command, "--start-from", "first")
+    assert (status, "| Start " in table, "| Gain " in table, "defaults have changed" in errors) == (
+        0,
+        True,
+        True,
+        False,
+    )

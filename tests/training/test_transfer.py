@@ -1,17 +1,20 @@
 """Fine-tuning a saved model, on rows in memory."""
 
+import json
 import sys
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
 import torch
+from small_models import TINY
 from small_runs import RUNS, crashed_run, outcome, run
 
 from esib_fast import InputError, Solver, train
 from esib_fast.cli import main
 from esib_fast.data import read_rows
 from esib_fast.recipes import load_recipe
+from esib_fast.saved.manifest import read_manifest
 from esib_fast.saved.model import load_model
 from esib_fast.training.model.fine_tuning import inherited_recipe, widened_model
 
@@ -107,3 +110,29 @@ def test_fine_tuning_starts_from_a_model_on_the_hub(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: {"ada/sums": SAVED / "esib"}[name])
     train("esib-demo", "new", train=ROWS, start_from="ada/sums", settings={"epochs": 1})
     assert load_model(Path("new")).recipe.hidden_size == 8
+
+
+def test_a_fine_tuning_run_scores_its_start_as_evaluate_does_and_publishes_none_of_it(tmp_path, caplog):
+    """The first model squares, and the second has learnt to halve instead."""
+    squares = [{"text": f"Square {n}.", "equation": f"{n} * {n}", "topic": "squares"} for n in range(10, 45)]
+    halves = [{"text": f"Halve {n}.", "equation": f"{n} / 2", "topic": "halves"} for n in range(10, 50)]
+    settings = {"epochs": 2, "batch_size": 4, "max_length": 3, "learning_rate": 0.03}
+    first, tuned, test = tmp_path / "private-first", tmp_path / "tuned", [*squares[32:], *halves[32:]]
+    assert "start" not in train("esib-demo", first, train=[*squares[:32], halves[0]], settings=TINY | settings)
+    with caplog.at_level("INFO", "esib_fast"):
+        results = train("esib-demo", tuned, train=halves[:32], test=test, start_from=first, settings=settings)
+
+    start, alone = results["start"], Solver.from_pretrained(first).evaluate(test, strategy="both")
+    assert start["pooled"]["test"]["answer_accuracy"] == alone.pop("pooled")["answer_accuracy"]
+    assert (start["name"], start["test"]["cn"]) == (str(first), alone)
+    assert (alone["answer_accuracy"], results["test"]["cn"]["answer_accuracy"]) == (3 / 11, 8 / 11)
+    paired = start["paired"]["test"]
+    assert (paired["gained"], paired["lost"], paired["difference"]) == (8, 3, pytest.approx(5 / 11))
+    assert "from the starting model's 27.3% to 72.7%: +45.5 points" in caplog.text
+    lines = [json.loads(line) for line in (tuned / "predictions.jsonl").read_text().splitlines()]
+    assert [line["start_right_by_strategy"]["paper"] for line in lines] == [True] * 3 + [False] * 8
+    assert [line["topic"] for line in lines] == ["squares"] * 3 + ["halves"] * 8
+    assert read_manifest(tuned).start_from == str(first)
+
+    Solver.from_pretrained(tuned).save_pretrained(tmp_path / "public", private_words="keep")
+    assert not [file.name for file in (tmp_path / "public").iterdir() if b"private-first" in file.read_bytes()]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -10,17 +10,27 @@ import torch
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.method import Model
+from esib_fast.prediction.calibration import Calibration
 from esib_fast.recipes import Recipe
 from esib_fast.saved.hub import model_folder
 from esib_fast.saved.model import load_model
+from esib_fast.solving.calibration import load_calibration
 
 
-def load_start(name: str | os.PathLike[str], out: Path) -> Model:
+@dataclass(frozen=True)
+class Start:
+    name: str
+    model: Model
+    calibration: Calibration
+
+
+def load_start(name: str | os.PathLike[str], out: Path) -> Start:
     """`name` is a folder, or a repository of the Hugging Face Hub."""
     folder = model_folder(name)
     if folder.resolve() == out.resolve():
         raise InputError(f"{out} holds the model to start from; give the new run a folder of its own")
-    return load_model(folder)
+    model = load_model(folder)
+    return Start(os.fspath(name), model, load_calibration(folder, list(model.networks)))
 
 
 def inherited_recipe(recipe: Recipe, start: Recipe, settings: Collection[str], in_file: Collection[str] = ()) -> Recipe:

@@ -48,6 +48,7 @@ def describe_run(command: Command, recipe: Recipe, inputs: Inputs, data: RunData
         machines=[],
         origin=Origin(_code_checksum(), command.base, replaced, dict(inputs.fields or {})),
         files={name: file_checksum(Path(name)) for name in source_files(data)},
+        start_from=None if inputs.start_from is None else os.fspath(inputs.start_from),
     )
 
 

@@ -5,8 +5,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 
-from scipy import stats
-
 Verdicts = Mapping[Hashable, float]
 """For each problem, 1 if a run answers it rightly and 0 if not. If it is there several times, their mean."""
 
@@ -34,6 +32,8 @@ def paired_test(pairs: Sequence[tuple[Verdicts, Verdicts]]) -> PairedTest | None
     on the d that are not 0, which for a single pair is McNemar's exact test. The interval is the normal one of the mean
     of d after adding a 1 and a -1, which keeps it from shrinking to nothing where few problems differ.
     """
+    from scipy import stats  # It takes a second, which a reader of stored tests need not wait.
+
     by_problem = defaultdict(list)
     for first, second in pairs:
         for problem in first.keys() & second.keys():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from esib_fast.experiments.paired import paired_test
+from esib_fast.evaluation.paired import paired_test
 
 
 def verdicts(both, gained, lost, neither):
