@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -14,11 +14,21 @@ from typing import Any
 import msgspec
 import torch
 
-from esib_fast.data import Problem, make_problem, read_problems, read_rows, reread
+from esib_fast.data import Problem, make_problem, read_rows, reread
+from esib_fast.data.augment.perturbations import Choice, choose_perturbations
+from esib_fast.data.public.naming import choose_split, read_source
 from esib_fast.encoder import Encoder
 from esib_fast.errors import InputError
 from esib_fast.evaluation.outcomes import Outcome, judge
 from esib_fast.evaluation.predictions import prediction_line
+from esib_fast.evaluation.records import Scores
+from esib_fast.evaluation.robustness import (
+    PerturbedOutcomes,
+    group_names,
+    perturbed_entries,
+    score_groups,
+    score_perturbed,
+)
 from esib_fast.evaluation.scores import require_gold, score, with_changes
 from esib_fast.method import Example, Model
 from esib_fast.ops.int8 import Int8Linear, quantize
@@ -40,6 +50,7 @@ from esib_fast.solving.export import with_own_columns
 from esib_fast.solving.pipeline import map_chunks, require_workers
 from esib_fast.solving.precision import choose_precision, computing_in
 from esib_fast.solving.predictions_file import is_csv, require_predictions_file, write_predictions
+from esib_fast.solving.robustness import judge_perturbed, rank_anyway
 from esib_fast.solving.solution import make_solutions
 
 _log = logging.getLogger(__name__)
@@ -203,10 +214,14 @@ class Solver:
         split: str = "test",
         encoding: str | None = None,
         workers: int = 1,
+        perturb: Choice = None,
+        by: str | None = None,
+        seed: int = 0,
     ) -> dict[str, Any]:
-        """Accuracies as shares of all the problems of a file, a list or a `Dataset`, and the calibration error.
+        """Accuracies as shares of all the problems, and the calibration error.
 
         Args:
+            problems: a file, a list or a `Dataset`; or a data set's name or folder, of which `split` is scored.
             fields: their own names for "text", "equation", "answer" or "id".
             strategy: may also be "both": the paper's scores, with those of pooling under "pooled".
             min_confidence: adds the share of problems that are answered as surely, and the accuracy on those.
@@ -214,31 +229,63 @@ class Solver:
                 and JSON otherwise. The lines carry the problems' own columns, and `split` labels them.
             encoding: that of a file of problems, such as "gb18030". By default it is detected.
             workers: as in `solve_chunks`.
+            perturb: adds "perturbed", the scores on changed problems: "all", names joined by commas, a function, or
+                a list or dict of these. A function takes a `Problem` and a `random.Random`, and gives another text
+                with the same answers, another `Problem`, or None where it does not apply.
+            by: adds "by", the accuracy for each value of this column, or for each "size" of the gold equations.
+            seed: of the perturbations. One seed gives every model the same problems.
         """
         require_workers(workers)
+        perturbations = choose_perturbations(perturb)
         if strategy not in (*STRATEGIES, "both"):
             raise InputError(f"strategy must be {', '.join(STRATEGIES)} or both, not {strategy!r}")
         strategies = STRATEGIES if strategy == "both" else (strategy,)
         decodings = [choose_decoding(self.model, one, network, beam_size) for one in strategies]
         self._check_threshold(min_confidence, decodings[0])
         if isinstance(problems, str | os.PathLike):
-            problems = read_problems(problems, words=self.reads_number_words, fields=fields, encoding=encoding)
+            found = read_source(problems, words=self.reads_number_words, fields=fields, encoding=encoding)
+            problems = choose_split(found, split, problems)
         else:
             problems = read_rows(problems, "the problems", words=self.reads_number_words, fields=fields)
         require_gold(problems)
+        groups = None if by is None else group_names(problems, by)
         if predictions is not None:
             require_predictions_file(Path(predictions), problems)
-        chunks = _cut(problems, min(_CHUNK, -(-len(problems) // workers)))
-        parts = list(map_chunks(partial(self._decode, decodings), chunks, self.model.device, min(workers, len(chunks))))
-        outcomes = {one: judge(problems, [own for part in parts for own in part[one]], one) for one in decodings}
+        rankings = self._in_chunks(partial(self._decode, decodings), workers, problems)
+        outcomes = {one: judge(problems, rankings[one], one) for one in decodings}
         warn_if_unreadable(self.model, [one.ranking for one in outcomes[decodings[0]]], problems)
-        scores = [score(outcomes[decoding], decoding, self.calibration, min_confidence) for decoding in decodings]
+        run = partial(self._in_chunks, partial(self._guess, decodings), workers)
+        perturbed = judge_perturbed(self.model, outcomes, perturbations, seed, run)
+
+        def scored(decoding: Decoding) -> Scores:
+            own = outcomes[decoding]
+            return msgspec.structs.replace(
+                score(own, decoding, self.calibration, min_confidence),
+                perturbed=score_perturbed(own, perturbed[decoding], self.model.recipe.augment) or None,
+                by=score_groups(own, groups) if groups else None,
+            )
+
+        scores = list(map(scored, decodings))
         result = msgspec.to_builtins(scores[0])
         if strategy == "both":
             result["pooled"] = msgspec.to_builtins(with_changes(scores[1], *outcomes.values()))
         if predictions is not None:
-            self._write_predictions(Path(predictions), problems, outcomes, split)
+            self._write_predictions(Path(predictions), problems, outcomes, perturbed, split)
         return result
+
+    def _in_chunks(
+        self,
+        run: Callable[[Sequence[Problem]], dict[Decoding, list[Ranking]]],
+        workers: int,
+        problems: Sequence[Problem],
+    ) -> dict[Decoding, list[Ranking]]:
+        chunks = _cut(problems, min(_CHUNK, -(-len(problems) // workers)))
+        parts = list(map_chunks(run, chunks, self.model.device, min(workers, len(chunks))))
+        return {decoding: [own for part in parts for own in part[decoding]] for decoding in parts[0]}
+
+    def _guess(self, decodings: Sequence[Decoding], problems: Sequence[Problem]) -> dict[Decoding, list[Ranking]]:
+        with computing_in(self.precision, self.model):
+            return rank_anyway(self.model, decodings, problems)
 
     def _decode(
         self,
@@ -253,7 +300,12 @@ class Solver:
             return decode(self.model, problems, examples, decodings, alternatives)
 
     def _write_predictions(
-        self, path: Path, problems: Sequence[Problem], outcomes: Mapping[Decoding, Sequence[Outcome]], split: str
+        self,
+        path: Path,
+        problems: Sequence[Problem],
+        outcomes: Mapping[Decoding, Sequence[Outcome]],
+        perturbed: Mapping[Decoding, PerturbedOutcomes],
+        split: str,
     ) -> None:
         """Only JSON lines hold the problems' vectors."""
         problem_vectors = None
@@ -266,6 +318,8 @@ class Solver:
                 solutions = make_solutions(problems, [one.ranking for one in own], decoding, self.calibration)
                 for place, problem in enumerate(problems):
                     line = prediction_line(own[place], solutions[place], decoding.strategy, split)
+                    if perturbed[decoding]:
+                        line["perturbed"] = perturbed_entries(perturbed[decoding], place)
                     if problem_vectors:
                         line["vector"] = problem_vectors[place]
                     yield with_own_columns(line, problem)

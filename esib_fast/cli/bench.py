@@ -7,8 +7,8 @@ import typer
 
 from esib_fast.cli import options
 from esib_fast.cli.output import print_json
-from esib_fast.cli.problems import read_source, require_source
 from esib_fast.data import Problem, Splits
+from esib_fast.data.public.naming import read_source, require_source
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.errors import InputError
 

@@ -96,11 +96,11 @@ def list_datasets() -> None:
             print(f"\n{dataset.credit}")
             for repository, licence in licences(dataset).items():
                 print(f"From {repository}, licence: {licence}")
-        print(f"  {name:<13} {state(name):<12} {dataset.summary}")
+        print(f"  {name:<16} {state(name):<12} {dataset.summary}")
         previous = dataset.credit
     print("\nMixtures of those with this package's generated problems")
     for name, mixture in MIXTURES.items():
-        print(f"  {name:<13} {state(*mixture.data_sets):<12} {mixture.summary}")
+        print(f"  {name:<16} {state(*mixture.data_sets):<12} {mixture.summary}")
 
 
 def _describe(report: Report, against: str | None) -> Iterator[str]:

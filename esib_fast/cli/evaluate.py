@@ -1,6 +1,7 @@
 """`esib-fast evaluate`."""
 
 import json
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +9,8 @@ import typer
 
 from esib_fast.cli import options
 from esib_fast.cli.loading import load_solver
-from esib_fast.cli.problems import read_source, require_source
-from esib_fast.data import Splits
+from esib_fast.data.augment.perturbations import NO_QUESTION, choose_perturbations
+from esib_fast.data.public.naming import require_source
 from esib_fast.errors import InputError
 
 _NOTES = {
@@ -46,14 +47,59 @@ def describe_scores(scores: dict[str, Any]) -> str:
     return "\n".join([line, *decoders])
 
 
-def _describe_evaluation(scores: dict[str, Any]) -> str:
+def _table(rows: list[list[str]]) -> list[str]:
+    """The first column is set to the left and the others to the right. A Chinese character takes two cells."""
+
+    def width(cell: str) -> int:
+        return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in cell)
+
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (most - width(cell)) for cell, most in zip(row, widths, strict=True)]
+        lines.append("  ".join(["", row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
+    return lines
+
+
+def _accuracy(scores: dict[str, Any]) -> list[str]:
+    return [f"{scores['answer_accuracy']:.1%}", f"{scores['low']:.1%} to {scores['high']:.1%}"]
+
+
+def _describe_groups(groups: dict[str, Any], by: str) -> list[str]:
+    rows = [[" ".join(name.split()), str(own["problems"]), *_accuracy(own)] for name, own in groups.items()]
+    return _table([[by, "problems", "accuracy", "95% interval"], *rows])
+
+
+def _describe_perturbed(perturbed: dict[str, Any]) -> list[str]:
+    rows = [["perturbation", "problems", "before", "after", "95% interval", "flipped", "to wrong", "to right"]]
+    for name, own in perturbed.items():
+        cells = ["-"] * 6
+        if own["problems"]:
+            counts = (str(own[key]) for key in ("flipped", "lost", "gained"))
+            cells = [f"{own['accuracy_before']:.1%}", *_accuracy(own), *counts]
+        rows.append([name, str(own["problems"]), *cells])
+    lines = _table(rows)
+    if NO_QUESTION in perturbed:
+        lines.append(f"  For {NO_QUESTION}, lower is better: what stays right was answered without being asked.")
+    if trained := [name for name, own in perturbed.items() if own["trained_with"]]:
+        lines.append(f"  The model was trained with {', '.join(trained)}, so a good score there proves less.")
+    return lines
+
+
+def _describe_evaluation(scores: dict[str, Any], by: str | None) -> str:
     lines = [describe_scores(scores)]
     if (error := scores["calibration_error"]) is not None:
         lines.append(f"  expected calibration error {error:.3f}" + ("" if scores["calibrated"] else " (uncalibrated)"))
+    if by is not None:
+        lines += ["", *_describe_groups(scores["by"], by)]
+    if "perturbed" in scores:
+        lines += ["", *_describe_perturbed(scores["perturbed"])]
     if pooled := scores.get("pooled"):
         lines[0] = f"paper: {lines[0]}"
-        lines.append(f"pooled: {_describe_evaluation(pooled)}")
-        lines.append(f"  gains {pooled['gained']} problems and loses {pooled['lost']}")
+        own, *tables = _describe_evaluation(pooled, by).split("\n\n")
+        lines += [""] if tables else []
+        lines += [f"pooled: {own}", f"  gains {pooled['gained']} problems and loses {pooled['lost']}"]
+        lines += [f"\n{table}" for table in tables]
     return "\n".join(lines)
 
 
@@ -67,6 +113,11 @@ def evaluate(
     ] = None,
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a line for each problem: JSON, or CSV for a .csv file.")
+    ] = None,
+    perturb: options.Perturb = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the perturbations.")] = 0,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN|size", help="Also score each value of a column, or size of equation.")
     ] = None,
     network: options.Network = None,
     beam_size: options.BeamSize = None,
@@ -83,13 +134,12 @@ def evaluate(
     if split not in ("train", "valid", "test"):
         raise InputError(f"--split must be train, valid or test, not {split!r}")
     require_source(source)
+    perturbations = choose_perturbations(perturb)
     solver = load_solver(model, device, int8, precision)
-    found = read_source(source, words=solver.reads_number_words, fields=fields, encoding=encoding)
-    problems = getattr(found, split) if isinstance(found, Splits) else found
-    if not problems:
-        raise InputError(f"{source} has no {split} split; choose another with --split")
     scores = solver.evaluate(
-        problems,
+        source,
+        fields=fields,
+        encoding=encoding,
         strategy=strategy,
         network=network,
         beam_size=beam_size,
@@ -97,5 +147,8 @@ def evaluate(
         predictions=predictions,
         split=split,
         workers=workers,
+        perturb=perturbations,
+        by=by,
+        seed=seed,
     )
-    print(json.dumps(scores) if as_json else _describe_evaluation(scores))
+    print(json.dumps(scores) if as_json else _describe_evaluation(scores, by))

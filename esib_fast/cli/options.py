@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from esib_fast.data.augment.perturbations import PERTURBATIONS
 from esib_fast.data.formats.fields import check_fields
 from esib_fast.errors import InputError
 
@@ -31,6 +32,10 @@ Train = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Your own
 Valid = Annotated[Path | None, typer.Option(metavar="FILE", help="Problems that choose the epoch to keep.")]
 Encoding = Annotated[
     str | None, typer.Option("--encoding", metavar="NAME", help="That of the text files, such as utf-8 or gb18030.")
+]
+Perturb = Annotated[
+    list[str] | None,
+    typer.Option(metavar="all|NAME[,NAME]", help=f"Also score changed problems: {', '.join(PERTURBATIONS)}."),
 ]
 Field = Annotated[
     list[str] | None,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from esib_fast.algebra import Operation, bind_slots, json_number, solve_equations, system_nodes, to_infix
+from esib_fast.data import Problem
 from esib_fast.evaluation.outcomes import Outcome
 from esib_fast.prediction.solution import Solution
 
@@ -20,8 +21,14 @@ def prediction_line(outcome: Outcome, solution: Solution, strategy: str, split: 
         "right": outcome.right,
         "strategy": strategy,
         "template": "; ".join(map(to_infix, template)) or None,
-        "size": sum(isinstance(node, Operation) for node in system_nodes(template)) if template else None,
+        "size": equation_size(problem),
     }
+
+
+def equation_size(problem: Problem) -> int | None:
+    """How many operators the gold equations have. A fraction that the text gives is one number."""
+    template = bind_slots(problem.equations, problem.values)
+    return sum(isinstance(node, Operation) for node in system_nodes(template)) if template else None
 
 
 def _gold_error(outcome: Outcome) -> str | None:

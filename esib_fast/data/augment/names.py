@@ -40,8 +40,11 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 def other_names(problem: Problem, rng: random.Random) -> Problem:
     """Replace each known first name and everyday thing, everywhere, by one that the text does not have."""
-    if not (is_labelled(problem) and is_english(problem.text)):
-        return problem
+    return renamed(problem, rng) if is_labelled(problem) and is_english(problem.text) else problem
+
+
+def renamed(problem: Problem, rng: random.Random) -> Problem:
+    """`other_names` for an English text, with or without a label."""
     found = list(_WORD.finditer(problem.text))
     present = {match[0].lower() for match in found}
     # Where a text has capitals, a name has one: `sandy` is then a beach.

@@ -30,7 +30,8 @@ from esib_fast.data.problem import Problem, Quantity
 _TRIES = 30
 _PLAIN = re.compile(r"(?P<digits>[1-9][0-9]{0,2}(?:,[0-9]{3}){1,3}|[1-9][0-9]{0,11}|0)(?:\.(?P<decimals>[0-9]{1,3}))?")
 _PERCENT = re.compile(r" ?(?:%|％|per ?cent)")
-_TIED = re.compile(r"[:/^(]|st\b|nd\b|rd\b|th\b| ?(?:[ap]\.?m\b|o'clock)")  # a time, a date, a rank or a fraction
+# A time, a date, a rank, a fraction or a discount.
+_TIED = re.compile(r"[:/^(]|st\b|nd\b|rd\b|th\b| ?(?:[ap]\.?m\b|o'clock|[时点月日号折])")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections.abc import Sequence
 from fractions import Fraction
 
 from esib_fast.algebra import Number, system_nodes
@@ -33,10 +34,12 @@ _DISTRACTORS = (
 
 def question_first(problem: Problem, rng: random.Random) -> Problem:
     """Move the last sentence to the front, if it is the only question."""
-    text = problem.text
-    if not (is_labelled(problem) and is_english(text)):
-        return problem
-    cut = _sentence_starts(problem)[-1]
+    return moved_question(problem, rng) if is_labelled(problem) and is_english(problem.text) else problem
+
+
+def moved_question(problem: Problem, rng: random.Random) -> Problem:
+    """`question_first` for an English text, with or without a label."""
+    text, cut = problem.text, sentence_starts(problem)[-1]
     if not cut or "?" in text[:cut] or not _QUESTION.fullmatch(text, cut):
         return problem
     question = text[cut:].rstrip() + " "
@@ -46,18 +49,23 @@ def question_first(problem: Problem, rng: random.Random) -> Problem:
 
 def add_distractor(problem: Problem, rng: random.Random) -> Problem:
     """Put a sentence about something else before one of the text's, with a number that the problem does not have."""
-    text = problem.text
-    if not (is_labelled(problem) and is_english(text)):
+    if not (is_labelled(problem) and is_english(problem.text)):
         return problem
-    words = set(_WORD.findall(text.lower()))
-    templates = [template for template, ties in _DISTRACTORS if words.isdisjoint(ties.split())]
     # A literal of the label, or a product of two, would be tied to a new quantity of its value.
     literals = {node.value for node in system_nodes(problem.equations) if isinstance(node, Number)}
     taken = {*problem.values, *literals, *(a * b for a in literals for b in literals)}
     numbers = [number for number in range(13, 100) if number not in taken]
+    return distractor_at(problem, rng, sentence_starts(problem), numbers)
+
+
+def distractor_at(problem: Problem, rng: random.Random, places: Sequence[int], numbers: Sequence[int]) -> Problem:
+    """`add_distractor` for an English text, which needs no label: at one of these places, with one of these numbers."""
+    text = problem.text
+    words = set(_WORD.findall(text.lower()))
+    templates = [template for template, ties in _DISTRACTORS if words.isdisjoint(ties.split())]
     if not templates or not numbers:
         return problem
-    template, number, at = rng.choice(templates), rng.choice(numbers), rng.choice(_sentence_starts(problem))
+    template, number, at = rng.choice(templates), rng.choice(numbers), rng.choice(places)
     # The sentence is written as the text is, so that its style does not give it away.
     sentence = template.format(number) + (" . " if re.search(r" [.?](?: |$)", text) else ". ")
     if text.islower():
@@ -70,7 +78,7 @@ def add_distractor(problem: Problem, rng: random.Random) -> Problem:
     return rearranged(problem, text[:at] + sentence + text[at:], quantities)
 
 
-def _sentence_starts(problem: Problem) -> list[int]:
+def sentence_starts(problem: Problem) -> list[int]:
     text, starts = problem.text, [0]
     for match in _BETWEEN_SENTENCES.finditer(text):
         last_word, start = (match[1] or "").lower(), match.end()

@@ -18,6 +18,10 @@ _MATH23K = 'Wang, Liu and Shi, "Deep Neural Solver for Math Word Problems", EMNL
 _ASDIV = (
     'Miao, Liang and Su, "A Diverse Corpus for Evaluating and Developing English Math Word Problem Solvers", ACL 2020'
 )
+_CMATH = (
+    'Wei, Luan, Liu, Dong and Wang, "CMATH: Can Your Language Model Pass Chinese Elementary School Math Test?", '
+    "arXiv:2306.16636"
+)
 
 Read = Callable[[Path], list[Problem]]
 
@@ -170,6 +174,18 @@ DATASETS = {
         f"{_MATH23K}; the translation: Zichao Wang",
         ("math23k-en/mwp.json", "math23k-en/eqs.json", "math23k/Math_23K_val.json", "math23k/math23k_test.json"),
         _math23k_in_english,
+    ),
+    "cmath": Dataset(
+        "Chinese, answers only, by grade; 0 / 0 / 600",
+        _CMATH,
+        ("cmath/cmath_dev.jsonl",),
+        partial(_one_file_each, ("test",)),
+    ),
+    "cmath-distractor": Dataset(
+        "Chinese, 60 problems with 0 to 5 irrelevant statements each; 0 / 0 / 360",
+        _CMATH,
+        ("cmath/distractor.jsonl",),
+        partial(_one_file_each, ("test",)),
     ),
 }
 MIXTURE_NAMES = ("english", "english-open")
