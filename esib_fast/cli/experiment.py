@@ -1,14 +1,15 @@
 """`esib-fast experiment`."""
 
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from esib_fast.cli import options
 from esib_fast.cli.output import print_json
+from esib_fast.data.augment.perturbations import choose_perturbations
 from esib_fast.errors import InputError
 from esib_fast.experiments.grids import GRIDS, plan_rows
 from esib_fast.recipes import load_recipe, parse_settings
@@ -44,6 +45,7 @@ def experiment(
     unseen: Annotated[
         bool, typer.Option("--unseen", help="Also score without the wordings that occur in training.")
     ] = False,
+    perturb: options.Perturb = None,
     no_train: Annotated[bool, typer.Option("--no-train", help="Only show the runs that have finished.")] = False,
     field: options.Field = None,
     encoding: options.Encoding = None,
@@ -58,6 +60,7 @@ def experiment(
         raise InputError("give either --device or --devices, not both")
     settings = parse_settings(changes or ())
     weights, fields = options.parse_weights(weight or ()), options.parse_fields(field)
+    perturbations = list(choose_perturbations(perturb))
     load_recipe(recipe, settings)  # A typing mistake need not wait for torch to load.
     from esib_fast.experiments.earlier import earlier_folds, with_earlier_defaults
     from esib_fast.experiments.folds import plan_folds
@@ -75,9 +78,9 @@ def experiment(
     parts = plan_folds(base, inputs, folds, partial(earlier_folds, out, folds or 0))
     plan = Experiment(recipe, out, command, rows, parts, range(base.seed, base.seed + seeds), start)
     where = device if devices is None else [name.strip() for name in devices.split(",")]
-    summary = plan.run(where, split, unseen, training=not no_train)
+    summary = plan.run(where, split, unseen, training=not no_train, perturbations=perturbations)
     if as_json:
-        print_json(asdict(summary))
+        print_json(msgspec.to_builtins(summary))
     else:
         print(describe(summary))
     if failures := summary.failures:

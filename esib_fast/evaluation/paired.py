@@ -24,6 +24,14 @@ class PairedTest:
     p: float
 
 
+def paired_counts(problems: int, gained: int, lost: int) -> PairedTest:
+    """Of one pair of runs, from how many of their verdicts differ."""
+    before, after = [0] * gained + [1] * (problems - gained), [1] * (problems - lost) + [0] * lost
+    test = paired_test([(dict(enumerate(before)), dict(enumerate(after)))])
+    assert test is not None
+    return test
+
+
 def paired_test(pairs: Sequence[tuple[Verdicts, Verdicts]]) -> PairedTest | None:
     """Each pair is a run of the first model and one of the second. None if no pair shares a problem.
 

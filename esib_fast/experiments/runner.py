@@ -14,6 +14,7 @@ from esib_fast.errors import InputError
 from esib_fast.experiments.earlier import manifest_in
 from esib_fast.experiments.folds import Fold, unseen
 from esib_fast.experiments.grids import Row
+from esib_fast.experiments.perturbing import perturbed_scores
 from esib_fast.experiments.table import ANSWER, UNSEEN, FailedRun, Outcome, Summary, summarise
 from esib_fast.experiments.workers import Failure, Job, attempt, run_on_devices
 from esib_fast.recipes import Recipe
@@ -41,16 +42,22 @@ class Run:
     fold: Fold
     folder: Path
 
-    def finish(self, device: str, split: str, with_unseen: bool, announcement: str = "") -> Outcome:
+    def finish(
+        self, device: str, split: str, with_unseen: bool, perturbations: Sequence[str] = (), announcement: str = ""
+    ) -> Outcome:
         """Trains, resumes or only reads it, as far as it has come."""
         if announcement:
             _log.info("%s: %s", announcement, self.folder)
         run = carry_out(self.command, self.fold.inputs, Output(self.folder, resume=True), device)
         outcome = Outcome.of(run.folder, self.fold.name, self.recipe.seed, run.results, split, with_unseen)
+        scored = getattr(run.problems, split)
+        outcome = outcome.with_perturbed(
+            perturbed_scores(run.folder, run.results, split, scored, perturbations, device)
+        )
         if not with_unseen or UNSEEN in outcome.scores or run.problems.seen_unknown:
             return outcome
         # There are no such problems, or an earlier release wrote the results and told them by their exact text.
-        problems = unseen(getattr(run.problems, split), run.problems.train)
+        problems = unseen(scored, run.problems.train)
         scores = {UNSEEN: Solver.from_pretrained(run.folder, device).evaluate(problems)[ANSWER]} if problems else {}
         return replace(outcome, unseen_problems=len(problems), scores=outcome.scores | scores)
 
@@ -69,7 +76,14 @@ class Experiment:
     start: Recipe | None = None
     """That of the model which the folds' inputs start from."""
 
-    def run(self, devices: str | Sequence[str], split: str | None, with_unseen: bool, training: bool) -> Summary:
+    def run(
+        self,
+        devices: str | Sequence[str],
+        split: str | None,
+        with_unseen: bool,
+        training: bool,
+        perturbations: Sequence[str] = (),
+    ) -> Summary:
         """The summary of the finished runs. A run that fails, say by diverging, is listed and does not stop the rest.
 
         Args:
@@ -77,6 +91,7 @@ class Experiment:
             split: whose scores to take: by default the test problems', else the validation problems'.
             with_unseen: also score on the problems whose text is not among the training texts.
             training: whether to train the runs that have not finished.
+            perturbations: the names of those to score under. A finished run that lacks one is scored, not trained.
         """
         _require_devices(devices)
         # Rows innermost: an experiment that is cut short has whole pairs to compare.
@@ -88,12 +103,18 @@ class Experiment:
 
         # First, so that a folder with the runs of other settings or data is refused before any training.
         here = devices if isinstance(devices, str) else "cpu"
-        results = {name: run.finish(here, split, with_unseen) for name, run in runs.items() if read_results(run.folder)}
-        jobs: dict[str, Job] = {
-            name: partial(run.finish, split=split, with_unseen=with_unseen, announcement=f"Run {number} of {len(runs)}")
-            for number, (name, run) in enumerate(runs.items(), 1)
-            if training and name not in results
-        }
+        results: dict[str, Outcome | Failure] = {}
+        jobs: dict[str, Job] = {}
+        for number, (name, run) in enumerate(runs.items(), 1):
+            if stored := read_results(run.folder):
+                known = [one for one in perturbations if one in stored.perturbed(split)]
+                results[name] = run.finish(here, split, with_unseen, known)
+                is_due = len(known) < len(perturbations)
+            else:
+                is_due = training
+            if is_due:
+                job = partial(run.finish, split=split, with_unseen=with_unseen, perturbations=perturbations)
+                jobs[name] = partial(job, announcement=f"Run {number} of {len(runs)}")
         results |= _do(jobs, devices)
 
         ended = [(run, results[name]) for name, run in runs.items() if name in results]

@@ -1,14 +1,16 @@
 """An experiment's summary, for JSON and as a Markdown table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import msgspec
 
-from esib_fast.evaluation.paired import PairedTest
+from esib_fast.data.augment.perturbations import NO_QUESTION
+from esib_fast.evaluation.paired import PairedTest, paired_counts
+from esib_fast.evaluation.records import Perturbed
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.intervals import Estimate, Values, difference, estimate
 from esib_fast.saved.results import Results
@@ -41,6 +43,11 @@ _INTERVALS = {
 }
 
 
+def perturbed_keys(name: str) -> tuple[str, str]:
+    """Of the accuracy under that perturbation, and of its change from that on the same problems as written."""
+    return f"perturbed/{name}/{ANSWER}", f"perturbed/{name}/change"
+
+
 @dataclass(frozen=True)
 class Outcome:
     """A finished run."""
@@ -54,6 +61,7 @@ class Outcome:
     scores: dict[str, float]
     paired: dict[str, PairedTest] = field(default_factory=dict)
     """For each of the `scores` that is a difference on the same problems."""
+    perturbed: dict[str, Perturbed] = field(default_factory=dict)
 
     @staticmethod
     def of(folder: Path, fold: str, seed: int, results: Results, split: str, with_unseen: bool) -> "Outcome":
@@ -71,13 +79,27 @@ class Outcome:
             paired[GAIN] = results.start.paired[split]
             found[START], found[GAIN] = results.start.scores(split)[network].answer_accuracy, paired[GAIN].difference
         scores = {key: found[key] for key in TITLES if found.get(key) is not None}
-        return Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores, paired)
+        outcome = Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores, paired)
+        return outcome.with_perturbed(results.perturbed(split))
+
+    def with_perturbed(self, perturbed: Mapping[str, Perturbed]) -> "Outcome":
+        """In place of those that it has. One that applies to no problem has no scores."""
+        gone = {key for name in self.perturbed for key in perturbed_keys(name)}
+        scores = {key: own for key, own in self.scores.items() if key not in gone}
+        paired = {key: own for key, own in self.paired.items() if key not in gone}
+        for name, own in perturbed.items():
+            if own.answer_accuracy is not None:
+                accuracy, change = perturbed_keys(name)
+                paired[change] = paired_counts(own.problems, own.gained, own.lost)
+                scores[accuracy], scores[change] = own.answer_accuracy, paired[change].difference
+        return replace(self, scores=scores, paired=paired, perturbed=dict(perturbed))
 
     def alone(self, key: str) -> Estimate:
         """That score, with the interval over its problems."""
         if test := self.paired.get(key):
             return Estimate(test.difference, test.low, test.high, "problems", test.problems)
-        problems = self.unseen_problems if key == UNSEEN else self.problems
+        fewer = {perturbed_keys(name)[0]: own.problems for name, own in self.perturbed.items()}
+        problems = self.unseen_problems if key == UNSEEN else fewer.get(key, self.problems)
         return estimate({(self.fold, self.seed): self.scores[key]}, problems)
 
 
@@ -116,7 +138,7 @@ def summarise(outcomes: Sequence[tuple[Row, list[Outcome]]]) -> list[RowSummary]
     summaries = []
     for index, (row, runs) in enumerate(outcomes):
         scores, differences = {}, {}
-        for key in TITLES:
+        for key in dict.fromkeys([*TITLES, *(key for run in runs for key in run.scores)]):
             if own := values(runs, key):
                 one = next(run for run in runs if key in run.scores)
                 scores[key] = estimate(own) if len(own) > 1 else one.alone(key)
@@ -174,6 +196,58 @@ def notes(rows: Sequence[RowSummary]) -> list[str]:
     return lines
 
 
+def _perturbations(rows: Sequence[RowSummary]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for run in row.runs for name in run.perturbed))
+
+
+def _perturbed_cells(row: RowSummary, name: str) -> dict[str, str]:
+    if not (found := [run.perturbed[name] for run in row.runs if name in run.perturbed]):
+        return {}
+    accuracy, change = perturbed_keys(name)
+    answer, scored = _cell(row.scores.get(accuracy), brackets=True), sum(own.problems > 0 for own in found)
+    problems = _span({own.problems for own in found if own.problems} or {0})
+    return {
+        "Problems": f"{problems} in {scored} of {len(row.runs)} runs" if 0 < scored < len(row.runs) else problems,
+        "Answer": f"{answer} †" if answer and any(own.trained_with for own in found) else answer,
+        "Change": _cell(row.scores.get(change), "+", brackets=True),
+        "Difference": _cell(row.differences.get(accuracy), "+"),
+    }
+
+
+def perturbed_columns(rows: Sequence[RowSummary]) -> dict[str, list[str]]:
+    """A second table, with a column for each perturbation and a few lines for each row. Empty if there are none."""
+    names, lines = _perturbations(rows), []
+    counts = None
+    for row in rows:
+        cells, title = [_perturbed_cells(row, name) for name in names], row.name
+        for figure in "Problems", "Answer", "Change", "Difference":
+            line = [own.get(figure, "") for own in cells]
+            if any(line) and not (figure == "Problems" and line == counts):  # Rows seldom differ in their problems.
+                lines.append([title, figure, *line])
+                title, counts = "", line if figure == "Problems" else counts
+    titles = ["Settings", "Perturbed", *names] if names else []
+    return {title: [line[place] for line in lines] for place, title in enumerate(titles)}
+
+
+def perturbed_notes(rows: Sequence[RowSummary]) -> list[str]:
+    if not (names := _perturbations(rows)):
+        return []
+    lines = [
+        "Answer is on the problems of a run that a perturbation applies to. "
+        "Change is that less the accuracy on the same problems as they were written."
+    ]
+    if any(perturbed_keys(name)[0] in row.differences for row in rows for name in names):
+        lines.append("Difference is in this Answer from the first row's, between runs of the same fold and seed.")
+    changes = (row.scores.get(perturbed_keys(name)[1]) for row in rows for name in names)
+    if any(own and own.over == "problems" for own in changes):
+        lines.append("[ ] is a 95% interval over the problems of one run; Change's is from the two verdicts on each.")
+    if NO_QUESTION in names:
+        lines.append(f"Under {NO_QUESTION} lower is better: a right answer shows that the model ignores the question.")
+    if any(own.trained_with and own.problems for row in rows for run in row.runs for own in run.perturbed.values()):
+        lines.append("† The row was trained with this perturbation, so its score proves less.")
+    return lines
+
+
 def _markdown(table: Mapping[str, Sequence[str]]) -> list[str]:
     padded = []
     for title, cells in table.items():
@@ -197,4 +271,7 @@ def describe(summary: Summary) -> str:
         lines.append(f"Unseen is the answer accuracy on the {_span(unseen)} whose wording does not occur in training.")
     if any(row.differences for row in rows):
         lines.append("Difference is in answer accuracy from the first row, between runs of the same fold and seed.")
-    return "\n".join(lines + notes(rows))
+    lines += notes(rows)
+    if perturbed := perturbed_columns(rows):
+        lines += ["", *_markdown(perturbed), "", *perturbed_notes(rows)]
+    return "\n".join(lines)

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from esib_fast.evaluation.paired import PairedTest
-from esib_fast.evaluation.records import NetworkScores, Scores
+from esib_fast.evaluation.records import NetworkScores, Perturbed, Scores
 from esib_fast.saved.run import RESULTS, convert, read_object
 
 
@@ -93,6 +93,10 @@ class Results(Struct, kw_only=True, omit_defaults=True):
 
     def scores(self, split: str) -> NetworkScores:
         return self.test if split == "test" else self.valid
+
+    def perturbed(self, split: str) -> dict[str, Perturbed]:
+        """Of the first network, by name. An experiment adds them once the run has finished."""
+        return next((own.perturbed or {} for own in self.scores(split).values()), {})
 
     def unseen_scores(self, split: str) -> NetworkScores:
         return self.unseen if split == "test" else self.unseen_valid

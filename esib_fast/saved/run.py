@@ -67,14 +67,14 @@ def read_recipe(folder: Path) -> dict[str, Any]:
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
     """Their keys are open, since methods and callbacks log what they like."""
-    lines = list(_read_lines(folder / METRICS))
+    lines = list(read_lines(folder / METRICS))
     for record, at in lines:
         convert(record, _MetricsLine, at)
     return [record for record, _ in lines]
 
 
 def read_predictions(folder: Path) -> list[PredictionLine]:
-    return [convert(record, PredictionLine, at) for record, at in _read_lines(folder / PREDICTIONS)]
+    return [convert(record, PredictionLine, at) for record, at in read_lines(folder / PREDICTIONS)]
 
 
 def _content(path: Path) -> bytes | None:
@@ -108,7 +108,7 @@ def convert(content: Mapping[str, Any], kind: type[T], at: Path | str) -> T:
         raise InputError(f"{at} is damaged or from a newer release: {error}") from None
 
 
-def _read_lines(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
+def read_lines(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
     lines = (_content(path) or b"").split(b"\n")
     for number, line in enumerate(lines, 1):
         at = f"{path}, line {number}"

@@ -1,6 +1,7 @@
 """What a run measures of its model."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,7 +14,7 @@ from esib_fast.data import Problem
 from esib_fast.data.sameness import Wordings, fingerprint
 from esib_fast.evaluation.calibration import FEWEST_PROBLEMS, calibrate
 from esib_fast.evaluation.outcomes import Outcome, judge
-from esib_fast.evaluation.paired import Verdicts, paired_test
+from esib_fast.evaluation.paired import paired_counts
 from esib_fast.evaluation.predictions import prediction_line
 from esib_fast.evaluation.records import NetworkScores
 from esib_fast.evaluation.scores import score, with_changes
@@ -141,11 +142,8 @@ def add_final_scores(
 
 def _compare_with_start(start: Baseline, split: str, outcomes: Sequence[Outcome]) -> None:
     """Every record counts, so that the difference is that of the two accuracies."""
-    before: Verdicts = {place: own["paper"] for place, own in enumerate(start.verdicts[split])}
-    after: Verdicts = {place: own.right for place, own in enumerate(outcomes)}
-    test = paired_test([(before, after)])
-    assert test is not None
-    start.results.paired[split] = test
+    pairs = Counter((old["paper"], new.right) for old, new in zip(start.verdicts[split], outcomes, strict=True))
+    start.results.paired[split] = paired_counts(len(outcomes), pairs[False, True], pairs[True, False])
     _log.info("On the %s problems, %s", SCORED_SPLITS[split], describe_gain(start.results, split))
 
 
@@ -200,4 +198,7 @@ def _lines(
             "right_by_strategy": verdicts[place],
             **({"start_right_by_strategy": start.verdicts[name][place]} if start else {}),
         }
-        yield with_own_columns(line, split.problems[place])
+        # An experiment may add these later, so no column of the user's may have their name.
+        line = with_own_columns(line | {"perturbed": {}}, split.problems[place])
+        del line["perturbed"]
+        yield line

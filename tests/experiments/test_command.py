@@ -227,3 +227,42 @@ def test_a_fine_tune_is_cross_validated_against_its_start(cli, experiment):
         True,
         False,
     )
+
+
+def test_perturbing_a_finished_experiment_scores_its_models_once_and_trains_nothing(experiment, steps, monkeypatch):
+    def rows(things, numbers):
+        text = "Tom has {} {things}. Ann has {} {things}. How many {things} do they have in all?"
+        return [{"text": text.format(a, a + 7, things=things), "equation": f"{a} + {a + 7}"} for a in numbers]
+
+    test = [row | {"perturbed": "mine"} for row in rows("pens", range(50, 56))]
+    test.append({"text": "Square 70.", "equation": "70 * 70"})
+    for name, own in {"more.jsonl": rows("pens", range(10, 26)), "test.jsonl": test}.items():
+        Path(name).write_text("".join(json.dumps(row) + "\n" for row in own))
+    arguments = "--train", "more.jsonl", "--test", "test.jsonl", "--grid", "learning_rate=0.03,0"
+    plain, trained = experiment(*arguments)[1], len(steps)
+    assert "no-such" in experiment(*arguments, "--perturb", "no-such")[2]
+    assert experiment(*arguments, "--perturb", "numbers", "--no-train")[0] == 0
+    arguments += "--perturb", "distractor,numbers"
+    first, second = json.loads(experiment(*arguments, "--json")[1])["rows"]
+    assert len(steps) == trained
+
+    key, accuracies = "perturbed/numbers/answer_accuracy", []
+    for (run,) in first["runs"], second["runs"]:
+        solver = Solver.from_pretrained(run["folder"])
+        expected = solver.evaluate("test.jsonl", perturb="distractor,numbers", predictions="alone.jsonl")["perturbed"]
+        stored = json.loads(Path(run["folder"], "results.json").read_text())["test"]["cn"]["perturbed"]
+        assert run["perturbed"] == stored == expected
+        accuracies.append(expected["numbers"]["answer_accuracy"])
+        lines, alone = (
+            [json.loads(line) for line in path.read_text().splitlines()]
+            for path in (Path(run["folder"], "predictions.jsonl"), Path("alone.jsonl"))
+        )
+        assert [line["perturbed"] for line in lines] == [line["perturbed"] for line in alone]
+        assert lines[0]["input_perturbed"] == "mine"
+    assert second["differences"][key]["mean"] == accuracies[1] - accuracies[0] != 0
+
+    monkeypatch.setattr("esib_fast.experiments.perturbing.load_model", lambda *_: pytest.fail("it was scored again"))
+    table = experiment(*arguments)[1]
+    assert table.startswith(plain)
+    assert "| Perturbed  | distractor " in table
+    assert experiment(*arguments[:-2])[1] == plain
