@@ -24,6 +24,7 @@ from esib_fast.evaluation.predictions import prediction_line
 from esib_fast.evaluation.records import Scores
 from esib_fast.evaluation.robustness import (
     PerturbedOutcomes,
+    among_augmentations,
     group_names,
     perturbed_entries,
     score_groups,
@@ -77,7 +78,9 @@ class Solver:
         results: Mapping[str, Any] | None = None,
         *,
         precision: str = "float32",
+        name: str | None = None,
     ) -> None:
+        self.name = name
         self.precision = choose_precision(precision, model.device)
         self.model, self.calibration, self._results = model.eval(), calibration, results or {}
         self._warned = False
@@ -107,7 +110,9 @@ class Solver:
         if int8:
             with fork_safe(), float32_default():
                 quantize(model)
-        return cls(model, load_calibration(path, list(model.networks)), load_results(path), precision=precision)
+        name = Path(os.path.abspath(folder)).name if os.path.isdir(folder) else os.fspath(folder)
+        calibration = load_calibration(path, list(model.networks))
+        return cls(model, calibration, load_results(path), precision=precision, name=name)
 
     def save_pretrained(
         self, folder: str | os.PathLike[str], *, overwrite: bool = False, private_words: PrivateWords = "refuse"
@@ -318,7 +323,9 @@ class Solver:
                 solutions = make_solutions(problems, [one.ranking for one in own], decoding, self.calibration)
                 for place, problem in enumerate(problems):
                     line = prediction_line(own[place], solutions[place], decoding.strategy, split)
+                    line["model"] = self.name
                     if perturbed[decoding]:
+                        line["trained_with"] = among_augmentations(perturbed[decoding], self.model.recipe.augment)
                         line["perturbed"] = perturbed_entries(perturbed[decoding], place)
                     if problem_vectors:
                         line["vector"] = problem_vectors[place]

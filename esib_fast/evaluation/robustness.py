@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -30,16 +30,21 @@ def wilson(right: int, total: int) -> tuple[float, float]:
     return low if right else 0.0, high if right < total else 1.0
 
 
+def among_augmentations(names: Iterable[str], augment: str) -> list[str]:
+    """Those that a recipe with this `augment` setting trains with."""
+    return [name for name in names if name in map(str.strip, augment.split(","))]
+
+
 def score_perturbed(before: Sequence[Outcome], after: PerturbedOutcomes, augment: str) -> dict[str, Perturbed]:
-    """`augment` is the recipe's setting."""
-    trained = {name.strip() for name in augment.split(",")}
+    trained = among_augmentations(after, augment)
     return {
-        name: _perturbed([(before[place].right, one.right) for place, one in own.items()], name in trained)
+        name: sum_up_perturbed([(before[place].right, one.right) for place, one in own.items()], name in trained)
         for name, own in after.items()
     }
 
 
-def _perturbed(verdicts: Sequence[tuple[bool, bool]], trained_with: bool) -> Perturbed:
+def sum_up_perturbed(verdicts: Sequence[tuple[bool, bool]], trained_with: bool) -> Perturbed:
+    """From each problem's verdict before and after."""
     if not verdicts:
         return Perturbed(problems=0, trained_with=trained_with)
     total, right = len(verdicts), sum(new for _, new in verdicts)
@@ -103,10 +108,10 @@ def score_groups(outcomes: Sequence[Outcome], names: Sequence[str]) -> dict[str,
         verdicts[name].append(outcome.right)
     return {
         name: Group(len(own), sum(own) / len(own), *wilson(sum(own), len(own)))
-        for name, own in sorted(verdicts.items(), key=lambda item: _order(item[0]))
+        for name, own in sorted(verdicts.items(), key=lambda item: group_order(item[0]))
     }
 
 
-def _order(name: str) -> tuple[bool, list[str | float]]:
+def group_order(name: str) -> tuple[bool, list[str | float]]:
     parts = re.split(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)", name.casefold())
     return name == NO_VALUE, [float(part) if place % 2 else part for place, part in enumerate(parts)]

@@ -67,6 +67,7 @@ def test_what_each_makes_of_a_text(name, text, expected):
         ("reorder", "Tom sold 9 pens. Then Bob sold 4 pens. How many pens were sold?"),
         ("reorder", "Tom has 9 pens. Bob has 4 pens. How many pens has he?"),
         ("reorder", "Tom has 9 pens. Bob has 4. How many pens are there?"),
+        ("reorder", "Tom has two pens. Bob has one. How many pens are there?"),
         ("reorder", "Tom has 9 pens. Bob has 4 more pens. How many pens has Bob?"),
         ("reorder", "A shop raised the price by 5 dollars. A tax raised the price by 10% overall. What is the rise?"),
         ("reorder", "书有99页，看了90页，还剩多少页？"),

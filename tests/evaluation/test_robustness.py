@@ -110,6 +110,8 @@ def test_the_command(solver, rows, cli, tmp_path):
     command = ["evaluate", tmp_path / "model", tmp_path / "mine.json", "--by", "Grade", "--perturb", "names,numbers"]
     status, out, _ = cli(*command, "--json")
     assert (status, json.loads(out)) == (0, solver.evaluate(rows, by="Grade", perturb="names,numbers"))
-    lines = [" ".join(line.split()) for line in cli(*command)[1].splitlines()]
+    lines = [" ".join(line.split()) for line in cli(*command, "--predictions", tmp_path / "out")[1].splitlines()]
+    first = json.loads((tmp_path / "out").read_text().splitlines()[0])
+    assert (first["model"], first["trained_with"]) == ("model", ["names"])
     assert {"2 8 100.0% 67.6% to 100.0%", "numbers 0 - - - - - -"} <= set(lines)
     assert "trained with names" in lines[-1]

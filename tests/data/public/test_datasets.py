@@ -59,6 +59,7 @@ def present(data_folder, file):
         ("alg514-fold4", "alg514/questions.json", (408, 0, 106)),
         ("hmwp", "hmwp/hmwp.json", (3295, 1098, 1098)),
         ("asdiv", "asdiv/ASDiv.xml", (1844, 0, 461)),
+        ("cmath", "cmath/cmath_dev.jsonl", (0, 0, 600)),
     ],
 )
 def test_public_splits(data_folder, name, file, sizes):

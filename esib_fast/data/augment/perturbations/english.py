@@ -33,7 +33,10 @@ _VERB = _pattern(
     r"|(?:buy|eat|find|get|give|lose|make|pick|sell|take|want)s?|(?:(?<=is )|(?<=are )|(?<=was )|(?<=were ))\w+ing)\b"
 )
 # A number that is not followed by what it counts, as in "Ann has 3."
-_BARE_NUMBER = _pattern(r"(?<![$\d.,])(?<!\$ )\d[\d.,]*+ ?(?:[^\w\s]|$|(?:and|in|on|to|of|for|from|at|by|were|are)\b)")
+_BARE_NUMBER = _pattern(
+    r"(?:(?<![$\d.,])(?<!\$ )\d[\d.,]*+|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen)\b)"
+    r" ?(?:[^\w\s]|$|(?:and|in|on|to|of|for|from|at|by|were|are)\b)"
+)
 # "Sally picked 7 lemons and Mary picked 9 lemons"
 _ALIKE = _pattern(
     r"(?P<first>[a-z]+ (?P<verb>[a-z]+) \d[\d.,]* (?P<things>[a-z]+(?: [a-z]+)?))(?: ?, (?:and )?| and | while )"
