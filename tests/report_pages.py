@@ -31,10 +31,19 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.elements, self.text, self._pieces = [], "", []
+        self.title, self.headings, self._heading = "", [], None
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))
+        if tag in ("h1", "h2"):
+            self._heading = len(self.text)
+
+    def handle_endtag(self, tag):
+        if tag == "h1":
+            self.title = self.text[self._heading :]
+        elif tag == "h2":
+            self.headings.append(self.text[self._heading :])
 
     def handle_data(self, data):
         self.text += data

@@ -1,28 +1,37 @@
-"""Sets runs side by side: finds them in their folders, and compares each group with the first."""
+"""Sets runs and files of predictions side by side: finds them, and compares each group with the first."""
 
 import os
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
-from esib_fast.data.sameness import fingerprint
 from esib_fast.errors import InputError
 from esib_fast.evaluation.paired import PairedTest, Verdicts, paired_test
+from esib_fast.experiments.differences import Settings, differing, run_settings, short_names, title
 from esib_fast.experiments.grids import BASE, Row
-from esib_fast.experiments.table import Outcome, columns, notes, summarise
+from esib_fast.experiments.table import Outcome, columns, notes, perturbed_columns, perturbed_notes, summarise
 from esib_fast.saved.manifest import read_manifest
+from esib_fast.saved.predictions import PredictionLine, choose_split, read_predictions, read_predictions_file
 from esib_fast.saved.results import Results, read_results
-from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, read_predictions, require_split
+from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, require_split
 
 _RUN_NAME = re.compile(r"(?P<fold>.+)-seed(?P<seed>\d+)")
 _DEFAULT = "each run's own"
 """In place of a strategy's name: the one by which a run answers unless it is told otherwise."""
+
+
+class Contrast(NamedTuple):
+    """The accuracies of two groups on the problems that they share."""
+
+    first: float
+    second: float
+    test: PairedTest
 
 
 class Comparison(TypedDict):
@@ -31,12 +40,23 @@ class Comparison(TypedDict):
     name: str
     split: str
     groups: dict[str, list[Path]]
+    """The folders of their runs. A file has none."""
+    files: dict[str, list[bool]]
+    """The verdicts of each."""
     problems: list[int]
     columns: dict[str, list[str]]
+    """Of the groups of runs, each on its own problems."""
     notes: list[str]
-    tests: dict[str, dict[str, PairedTest] | str]
+    perturbed_columns: dict[str, list[str]]
+    perturbed_notes: list[str]
+    same_problems: bool
+    tests: dict[str, dict[str, Contrast] | str]
     """Of each later group against the first, by strategy, or why there is none."""
     mixes_strategies: bool
+    predictions: dict[str, list[PredictionLine]]
+    """Of the first group, and of those that have a test against it. Empty if all of those tests are lacking."""
+    has_seeds: bool
+    """Whether one of those has answered its problems several times."""
     settings: dict[str, list[list[Any]]]
 
 
@@ -44,37 +64,63 @@ class Comparison(TypedDict):
 class _Run:
     """`fold` is empty for a run that was named by itself, and not as part of an experiment."""
 
-    folder: Path
+    path: Path
+    """Its folder, or else a file of predictions, which is all that is known of its run."""
     fold: str = ""
     seed: int = 0
+    is_file: bool = False
+    any_split: bool = False
+    """Whether its other split may stand in for one that it lacks: one run may validate on what another tests on."""
 
     @cached_property
     def results(self) -> Results | None:
-        return read_results(self.folder)
+        return None if self.is_file else read_results(self.path)
+
+    @cached_property
+    def _lines(self) -> list[PredictionLine]:
+        lines = read_predictions_file(self.path) if self.is_file else self.results and read_predictions(self.path)
+        for line in lines or ():
+            line.vector = None  # Those of a whole experiment would fill the memory.
+        return lines or []
+
+    def own_split(self, split: str) -> str:
+        names = (split, *SCORED_SPLITS) if self.any_split else ()
+        return next((name for name in names if self.results and self.results.scores(name)), split)
+
+    def predictions(self, split: str) -> list[PredictionLine]:
+        """`evaluate` calls the problems of any file test problems, so a file's need not have this split's name."""
+        if self.is_file:
+            return choose_split(self._lines, split)
+        split = self.own_split(split)
+        return [one for one in self._lines if one.split == split]
 
     def outcome(self, split: str) -> Outcome | None:
+        split = self.own_split(split)
         if self.results is None or not self.results.scores(split):
             return None
-        return Outcome.of(self.folder, self.fold, self.seed, self.results, split, with_unseen=True)
+        return Outcome.of(self.path, self.fold, self.seed, self.results, split, with_unseen=True)
 
     def pairs_with(self, other: "_Run") -> bool:
         return not self.fold or not other.fold or (self.fold, self.seed) == (other.fold, other.seed)
 
     def verdicts(self, split: str) -> dict[str, Verdicts]:
-        """By decoding strategy. A problem is its text, up to copies, and its gold answers: ids differ by file."""
+        """By decoding strategy."""
         found: dict[str, dict[Hashable, list[bool]]] = defaultdict(lambda: defaultdict(list))
-        for one in read_predictions(self.folder):
-            if one.split == split:
-                problem = _problem(one.text), tuple(one.gold_answers)
-                by_strategy = one.right_by_strategy | {one.strategy: one.right, _DEFAULT: one.right}
-                for strategy, right in by_strategy.items():
-                    found[strategy][problem].append(right)
+        for one in self.predictions(split):
+            for strategy, right in (one.verdicts | {_DEFAULT: one.right}).items():
+                found[strategy][one.problem].append(right)
         return {strategy: {key: fmean(own) for key, own in problems.items()} for strategy, problems in found.items()}
 
+    def settings(self) -> list[Settings]:
+        """Empty if none were recorded."""
+        if self.is_file:
+            return [{"model": (model, model)} for model in dict.fromkeys(one.model for one in self._lines) if model]
+        return [run_settings(manifest)] if (manifest := read_manifest(self.path)) else []
 
-@lru_cache(maxsize=1 << 16)  # The runs of an experiment share their texts.
-def _problem(text: str) -> str:
-    return fingerprint(text).problem
+
+def is_file(path: Path) -> bool:
+    """A pipe is one too."""
+    return os.path.exists(path) and not os.path.isdir(path)
 
 
 def is_run(folder: Path) -> bool:
@@ -87,35 +133,56 @@ def _runs_in(row: Path) -> list[_Run]:
     return sorted(runs, key=lambda run: (run.seed, run.fold))
 
 
-def _find_groups(folders: Sequence[Path]) -> dict[Path, list[_Run]]:
-    """A run is a group by itself, and so is each row of an experiment."""
+def _find_groups(folders: Sequence[Path], any_split: bool) -> dict[Path, list[_Run]]:
+    """A run or a file is a group by itself, and so is each row of an experiment."""
     groups: dict[Path, list[_Run]] = {}
     for folder in folders:
-        if is_run(folder):
-            found = {folder: [_Run(folder)]}
+        if is_run(folder) or is_file(folder):
+            found = {folder: [_Run(folder, is_file=is_file(folder), any_split=any_split)]}
         else:
             rows = sorted(folder.glob("*"), key=lambda row: (row.name != BASE, row.name))
             found = {row: runs for row in (folder, *rows) if (runs := _runs_in(row))}
         if not found:
-            cause = "it has neither metrics nor results yet" if folder.is_dir() else "there is no such folder"
-            raise InputError(f"{folder} is not a training run or an experiment: {cause}")
+            cause = "it has neither metrics nor results yet" if folder.is_dir() else "there is no such folder or file"
+            raise InputError(f"{folder} is not a training run, an experiment or a file of predictions: {cause}")
         for path, runs in found.items():
             groups.setdefault(Path(os.path.abspath(path)), runs)
     return groups
 
 
 def _choose_split(runs: Sequence[_Run], split: str | None) -> str:
-    """By default the one that most runs have."""
+    """By default the one that shares most problems with the files, and then the one that most runs have."""
     require_split(split)
-    counts = {name: sum(run.outcome(name) is not None for run in runs) for name in SCORED_SPLITS}
-    if split and not counts[split]:
+    files, trained = [run for run in runs if run.is_file], [run for run in runs if not run.is_file]
+    counts = {name: sum(bool(run.results and run.results.scores(name)) for run in trained) for name in SCORED_SPLITS}
+    if split and trained and not counts[split]:
         raise InputError(f"none of the runs has scores for {SCORED_SPLITS[split]} problems")
-    return split or max(counts, key=counts.__getitem__)
+
+    def shared(name: str) -> int:
+        return len(_problems(files, name) & _problems(trained, name)) if files else 0
+
+    return split or max(counts, key=lambda name: (shared(name), counts[name]))
+
+
+def _problems(runs: Sequence[_Run], split: str) -> set[Hashable]:
+    return {one.problem for run in runs for one in run.predictions(split)}
+
+
+def _contrast(pairs: Sequence[tuple[Verdicts, Verdicts]]) -> Contrast | None:
+    test = paired_test(pairs)
+    if test is None:
+        return None
+    by_problem = defaultdict(list)
+    for first, second in pairs:
+        for problem in first.keys() & second.keys():
+            by_problem[problem].append(first[problem])
+    accuracy = fmean(map(fmean, by_problem.values()))
+    return Contrast(accuracy, max(accuracy + test.difference, 0), test)
 
 
 def _tests(
     first: Sequence[_Run], second: Sequence[_Run], verdicts: Mapping[_Run, dict[str, Verdicts]]
-) -> dict[str, PairedTest] | str:
+) -> dict[str, Contrast] | str:
     """One for each strategy that all paired runs have recorded. Where there can be none, the reason."""
     finished = [pair for pair in product(first, second) if all(verdicts[run] for run in pair)]
     pairs = [(verdicts[one], verdicts[other]) for one, other in finished if one.pairs_with(other)]
@@ -125,43 +192,52 @@ def _tests(
     strategies = set.intersection(*(set(one) for pair in pairs for one in pair)) - {_DEFAULT}
     tests = {}
     for strategy in sorted(strategies) or [_DEFAULT]:
-        test = paired_test([(one[strategy], other[strategy]) for one, other in pairs])
+        test = _contrast([(one[strategy], other[strategy]) for one, other in pairs])
         if test is None:
-            return "the runs share no problems"
+            return "they share no problems"
         tests[strategy] = test
     return tests
 
 
-def _differing_settings(groups: Sequence[Sequence[_Run]]) -> dict[str, list[list[Any]]]:
-    """[key][group]: its values among that group's runs."""
-    recipes = [[one.recipe for run in runs if (one := read_manifest(run.folder))] for runs in groups]
-    keys = dict.fromkeys(key for own in recipes for recipe in own for key in recipe)
-    settings = {key: [list(dict.fromkeys(one[key] for one in own if key in one)) for own in recipes] for key in keys}
-    return {key: values for key, values in settings.items() if any(own != values[0] for own in values)}
-
-
-def compare(folders: Sequence[Path], split: str | None) -> Comparison:
-    """Each folder is a run, an experiment or one of its rows."""
-    found = _find_groups(folders)
-    root = Path(os.path.commonpath([path.parent for path in found]))
-    names, groups = [str(path.relative_to(root)) for path in found], list(found.values())
-    runs = [run for own in groups for run in own]
+def compare(paths: Sequence[Path], split: str | None) -> Comparison:
+    """Each path is a run, an experiment, one of its rows, or a file of predictions."""
+    found = _find_groups(paths, any_split=split is None)
+    groups = dict(zip(short_names(list(found)), found.values(), strict=True))
+    first, *later = groups
+    runs = [run for own in groups.values() for run in own]
     split = _choose_split(runs, split)
-    outcomes = [[outcome for run in own if (outcome := run.outcome(split))] for own in groups]
-    rows = summarise([(Row(name, {}, name), own) for name, own in zip(names, outcomes, strict=True)])
-    verdicts = {run: run.verdicts(split) if run.results else {} for run in runs}
-    tests = {name: _tests(groups[0], own, verdicts) for name, own in zip(names[1:], groups[1:], strict=True)}
+    trained = {name: own for name, own in groups.items() if not own[0].is_file}
+    outcomes = {name: [outcome for run in own if (outcome := run.outcome(split))] for name, own in trained.items()}
+    rows = summarise([(Row(name, {}, name), own) for name, own in outcomes.items()])
+    verdicts = {run: run.verdicts(split) for run in runs}
+    tests = {name: _tests(groups[first], groups[name], verdicts) for name in later}
+    perturbed, about_perturbed = perturbed_columns(rows), perturbed_notes(rows)
     for row in rows[1:]:  # The paired tests give the difference. This one adds only its spread over folds or seeds.
-        is_paired = not isinstance(tests[row.name], str)
+        is_paired = first in trained and not isinstance(tests[row.name], str)
         row.differences = {key: own for key, own in row.differences.items() if is_paired and own.over}
+    problems = {name: frozenset(_problems(own, split)) for name, own in groups.items()}
+    shown = {run.own_split(split) for run in runs if run.outcome(split)}
+    tested = [name for name in later if not isinstance(tests[name], str)]
+    paired = [first, *tested] if problems[first] and (tested or not later) else []
     return {
-        "name": root.name,
-        "split": SCORED_SPLITS[split],
-        "groups": {name: [run.folder for run in own] for name, own in zip(names, groups, strict=True)},
+        "name": Path(os.path.abspath(paths[0])).name if len(paths) == 1 else title(list(groups)),
+        "split": " or ".join(SCORED_SPLITS[name] for name in SCORED_SPLITS if name in shown),
+        "groups": {name: [run.path for run in trained.get(name, ())] for name in groups},
+        "files": {
+            name: [one.right for one in own[0].predictions(split)] for name, own in groups.items() if own[0].is_file
+        },
         "problems": sorted({run.problems for row in rows for run in row.runs}),
-        "columns": columns(rows, [len(own) for own in groups]),
+        "columns": columns(rows, [len(own) for own in trained.values()]) if rows else {},
         "notes": notes(rows),
+        "perturbed_columns": perturbed,
+        "perturbed_notes": about_perturbed,
+        "same_problems": len({own for name, own in problems.items() if own or outcomes.get(name)}) <= 1,
         "tests": tests,
         "mixes_strategies": any(not isinstance(own, str) and _DEFAULT in own for own in tests.values()),
-        "settings": _differing_settings(groups),
+        "predictions": {name: [one for run in groups[name] for one in run.predictions(split)] for name in paired},
+        "has_seeds": any(len({run.seed for run in groups[name]}) > 1 for name in paired),
+        "settings": differing(
+            [[one for run in own for one in run.settings()] for own in groups.values()],
+            [name in trained for name in groups],
+        ),
     }

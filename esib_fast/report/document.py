@@ -8,9 +8,13 @@ from typing import Any
 
 import jinja2
 
+from esib_fast.data.augment.perturbations import NO_QUESTION
 from esib_fast.data.characters import HAN
 from esib_fast.errors import InputError
+from esib_fast.evaluation.robustness import wilson
+from esib_fast.prediction.calibration import SURE
 from esib_fast.report.charts import COLOURS
+from esib_fast.report.mistakes import failing, own_values
 from esib_fast.saved.files import write_text, writing
 from esib_fast.saved.run import REPORT_MARK
 
@@ -32,9 +36,17 @@ def fill(template: str, /, **values: Any) -> str:
         "duration": lambda seconds: timedelta(seconds=round(seconds)),
         "numbers": _numbers,
         "setting": lambda value: str(value).lower() if isinstance(value, bool) else value,
+        "failing": failing,
+        "own_values": own_values,
+    }
+    environment.globals |= {
+        "colours": COLOURS,
+        "no_question": NO_QUESTION,
+        "sure": f"{SURE:.0%}",
+        "wilson": lambda share, problems: wilson(round(share * problems), problems),
     }
     environment.tests["chinese"] = _HAN.search  # A browser picks the shapes of Han characters by language.
-    return environment.get_template(template).render(colours=COLOURS, **values)
+    return environment.get_template(template).render(**values)
 
 
 def write_page(out: Path, render: Callable[[], str]) -> None:

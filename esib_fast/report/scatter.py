@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from esib_fast.report.series import Predictions
-from esib_fast.saved.run import PredictionLine
+from esib_fast.saved.predictions import PredictionLine
 
 _MOST_POINTS, FEWEST_POINTS = 2000, 5
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from esib_fast.saved.run import PredictionLine
+from esib_fast.saved.predictions import PredictionLine
 
 Records = Sequence[Mapping[str, Any]]
 Predictions = Sequence[PredictionLine]

@@ -30,29 +30,6 @@ class _MetricsLine(msgspec.Struct):
     valid: dict[str, dict[str, Any]] = {}
 
 
-class PredictionLine(msgspec.Struct):
-    """What reports and comparisons read of a line of `predictions.jsonl`."""
-
-    split: str
-    id: str
-    text: str
-    gold_equations: list[str]
-    gold_answers: list[int | float | str]
-    equations: list[str]
-    answers: list[int | float | str]
-    right: bool
-    confidence: float | None
-    calibrated: bool
-    strategy: str
-    error: str | None
-    template: str | None
-    size: int | None
-    vector: list[float] | None
-    right_by_strategy: dict[str, bool] = {}
-    start_right_by_strategy: dict[str, bool] = {}
-    gold_error: str | None = None
-
-
 def require_split(split: str | None) -> None:
     if split not in (None, *SCORED_SPLITS):
         raise InputError(f"--split must be valid or test, not {split!r}")
@@ -73,11 +50,7 @@ def read_metrics(folder: Path) -> list[dict[str, Any]]:
     return [record for record, _ in lines]
 
 
-def read_predictions(folder: Path) -> list[PredictionLine]:
-    return [convert(record, PredictionLine, at) for record, at in read_lines(folder / PREDICTIONS)]
-
-
-def _content(path: Path) -> bytes | None:
+def read_bytes(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
@@ -86,7 +59,7 @@ def _content(path: Path) -> bytes | None:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
 
 
-def _parse(content: bytes, at: str) -> dict[str, Any]:
+def parse_object(content: bytes, at: str) -> dict[str, Any]:
     try:
         record = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -97,8 +70,8 @@ def _parse(content: bytes, at: str) -> dict[str, Any]:
 
 
 def read_object(path: Path) -> dict[str, Any] | None:
-    content = _content(path)
-    return None if content is None else _parse(content, str(path))
+    content = read_bytes(path)
+    return None if content is None else parse_object(content, str(path))
 
 
 def convert(content: Mapping[str, Any], kind: type[T], at: Path | str) -> T:
@@ -109,12 +82,12 @@ def convert(content: Mapping[str, Any], kind: type[T], at: Path | str) -> T:
 
 
 def read_lines(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
-    lines = (_content(path) or b"").split(b"\n")
+    lines = (read_bytes(path) or b"").split(b"\n")
     for number, line in enumerate(lines, 1):
         at = f"{path}, line {number}"
         try:
             if line.strip():
-                yield _parse(line, at), at
+                yield parse_object(line, at), at
         except InputError:
             if number < len(lines):  # A last line without its end is still being written.
                 raise

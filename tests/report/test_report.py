@@ -9,13 +9,13 @@ import sys
 
 import numpy as np
 import pytest
-from report_pages import MARKUP, METRICS, RESULTS, SCORES, Page, prediction
+from report_pages import MARKUP, METRICS, RESULTS, SCORES, Page, prediction, scores
 from small_models import PROBLEMS, SYSTEMS, TINY, TINY_EPT, retold
 
 from esib_fast import train
 from esib_fast.report import series
 from esib_fast.report.scatter import scatter
-from esib_fast.saved.run import PredictionLine
+from esib_fast.saved.predictions import PredictionLine
 
 CHINESE = "小明有3个苹果，又买了4个，现在一共有多少个？"
 
@@ -74,6 +74,7 @@ def test_text_stays_text_and_nothing_is_fetched(page, run):
     assert [span for span in found.all("span") if "lang" in span] == [{"lang": "zh"}]
     assert not found.all("script")
     links = [value for _, own in found.elements for key, value in own.items() if key in ("src", "href", "onerror")]
+    links = [link for link in links if link[1:] not in (own.get("id") for own in found.all("h2"))]
     assert len(links) == 5
     assert all(link.startswith("data:image/svg+xml;base64,") for link in links)
 
@@ -96,6 +97,38 @@ def test_wrong_answers_stand_beside_the_gold_ones_surest_first(page, run):
     assert "Problem 8." not in text
     assert "From validation." not in text
     assert "From validation." in page(folder, "--split", "valid").text
+
+
+def test_the_page_leads_with_what_went_wrong_and_ends_with_the_curves(page, run):
+    folder = run([prediction(text=f"Problem {i}.", topic="ab"[i % 2], vector=[i, i % 3]) for i in range(6)])
+    perturbed = {"problems": 4, "answer_accuracy": 0.25, "low": 0.046, "high": 0.699, "accuracy_before": 0.75}
+    perturbed = {"names": perturbed | {"flipped": 2, "lost": 2, "trained_with": True}, "reorder": {"problems": 0}}
+    reasons = ["no equation", "the text is too long: 600 tokens", f"the text is too long: {MARKUP}"]
+    left_out = [{"source": "mine.csv", "id": f"p{i}", "line": i, "reason": one} for i, one in enumerate(reasons, 2)]
+    results = RESULTS | {"test": {"cn": SCORES["cn"] | {"perturbed": perturbed}}, "left_out": left_out}
+    (folder / "results.json").write_text(json.dumps(results))
+    found = page(folder)
+    assert found.headings == [
+        *("Scores", "Perturbations", "By topic", "Wrong answers", "Left out of training"),
+        *("Size and confidence", "Problem vectors", "Training"),
+    ]
+    assert "names trained with 4 75.0% 25.0% 4.6% to 69.9% 2 2 0 reorder 0 It applies to none." in found.words
+    assert "the text is too long 2 Source Line Id Detail mine.csv 3 p3 600 tokens" in found.words
+    assert "no equation 1 Source Line Id mine.csv 2 p2" in found.words
+    assert MARKUP in found.text
+
+
+def test_a_fine_tuned_run_stands_beside_its_start_on_each_topic(page, run):
+    lines = [prediction(topic="ab"[i % 2], right=True, start_right_by_strategy={"paper": i % 2 == 0}) for i in range(4)]
+    folder = run(lines)
+    test = {"pairs": 1, "problems": 4, "gained": 2, "lost": 0, "difference": 0.5, "low": -0.2, "high": 0.9, "p": 0.5}
+    start = {"name": "old", "test": {"cn": scores(4, 0.5)}, "paired": {"test": test}}
+    (folder / "results.json").write_text(json.dumps(RESULTS | {"test": {"cn": scores(4, 1)}, "start": start}))
+    words = page(folder).words
+    assert "+50.0 points (95% interval -20.0 to +90.0), with 2 gained and 0 lost. That may be chance" in words
+    assert "test starting model 4 50.0%" in words
+    assert "a 2 100.0% 100.0% +0.0" in words
+    assert "b 2 0.0% 100.0% +100.0" in words
 
 
 def test_an_unfinished_run_shows_what_it_has(page, run):
