@@ -28,7 +28,8 @@ _UNITS = {
 SCALE_WORDS = {
     3: r"тыс\w*|[Tt]ausend|mille|mila|duizend|ribu|nghìn|ngàn|हज़?ार|ألف|آلاف",
     5: "लाख",
-    6: "[Mm]ill?(?:ions|ionen|ones|ón|hão|hões|ion[ei]|yon|joen)|Mio|млн|миллион\\w*|мільйон\\w*|juta|triệu|مليون|ملايين",
+    6: "[Mm]ill?(?:ions|ionen|ones|ón|hão|hões|ion[ei]|yon|joen)|Mio|млн|миллион\\w*|мільйон\\w*"
+    "|juta|triệu|مليون|ملايين",
     7: "करोड़?",
     9: "[Mm]ill?[iy]ar[a-z]*|Mrd|млрд|миллиард\\w*|مليار",
 }
