@@ -86,7 +86,7 @@ def _search_calls(decoder: str) -> Iterator[Call]:
         choice, counts = (_filled(0, 2, 2), _filled(0, 2, 2)), _filled(0, 2 + kinds)
         if is_tree:
             logits = floats(count, operators), floats(count, 3)
-            yield "tree_offers", arena, *logits, leaf_offsets, leaf_mask, _ints(0, 1, 3), rows.start, _LENGTH
+            yield "tree_offers", arena, *logits, leaf_offsets, leaf_mask, _ints(1, 0, 3), rows.start, _LENGTH
             yield "tree_select", *state, *choice, counts, *results, arena, operators, _LENGTH
         else:
             logits = floats(count, 5), floats(count, 2 * (2 + _LENGTH))

@@ -18,7 +18,9 @@ from toy_method.recipe import ToyRecipe
 def run(tmp_path, monkeypatch):
     monkeypatch.setitem(MODELS, "toy", Toy)
     monkeypatch.setitem(RECIPES, "toy", ToyRecipe)
-    (recipe := tmp_path / "toy.toml").write_text('method = "toy"\nepochs = 1\nencoder_width = 8\nencoder_layers = 1')
+    (recipe := tmp_path / "toy.toml").write_text(
+        'method = "toy"\nmin_usable_share = 0\nepochs = 1\nencoder_width = 8\nencoder_layers = 1'
+    )
     return lambda **options: train(str(recipe), tmp_path / "run", train=synthetic_problems(60), device="cpu", **options)
 
 

@@ -51,7 +51,7 @@ def test_the_search_equals_the_reference(device, seed, max_length):
 @pytest.mark.emulated
 def test_a_greedy_search_writes_as_many_equations_as_fit(device):
     decoder, batch = eager_for_signs(0), make_batch([1] * 2)
-    decoder.operator_bias[1] += 50
+    decoder.operator_bias += torch.tensor([-50, 50, -50, 0])
     for (best,) in decoder.to(device).beam_search(*batch.to(device).inputs, 1, 1, 12):
         assert is_well_formed(best.symbols)
         assert (best.symbols.count(1), best.symbols.count(3)) == (2, 3)
