@@ -3,6 +3,7 @@
 import re
 
 HAN = "\u4e00-\u9fff"
+KANA = "\u3040-\u30ff"
 CHINESE = f"{HAN}\u3001-\u303f\uff00-\uffef"
 """With its punctuation and the full-width forms: what is written without spaces."""
 HAN_DIGITS = "一二三四五六七八九十"

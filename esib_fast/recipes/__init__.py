@@ -16,7 +16,7 @@ __all__ = [
     "Recipe",
     "load_recipe",
     "make_recipe",
-    "own_keys",
+    "own_settings",
     "parse_settings",
     "recipe_class",
 ]
@@ -46,9 +46,10 @@ def load_recipe(name: str | os.PathLike[str], changes: Mapping[str, Any] | None 
     return make_recipe({**settings, **(changes or {})})
 
 
-def own_keys(name: str | os.PathLike[str]) -> set[str]:
-    """Those that a user's file states itself, without its `base`. A built-in recipe has none."""
-    return set() if os.fspath(name) in _BUILT_IN else _file(os.fspath(name)).keys() - {"base"}
+def own_settings(name: str | os.PathLike[str]) -> dict[str, Any]:
+    """What a user's file states itself, with its `base`. A built-in recipe is its own base, and states nothing."""
+    name = os.fspath(name)
+    return {"base": name} if name in _BUILT_IN else _file(name)
 
 
 def parse_settings(options: Sequence[str]) -> dict[str, Any]:

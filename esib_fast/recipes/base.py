@@ -90,7 +90,8 @@ class Recipe(ABC):
 
     def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
         """What replaces this recipe's own values when it goes on from a model that was trained with `start`."""
-        return {key: max(getattr(self, key), getattr(start, key)) for key in self.NEVER_LOWERED}
+        kept = {key: max(getattr(self, key), getattr(start, key)) for key in self.NEVER_LOWERED}
+        return kept | {"require_question": self.require_question and start.require_question}
 
     @property
     def prefers_solvable(self) -> bool:

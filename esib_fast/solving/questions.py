@@ -5,11 +5,12 @@ import unicodedata
 from collections.abc import Sequence
 
 from esib_fast.data import Problem
+from esib_fast.data.characters import HAN, KANA
 from esib_fast.english.questions import asks_for_a_number, is_english
 
 _BLANK = re.compile(r"[_□○]|---|[(\[]\W*[)\]]|(?:=|\.\.\.)\W*$|[=+*/×÷]\?|\?[=+*/×÷]|<u>")
 _OPERATOR = re.compile(r"[-+*/^=%:×÷−·√?]")
-_HAN, _KANA = re.compile("[\u4e00-\u9fff]"), re.compile("[\u3040-\u30ff]")
+_HAN, _KANA = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
 _CHINESE_REQUEST = re.compile(
     r"[?=xy几幾何哪啥怎问問请請填]|多[少长長大远遠高重宽寬深久厚快]|什[么麼]"  # A question, or an unknown.
     r"|(?<!要)求|(?<![样樣此][计計])算|解[方答比]|化[简簡为為成]|[写寫列]出"  # An order.

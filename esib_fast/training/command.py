@@ -1,13 +1,11 @@
 """The settings that a run is asked for: those that the user stated, and the defaults, which a release may change."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
-from esib_fast.recipes import RECIPE_NAMES, Recipe, load_recipe, make_recipe, own_keys
+from esib_fast.recipes import RECIPE_NAMES, Recipe, load_recipe, make_recipe, own_settings
 from esib_fast.saved.manifest import Manifest
 from esib_fast.saved.migrations import first_defaults, migrate_recipe
 from esib_fast.training.model.fine_tuning import inherited_recipe
@@ -28,10 +26,10 @@ class Command:
 
     @classmethod
     def of(cls, recipe: str | os.PathLike[str], settings: Mapping[str, Any]) -> Self:
-        name, given = os.fspath(recipe), asdict(load_recipe(recipe, settings))
-        base = name if name in RECIPE_NAMES else tomllib.loads(Path(name).read_text("utf-8-sig")).get("base")
+        given, own = asdict(load_recipe(recipe, settings)), own_settings(recipe)
+        base = own.pop("base", None)
         defaults = load_recipe(base, {"method": given["method"]}) if base else make_recipe({"method": given["method"]})
-        in_file = {key: given[key] for key in own_keys(recipe)}
+        in_file = {key: given[key] for key in own}
         return cls(base or defaults.method, asdict(defaults), in_file, {key: given[key] for key in settings})
 
     @property

@@ -42,7 +42,6 @@ def inherited_recipe(recipe: Recipe, start: Recipe, settings: Collection[str], i
         if key in settings and getattr(recipe, key) != value:
             raise InputError(f"{key} cannot be changed: the model to start from has {key} = {value!r}")
     defaults = recipe.fine_tuning_defaults(start)
-    defaults["require_question"] = recipe.require_question and start.require_question
     return replace(recipe, **shape, **{key: defaults[key] for key in defaults.keys() - {*settings, *in_file}})
 
 

@@ -5,9 +5,10 @@ import re
 from itertools import pairwise
 
 from esib_fast.data.augment.perturbations.parts import Span, can_spare, idle_numbers, quantities_in, swapped
+from esib_fast.data.characters import HAN, KANA
 from esib_fast.data.problem import Problem
 
-_HAN, _KANA = re.compile("[\u4e00-\u9fff]"), re.compile("[\u3040-\u30ff]")
+_HAN, _KANA = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
 _STOPS = "。．.？?！!"
 # A point or a comma between digits belongs to a number.
 _CLAUSE = re.compile(r"(?=\S)(?:[^，,；;。．.？?！!]|(?<=\d)[.,．](?=\d))*(?:[^\s，,；;。．.？?！!])")
