@@ -23,6 +23,8 @@ class Prediction:
     """With several decoders, the best prediction of each."""
     decoder: int = 0
     """Whose this is."""
+    doubt: str | None = None
+    """Why its units cannot be trusted. Such an answer is unsure, whatever its confidence."""
 
 
 @dataclass(frozen=True)

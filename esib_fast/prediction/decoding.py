@@ -25,6 +25,8 @@ class Decoding:
     """Whether they are systems of equations, which have scores of their own, or one `x = expression`."""
     standard_order: bool = False
     """Whether the model has learnt its labels' terms and factors in that order."""
+    converts_units: bool = False
+    """Whether mixed units are converted or doubted. A solution's always are; the papers' scores are the model's own."""
 
     def __str__(self) -> str:
         """The name under which its calibration curve is stored."""
