@@ -24,6 +24,7 @@ from esib_fast.saved.run import METRICS, RESULTS, SCORED_SPLITS, require_split
 _RUN_NAME = re.compile(r"(?P<fold>.+)-seed(?P<seed>\d+)")
 _DEFAULT = "each run's own"
 """In place of a strategy's name: the one by which a run answers unless it is told otherwise."""
+_REPEATS = "folds", "seeds"
 
 
 class Contrast(NamedTuple):
@@ -214,7 +215,7 @@ def compare(paths: Sequence[Path], split: str | None) -> Comparison:
     perturbed, about_perturbed = perturbed_columns(rows), perturbed_notes(rows)
     for row in rows[1:]:  # The paired tests give the difference. This one adds only its spread over folds or seeds.
         is_paired = first in trained and not isinstance(tests[row.name], str)
-        row.differences = {key: own for key, own in row.differences.items() if is_paired and own.over}
+        row.differences = {key: own for key, own in row.differences.items() if is_paired and own.over in _REPEATS}
     problems = {name: frozenset(_problems(own, split)) for name, own in groups.items()}
     shown = {run.own_split(split) for run in runs if run.outcome(split)}
     tested = [name for name in later if not isinstance(tests[name], str)]

@@ -7,6 +7,8 @@ from statistics import fmean, stdev
 
 from scipy import stats
 
+from esib_fast.evaluation.paired import PairedTest
+
 Values = Mapping[tuple[str, int], float]
 """A score of each run, by its fold and seed."""
 
@@ -20,6 +22,10 @@ class Estimate:
     """What the interval allows for: other "folds", other "seeds", or other "problems"."""
     count: int = 1
     """Of those."""
+
+    @staticmethod
+    def of(test: PairedTest) -> "Estimate":
+        return Estimate(test.difference, test.low, test.high, "problems", test.problems)
 
 
 def estimate(values: Values, problems: int | None = None) -> Estimate:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from esib_fast.data.augment.perturbations import choose_perturbations
 from esib_fast.errors import InputError
 from esib_fast.evaluation.outcomes import judge
 from esib_fast.evaluation.records import Perturbed
-from esib_fast.evaluation.robustness import perturbed_entries, score_perturbed
+from esib_fast.evaluation.robustness import PerturbedOutcomes, perturbed_entries, score_perturbed
+from esib_fast.experiments.verdicts import paper_verdicts
 from esib_fast.runtime.devices import resolve_device
 from esib_fast.runtime.dtype import float32_default
 from esib_fast.saved.files import write_json, write_json_lines
@@ -33,8 +35,8 @@ def perturbed_scores(
 
     The perturbed problems do not depend on the run, so those of one fold are the same for every row and seed.
     """
-    scores = results.perturbed(split)
-    if missing := [name for name in names if name not in scores]:
+    scores, verdicts = results.perturbed(split), paper_verdicts(folder, split) if names else {}
+    if missing := [name for name in names if name not in scores or verdicts.get(name) == {}]:
         _log.info("Scoring %s on perturbed %s problems: %s", folder, SCORED_SPLITS[split], ", ".join(missing))
         model = load_model(folder).to(resolve_device(device))
         # Its predictions are by the strategy that it has chosen.
@@ -44,11 +46,19 @@ def perturbed_scores(
         after = judge_perturbed(model, before, choose_perturbations(missing), seed=0)
         scores = scores | score_perturbed(before[paper], after[paper], model.recipe.augment)
         try:
-            _add_to_predictions(folder, split, problems, lambda place: perturbed_entries(after[chosen], place))
+            _add_to_predictions(folder, split, problems, partial(_entries, after[chosen], after[paper]))
             _add_to_results(folder, split, scores)  # Last, since it marks them as done.
         except InputError as error:
             _log.warning("The perturbed scores are not stored, so they will be computed again: %s", error)
     return {name: scores[name] for name in names}
+
+
+def _entries(chosen: PerturbedOutcomes, paper: PerturbedOutcomes, place: int) -> dict[str, Any]:
+    """With the verdicts behind the scores too, so that two runs can be paired."""
+    return {
+        name: entry | {"right_by_strategy": {"paper": paper[name][place].right}}
+        for name, entry in perturbed_entries(chosen, place).items()
+    }
 
 
 def _add_to_predictions(

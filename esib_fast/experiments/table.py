@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -9,10 +11,11 @@ from typing import Any
 import msgspec
 
 from esib_fast.data.augment.perturbations import NO_QUESTION
-from esib_fast.evaluation.paired import PairedTest, paired_counts
+from esib_fast.evaluation.paired import PairedTest, Verdicts, paired_counts, paired_test
 from esib_fast.evaluation.records import Perturbed
 from esib_fast.experiments.grids import Row
 from esib_fast.experiments.intervals import Estimate, Values, difference, estimate
+from esib_fast.experiments.verdicts import paper_verdicts
 from esib_fast.saved.results import Results
 from esib_fast.saved.run import SCORED_SPLITS
 
@@ -39,7 +42,7 @@ _INTERVALS = {
     "folds": "With several folds, ± is a 95% t interval over them, each the mean of its seeds.",
     "seeds": "With several seeds of one fold, ± is a 95% t interval over seeds. It leaves out the choice of problems.",
     "problems": "With one run, [ ] is a 95% Wilson interval over the problems. It leaves out the effect of the seed.",
-    None: "A difference from one pair of runs has no interval, and may be noise: add --seeds.",
+    None: "A difference without an interval may be noise: its runs have no predictions for the same problems.",
 }
 
 
@@ -55,6 +58,7 @@ class Outcome:
     folder: str
     fold: str
     seed: int
+    split: str
     seconds: float
     problems: int
     unseen_problems: int | None
@@ -79,7 +83,9 @@ class Outcome:
             paired[GAIN] = results.start.paired[split]
             found[START], found[GAIN] = results.start.scores(split)[network].answer_accuracy, paired[GAIN].difference
         scores = {key: found[key] for key in TITLES if found.get(key) is not None}
-        outcome = Outcome(str(folder), fold, seed, results.seconds, first.problems, unseen_problems, scores, paired)
+        outcome = Outcome(
+            str(folder), fold, seed, split, results.seconds, first.problems, unseen_problems, scores, paired
+        )
         return outcome.with_perturbed(results.perturbed(split))
 
     def with_perturbed(self, perturbed: Mapping[str, Perturbed]) -> "Outcome":
@@ -97,7 +103,7 @@ class Outcome:
     def alone(self, key: str) -> Estimate:
         """That score, with the interval over its problems."""
         if test := self.paired.get(key):
-            return Estimate(test.difference, test.low, test.high, "problems", test.problems)
+            return Estimate.of(test)
         fewer = {perturbed_keys(name)[0]: own.problems for name, own in self.perturbed.items()}
         problems = self.unseen_problems if key == UNSEEN else fewer.get(key, self.problems)
         return estimate({(self.fold, self.seed): self.scores[key]}, problems)
@@ -135,6 +141,20 @@ def summarise(outcomes: Sequence[tuple[Row, list[Outcome]]]) -> list[RowSummary]
     def values(runs: Sequence[Outcome], key: str) -> Values:
         return {(run.fold, run.seed): run.scores[key] for run in runs if key in run.scores}
 
+    @cache
+    def verdicts(folder: str, split: str) -> dict[str, Verdicts]:
+        found = paper_verdicts(Path(folder), split)
+        return {perturbed_keys(name)[0] if name else ANSWER: own for name, own in found.items()}
+
+    def over_problems(runs: Sequence[Outcome], key: str) -> Estimate | None:
+        """The difference of the one pair of runs that there is, if they have met the same problems."""
+        for pair in product(outcomes[0][1], runs):
+            if values(pair[:1], key).keys() & values(pair[1:], key).keys():
+                before, after = (verdicts(run.folder, run.split).get(key, {}) for run in pair)
+                if before.keys() == after.keys() and (test := paired_test([(before, after)])):
+                    return Estimate.of(test)
+        return None
+
     summaries = []
     for index, (row, runs) in enumerate(outcomes):
         scores, differences = {}, {}
@@ -143,7 +163,7 @@ def summarise(outcomes: Sequence[tuple[Row, list[Outcome]]]) -> list[RowSummary]
                 one = next(run for run in runs if key in run.scores)
                 scores[key] = estimate(own) if len(own) > 1 else one.alone(key)
                 if index and (paired := difference(own, values(outcomes[0][1], key))):
-                    differences[key] = paired
+                    differences[key] = paired if paired.over else over_problems(runs, key) or paired
         summaries.append(RowSummary(row.name, row.settings, scores, differences, runs))
     return summaries
 
@@ -165,7 +185,7 @@ def _cells(row: RowSummary, planned: int) -> dict[str, str]:
         "Settings": row.name,
         "Runs": str(done) if done == planned else f"{done} of {planned}",
         "Answer": _cell(row.scores.get(ANSWER), brackets=True),
-        "Difference": _cell(row.differences.get(ANSWER), "+"),
+        "Difference": _cell(row.differences.get(ANSWER), "+", brackets=True),
         "Start": _cell(row.scores.get(START)),
         "Gain": _cell(row.scores.get(GAIN), "+", brackets=True),
         **{title: _cell(row.scores.get(key)) for key, title in TITLES.items() if key not in (ANSWER, START, GAIN)},
@@ -189,10 +209,13 @@ def notes(rows: Sequence[RowSummary]) -> list[str]:
     lines = [note for key, note in _MEANINGS.items() if any(key in row.scores for row in rows)]
     if older := [row.name for row in rows if any(ABSOLUTE not in run.scores for run in row.runs)]:
         lines.append(f"An earlier release judged runs of {', '.join(older)}, by other tolerances.")
-    kinds = {part[ANSWER].over for row in rows for part in (row.scores, row.differences) if part}
+    kinds = {part[ANSWER].over for row in rows for part in (row.scores, row.differences) if ANSWER in part}
     lines += [note for kind, note in _INTERVALS.items() if kind in kinds]
-    if any(GAIN in row.scores and row.scores[GAIN].over == "problems" for row in rows):
-        lines.append("Gain's [ ] is a 95% interval over the problems too, from the two verdicts on each.")
+    paired = (own for row in rows for own in (row.scores.get(GAIN), row.differences.get(ANSWER)))
+    if any(own and own.over == "problems" for own in paired):
+        lines.append(
+            "After a figure with a sign, [ ] is the paired 95% interval, from the two verdicts on each problem."
+        )
     return lines
 
 
@@ -210,7 +233,7 @@ def _perturbed_cells(row: RowSummary, name: str) -> dict[str, str]:
         "Problems": f"{problems} in {scored} of {len(row.runs)} runs" if 0 < scored < len(row.runs) else problems,
         "Answer": f"{answer} †" if answer and any(own.trained_with for own in found) else answer,
         "Change": _cell(row.scores.get(change), "+", brackets=True),
-        "Difference": _cell(row.differences.get(accuracy), "+"),
+        "Difference": _cell(row.differences.get(accuracy), "+", brackets=True),
     }
 
 
@@ -240,7 +263,7 @@ def perturbed_notes(rows: Sequence[RowSummary]) -> list[str]:
         lines.append("Difference is in this Answer from the first row's, between runs of the same fold and seed.")
     changes = (row.scores.get(perturbed_keys(name)[1]) for row in rows for name in names)
     if any(own and own.over == "problems" for own in changes):
-        lines.append("[ ] is a 95% interval over the problems of one run; Change's is from the two verdicts on each.")
+        lines.append("[ ] is a 95% interval over the problems of one run; after a figure with a sign it is paired.")
     if NO_QUESTION in names:
         lines.append(f"Under {NO_QUESTION} lower is better: a right answer shows that the model ignores the question.")
     if any(own.trained_with and own.problems for row in rows for run in row.runs for own in run.perturbed.values()):

@@ -56,7 +56,7 @@ def test_the_table_holds_the_runs_own_scores_and_nothing_is_trained_twice(experi
     status, table, _ = experiment(*arguments)
     assert (status, steps) == (0, [1] * 2 * STEPS)
     assert "Wilson" in table
-    assert "one pair of runs has no interval" in table
+    assert "is the paired 95% interval" in table
     assert "±" not in table
     assert experiment(*arguments, "--seeds", 2, "--no-train")[1].count("| 1 of 2 |") == 2
 
@@ -257,9 +257,18 @@ def test_perturbing_a_finished_experiment_scores_its_models_once_and_trains_noth
             [json.loads(line) for line in path.read_text().splitlines()]
             for path in (Path(run["folder"], "predictions.jsonl"), Path("alone.jsonl"))
         )
+        for entry in (entry for line in lines for entry in line["perturbed"].values()):
+            assert entry.pop("right_by_strategy") == {"paper": entry["right"]}
         assert [line["perturbed"] for line in lines] == [line["perturbed"] for line in alone]
         assert lines[0]["input_perturbed"] == "mine"
-    assert second["differences"][key]["mean"] == accuracies[1] - accuracies[0] != 0
+    paired = second["differences"][key]
+    assert (paired["mean"], paired["over"]) == (pytest.approx(accuracies[1] - accuracies[0]), "problems")
+    assert paired["high"] < 0
+
+    # Predictions that have only pooling's verdicts under a perturbation are completed.
+    pooled = "".join(json.dumps(line | {"strategy": "pooled"}) + "\n" for line in lines)
+    Path(run["folder"], "predictions.jsonl").write_text(pooled)
+    assert json.loads(experiment(*arguments, "--json", "--no-train")[1])["rows"][1]["differences"][key] == paired
 
     monkeypatch.setattr("esib_fast.experiments.perturbing.load_model", lambda *_: pytest.fail("it was scored again"))
     table = experiment(*arguments)[1]
