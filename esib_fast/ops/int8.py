@@ -29,13 +29,13 @@ class Int8Linear(nn.Module):
     bias: Tensor | None
 
     @torch.no_grad()
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
-        self.outputs = layer.out_features
-        weights, scales = self._stored(layer.weight)
+        self.outputs = len(weight)
+        weights, scales = self._stored(weight)
         self.register_buffer("weights", weights)
         self.register_buffer("scales", scales)
-        self.register_buffer("bias", None if layer.bias is None else layer.bias.detach())
+        self.register_buffer("bias", None if bias is None else bias.detach())
 
     @staticmethod
     def _stored(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,12 +44,13 @@ class Int8Linear(nn.Module):
         rounded = nn.functional.pad(rounded.to(torch.int8), (0, inputs % 2, 0, -outputs % group))
         return rounded.view(len(rounded) // group, group, -1, 2).transpose(1, 2).flatten(1), scales
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, out: Tensor | None = None) -> Tensor:
         if x.dim() != 2:
             return self.forward(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], self.outputs)
-        rows = (x.detach() if x.requires_grad else x).float().contiguous()
-        out = empty(rows, rows.shape[0], self.outputs)
-        self._matmul(out, rows, self.weights, self.scales, self.bias)
+        rows = (x.detach() if x.requires_grad else x).float()
+        out = empty(rows, rows.shape[0], self.outputs) if out is None else out
+        is_in_rows = rows.stride(1) == 1 and rows.stride(0) >= rows.shape[1]
+        self._matmul(out, rows if is_in_rows else rows.contiguous(), self.weights, self.scales, self.bias)
         return out
 
 
@@ -75,7 +76,7 @@ class RotatedLinear(Int8Linear):
 
 
 def quantize(model: nn.Module) -> None:
-    """Rounds the linear layers of each `encoder` in the model. Decoders stay float32: they take little of the time."""
+    """Rounds the linear layers of each `encoder` in the model, and calls each module's `round_weights`."""
     if native.cpu_kernels() == "portable" or not native.THREADED:
         _log.warning("int8 is fast only with AVX2 and OpenMP. Here it saves memory, but expect it to be slower.")
     rounded = RotatedLinear if native.cpu_kernels() == "avx512" and native.cpu_has_vnni() else Int8Linear
@@ -83,4 +84,6 @@ def quantize(model: nn.Module) -> None:
         if "encoder" in name.split("."):
             for child_name, child in parent.named_children():
                 if isinstance(child, nn.Linear) and child.in_features <= native.INT8_DEPTH:
-                    setattr(parent, child_name, rounded(child))
+                    setattr(parent, child_name, rounded(child.weight, child.bias))
+        if round_weights := getattr(parent, "round_weights", None):
+            round_weights()

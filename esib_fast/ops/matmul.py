@@ -1,18 +1,19 @@
-"""Matmuls. They are torch's, but for float32 on a processor where the extension's are as fast."""
+"""Matmuls. They are torch's, but for float32 on a processor that the extension has tuned kernels for."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from esib_fast.errors import InputError
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
-from esib_fast.ops.matmul_choice import forced_choice, prefers_native
-from esib_fast.ops.repeats import repeated_maps
-from esib_fast.ops.working import Stack, working, working_copy
+from esib_fast.ops.matmul_state import MatmulState, Rounding, changed, current
+from esib_fast.ops.working import Stack
+from esib_fast.runtime import devices
 from esib_fast.runtime.extension import native
 from esib_fast.runtime.memory import empty
 
@@ -22,30 +23,42 @@ _rounded_matmul = kernels.define_on_cpu("rounded_product", _ARGUMENTS)
 _scaled_matmul = kernels.define_on_cpu("scaled_product", _ARGUMENTS)
 _SMALL = 1 << 16  # With fewer weights, the call costs more than it can save.
 
-Rounding = Literal["bfloat16", "int16"]
+
+def _forced_choice() -> bool | None:
+    choice = os.environ.get("ESIB_FAST_PRODUCTS")
+    if choice and choice not in ("native", "torch"):
+        raise InputError(f"ESIB_FAST_PRODUCTS must be native or torch, not {choice!r}")
+    if not devices.NATIVE:
+        return False
+    return choice == "native" if choice else None
+
+
+def prefers_native() -> bool:
+    """The extension's matmuls are tuned for AVX2 and AVX-512, and need OpenMP to use more than one core."""
+    choice = _forced_choice()
+    return native.THREADED and native.cpu_kernels() != "portable" if choice is None else choice
+
+
 NATIVE = prefers_native()
-_thread = threading.local()
+
+
+def uses_native(state: MatmulState) -> bool:
+    return NATIVE if state.native is None else state.native
 
 
 def fastest_rounding() -> Rounding | None:
     """What makes this processor's matmuls faster, if anything is known to."""
+    if not uses_native(current()):
+        return None
     # Intel's bfloat16 instruction does no more terms a cycle than its float32 one.
-    if NATIVE and native.cpu_is_amd() and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512":
+    if native.cpu_is_amd() and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512":
         return "bfloat16"
-    return "int16" if NATIVE and native.cpu_is_zen3_or_later() and native.cpu_kernels() != "portable" else None
+    return "int16" if native.cpu_is_zen3_or_later() and native.cpu_kernels() != "portable" else None
 
 
-@contextmanager
-def as_before(choice: str | None) -> Iterator[None]:
-    """Takes the matmuls, "native" or "torch", that a run began with, so that it resumes bit for bit."""
-    global NATIVE
-    measured = NATIVE
-    if choice is not None and forced_choice() is None:
-        NATIVE = choice == "native"
-    try:
-        yield
-    finally:
-        NATIVE = measured
+def as_before(choice: str | None) -> AbstractContextManager[None]:
+    """In this thread, takes the matmuls, "native" or "torch", that a run began with."""
+    return changed() if choice is None or _forced_choice() is not None else changed(native=choice == "native")
 
 
 def by_vendor() -> str:
@@ -53,24 +66,19 @@ def by_vendor() -> str:
 
 
 def chosen() -> str:
-    return "native" if NATIVE else "torch"
+    return "native" if uses_native(current()) else "torch"
 
 
-@contextmanager
-def rounding(to: Rounding | None = "bfloat16") -> Iterator[None]:
+def rounding(to: Rounding | None = "bfloat16") -> AbstractContextManager[None]:
     """In this thread, native matmuls with many rows round their factors. Tensors and sums stay float32.
 
     Unlike autocast, it makes no copies, and it holds for a backward pass only if that too runs inside it.
     """
-    before, _thread.rounds = getattr(_thread, "rounds", None), to
-    try:
-        yield
-    finally:
-        _thread.rounds = before
+    return changed(rounding=to)
 
 
 def _is_native(left: Tensor, right: Tensor, weights: int) -> bool:
-    plain = NATIVE and right.is_cpu and left.dtype is right.dtype is torch.float32
+    plain = right.is_cpu and left.dtype is right.dtype is torch.float32 and uses_native(current())
     return plain and weights >= _SMALL and not torch.is_autocast_enabled("cpu")
 
 
@@ -95,7 +103,7 @@ def matmul(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor 
 def _native_matmul(
     left: Tensor, left_transposed: bool, right: Tensor, right_transposed: bool, bias: Tensor | None, out: Tensor
 ) -> Tensor:
-    rounds = len(out) > native.FEW_ROWS and getattr(_thread, "rounds", None)
+    rounds = len(out) > native.FEW_ROWS and current().rounding
     operator = _matmul if not rounds else _scaled_matmul if rounds == "int16" else _rounded_matmul
     operator(out, left, left_transposed, right, right_transposed, bias)
     return out
@@ -136,10 +144,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, out: Tensor | 
 
 
 def narrow_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`linear` with weights that may be working copies, whose float type x then takes, or may be `repeated_maps`."""
+    """`linear` with weights that may be working copies, whose float type x then takes, or may be `RepeatedMaps`."""
     if weight.dtype.itemsize < x.dtype.itemsize:
         x = x.to(weight.dtype)
-    repeats = repeated_maps.get()
+    repeats = current().repeats
     if repeats is not None and bias is not None and weight.requires_grad and x.dim() == 2 and x.dtype == weight.dtype:
         return repeats.linear(x, weight, bias)
     return linear(x, weight, bias)
@@ -150,6 +158,7 @@ class Linear(nn.Linear):
         return [[weight] for weight in self.parameters()]
 
     def forward(self, input: Tensor) -> Tensor:
+        working = current().working
         return narrow_linear(input, working(self.weight), None if self.bias is None else working(self.bias))
 
 
@@ -161,7 +170,7 @@ def joint_weights(maps: Sequence[Any]) -> tuple[Stack, Stack]:
 def joint_linear(x: Tensor, maps: Sequence[nn.Module]) -> tuple[Tensor, ...]:
     """Each map of x. They are equally wide, and share one matmul if their working copies are stacked."""
     if isinstance(maps[0], nn.Linear):
-        weight, bias = (working_copy(*stack) for stack in joint_weights(maps))
+        weight, bias = (current().copy_of(*stack) for stack in joint_weights(maps))
         if weight is not None:
             return narrow_linear(x, weight, bias).chunk(len(maps), 1)
     return tuple(one(x) for one in maps)

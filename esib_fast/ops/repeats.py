@@ -9,8 +9,7 @@ which also sums in float32 where the factors are narrower.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ import torch
 from torch import Tensor
 
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.matmul_state import changed
 from esib_fast.ops.working import LateGradients
 
 _Uses = list[tuple[Tensor, Tensor]]
@@ -85,14 +85,6 @@ class RepeatedMaps:
         return _Use.apply(uses, x, weight, bias)
 
 
-repeated_maps: ContextVar[RepeatedMaps | None] = ContextVar("repeated_maps", default=None)
-
-
-@contextmanager
-def collecting(enabled: bool = True, late: LateGradients | None = None) -> Iterator[None]:
+def collecting(enabled: bool = True, late: LateGradients | None = None) -> AbstractContextManager[None]:
     """Around a forward pass in this thread. Every use's gradient is then held until the end of the backward pass."""
-    token = repeated_maps.set(RepeatedMaps(late) if enabled else None)
-    try:
-        yield
-    finally:
-        repeated_maps.reset(token)
+    return changed(repeats=RepeatedMaps(late) if enabled else None)

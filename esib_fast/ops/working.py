@@ -5,23 +5,20 @@ encoders. Here all weights are copied at once, and so are all gradients. Weights
 of the queries, keys and values, are stacked by the same copy.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.matmul_state import changed, current
 from esib_fast.runtime.branches import Branch
 from esib_fast.runtime.devices import matmul_dtype
 
 Stack = Sequence[Tensor]
 """Weights that are used as one, joined along their first axis."""
-
-_Copies = dict[tuple[int, ...], Tensor]
-_in_use: ContextVar[_Copies | None] = ContextVar("working_weights", default=None)
 
 
 def _parts(joined: Tensor, stack: Stack) -> Sequence[Tensor]:
@@ -104,7 +101,7 @@ class WorkingWeights:
     """
 
     def __init__(self, network: nn.Module) -> None:
-        self._copies: _Copies = {}
+        self._copies: dict[tuple[int, ...], Tensor] = {}
         self.late: LateGradients | None = None
         first = next(network.parameters())
         if (dtype := matmul_dtype(first)) != first.dtype:
@@ -120,32 +117,17 @@ class WorkingWeights:
         return bool(self._copies)
 
     def in_use(self) -> AbstractContextManager[None]:
-        """In this thread, `working_copy` finds them."""
-        return _using(self._copies)
-
-
-@contextmanager
-def _using(copies: _Copies | None) -> Iterator[None]:
-    token = _in_use.set(copies)
-    try:
-        yield
-    finally:
-        _in_use.reset(token)
+        """In this thread, `working` finds them."""
+        return changed(copies=self._copies)
 
 
 def checkpoint_contexts() -> tuple[AbstractContextManager[None], AbstractContextManager[None]]:
     """The `context_fn` of torch's checkpointing: a pass that is computed again finds the copies that the first did."""
-    return nullcontext(), _using(_in_use.get())
-
-
-def working_copy(*stack: Tensor) -> Tensor | None:
-    """Of these weights, if one is in use."""
-    copies = _in_use.get()
-    return copies.get(tuple(map(id, stack))) if copies else None
+    return nullcontext(), changed(copies=current().copies)
 
 
 def working(*stack: Tensor) -> Tensor:
     """The working copy of these weights if one is in use, else the weights themselves, joined."""
-    if (copy := working_copy(*stack)) is not None:
+    if (copy := current().copy_of(*stack)) is not None:
         return copy
     return torch.cat(stack) if len(stack) > 1 else stack[0]

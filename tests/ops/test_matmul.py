@@ -12,7 +12,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from esib_fast.errors import InputError
-from esib_fast.ops import matmul, matmul_choice
+from esib_fast.ops import matmul
 from esib_fast.ops.int8 import Int8Linear, RotatedLinear
 from esib_fast.runtime.extension import native
 
@@ -155,7 +155,7 @@ def test_int8_equals_the_matmul_with_rounded_weights(width, m, k, n):
     layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-3, 3, m)[:, None]
     steps = layer.weight.abs().amax(1, keepdim=True) / 127
     rounded = (layer.weight / steps).round() * steps
-    errors = Int8Linear(layer)(x) - nn.functional.linear(x, rounded, layer.bias)
+    errors = Int8Linear(*layer.parameters())(x) - nn.functional.linear(x, rounded, layer.bias)
     assert (errors.abs().amax(1) <= 1e-3 * x.abs().amax(1) + 1e-6).all()
 
 
@@ -173,7 +173,7 @@ def test_the_rotated_matmul_equals_that_of_rotated_and_rounded_factors(width, m,
     layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-2, 3, m)[:, None]
     factors = rotated_and_rounded(x, 1), rotated_and_rounded(layer.weight, 1 / native.ROTATED_TERMS)
     expected = nn.functional.linear(*factors, layer.bias.double() if m > 5 else None)
-    errors = (RotatedLinear(layer)(x) - expected).abs() / x.square().mean(1, keepdim=True).sqrt()
+    errors = (RotatedLinear(*layer.parameters())(x) - expected).abs() / x.square().mean(1, keepdim=True).sqrt()
     assert errors.median() < 1e-5  # Rounding itself errs by about 5e-3.
     assert errors.max() < 3e-3  # float32 rounds a few near ties the other way.
 
@@ -181,12 +181,12 @@ def test_the_rotated_matmul_equals_that_of_rotated_and_rounded_factors(width, m,
 def test_rotation_keeps_the_small_inputs_beside_an_outlier(width):
     layer, x = nn.Linear(128, 64, bias=False), torch.randn(2, 9, 128)
     layer.weight.data[:, 5], x[..., 5] = 0, 100
-    error = (RotatedLinear(layer)(x) - layer(x)).norm() / layer(x).norm()
+    error = (RotatedLinear(*layer.parameters())(x) - layer(x)).norm() / layer(x).norm()
     assert error < 0.1  # Steps of 100 / 127 would give 0.23.
 
 
 def test_a_rotated_row_does_not_depend_on_its_batch(width):
-    layer, x = RotatedLinear(nn.Linear(300, 130)), torch.randn(110, 300)
+    layer, x = RotatedLinear(*nn.Linear(300, 130).parameters()), torch.randn(110, 300)
     assert torch.equal(layer(x), torch.cat([layer(part) for part in x.split(7)]))
 
 
@@ -197,12 +197,12 @@ def test_int8_sums_cannot_overflow_and_faults_stay_visible(width, rounded):
     x = torch.tensor([[5.0], [0.0], [1.0], [1.0]]).repeat(1, 3072)
     x[2, 7], x[3, 7] = torch.nan, torch.inf
     expected = torch.tensor([[-5.0 * 3072, 0], [0, 0], [torch.nan] * 2, [torch.nan] * 2])
-    assert_close(rounded(layer)(x), expected, equal_nan=True)
+    assert_close(rounded(layer.weight)(x), expected, equal_nan=True)
 
 
 def operator_calls():
-    layer, (out, x) = Int8Linear(nn.Linear(5, 4)), (torch.zeros(3, 4), torch.randn(3, 5))
-    rotated = RotatedLinear(nn.Linear(129, 4))
+    layer, (out, x) = Int8Linear(*nn.Linear(5, 4).parameters()), (torch.zeros(3, 4), torch.randn(3, 5))
+    rotated = RotatedLinear(*nn.Linear(129, 4).parameters())
     return {
         "rotated_product": (out, torch.randn(3, 129), rotated.weights, rotated.scales, rotated.bias),
         "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
@@ -225,19 +225,18 @@ def test_the_operators_pass_opcheck_and_check_each_tensor(name):
 def test_the_choice_of_matmuls_can_be_forced(monkeypatch):
     for choice in "native", "torch":
         monkeypatch.setenv("ESIB_FAST_PRODUCTS", choice)
-        assert matmul_choice.prefers_native() == (choice == "native")
+        assert matmul.prefers_native() == (choice == "native")
     monkeypatch.setenv("ESIB_FAST_PRODUCTS", "mkl")
     with pytest.raises(InputError, match="native or torch, not 'mkl'"):
-        matmul_choice.prefers_native()
+        matmul.prefers_native()
 
 
-@pytest.mark.skipif(native.cpu_kernels() == "portable" or not native.THREADED, reason="torch's are taken unmeasured")
-@pytest.mark.parametrize(("ratios", "is_native"), [([0.5], True), ([1.1], True), ([1.5], False), ([9, 9, 9, 1], True)])
-def test_torchs_matmuls_are_chosen_only_if_clearly_and_repeatedly_faster(monkeypatch, ratios, is_native):
-    measured = itertools.chain(ratios, itertools.repeat(ratios[-1]))
+def test_the_processors_features_choose_the_matmuls(monkeypatch, width):
     monkeypatch.delenv("ESIB_FAST_PRODUCTS", raising=False)
-    monkeypatch.setattr(matmul_choice, "_time_ratio", lambda *_: next(measured))
-    assert matmul_choice.prefers_native() == is_native
+    monkeypatch.setattr("esib_fast.runtime.devices.NATIVE", True)
+    assert matmul.prefers_native() == (native.THREADED and native.cpu_kernels() in ("avx2", "avx512"))
+    monkeypatch.setattr(native, "THREADED", False)
+    assert not matmul.prefers_native()
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux's list of threads")
