@@ -74,6 +74,7 @@ def test_what_each_makes_of_a_text(name, text, expected):
         ("reorder", "上午用了8米，下午又用了7米，共用多少米？"),
         ("reorder", "一班有50人，二班有60人，比一班多多少人？"),
         ("reorder", "原价80元，第一次降价10%，第二次降价20%，现价多少元？"),
+        ("names", "Lucy has 7 comics and 5 atlases. How many books does she have?"),
         ("names", "做了9朵小红花，送出4朵，还剩几朵？"),
         ("names", "有9个橘子，4棵橘树，共多少？"),
         *((name, "Tom hat 9 Stifte. Er verliert 4. Wie viele bleiben?") for name in PERTURBATIONS),
@@ -118,6 +119,10 @@ def test_other_numbers_contradict_nothing():
     story = "Of 48 pupils, 23 are boys and {} are girls. 19 are ill. How many are well?"
     assert texts("numbers", story.format(21), "48-19")
     assert all("Of 48" in new for new in texts("numbers", story.format(25), "48-19"))
+    wheels = "Of 53 cars and trikes, a car has 4 wheels and a trike 3. There are 192 wheels. How many are trikes?"
+    found = [make_problem(new).values for new in texts("numbers", wheels, "(53*4-192)/(4-3)", seeds=30)]
+    assert found
+    assert all(3 * vehicles < count < 4 * vehicles for vehicles, _, _, count in found)
     assert not texts("numbers", "超过40人每人17元，否则每人23元。57人要多少元？", "57*17")
     assert all("17时" in new for new in texts("numbers", "从17时起每小时降温19度，到23时降几度？", "(23-17)*19"))
 
@@ -161,6 +166,7 @@ def test_a_function_gives_a_text_or_a_problem_or_nothing():
 def test_choosing():
     assert choose_perturbations(["names", "all"]).keys() == PERTURBATIONS.keys()
     assert list(choose_perturbations(["names, reorder", texts])) == ["names", "reorder", "texts"]
+    assert list(choose_perturbations(["names", {"mine": texts}])) == ["names", "mine"]
     for bad, cause in [("nouns", "some of no-question"), ("", "unknown"), (3, "not 3"), ({"names": texts}, "two")]:
         with pytest.raises(InputError, match=cause):
             choose_perturbations(bad)

@@ -10,7 +10,6 @@ from functools import partial
 
 from esib_fast.algebra import fill_slots
 from esib_fast.data.augment.editing import is_english
-from esib_fast.data.augment.names import renamed
 from esib_fast.data.augment.perturbations import chinese, english
 from esib_fast.data.augment.perturbations.numbers import with_other_numbers
 from esib_fast.data.formats.records import reread
@@ -20,7 +19,8 @@ from esib_fast.errors import InputError
 
 Perturbation = Callable[[Problem, random.Random], Problem | str | None]
 """Gives another problem, or another text with the same answers, or None where it does not apply."""
-Choice = str | Perturbation | Iterable[str | Perturbation] | Mapping[str, Perturbation] | None
+_One = str | Perturbation | Mapping[str, Perturbation]
+Choice = _One | Iterable[_One] | None
 
 NO_QUESTION = "no-question"
 
@@ -38,26 +38,30 @@ PERTURBATIONS: dict[str, Perturbation] = {
     "distractor": partial(_by_language, english.with_distractor, chinese.with_distractor),
     "question-first": partial(_by_language, english.with_question_first, chinese.with_question_first),
     "reorder": partial(_by_language, english.reordered, chinese.reordered),
-    "names": partial(_by_language, renamed, chinese.renamed),
+    "names": partial(_by_language, english.with_other_names, chinese.renamed),
     "numbers": with_other_numbers,
 }
 
 
 def choose_perturbations(choice: Choice) -> dict[str, Perturbation]:
-    """From "all", names joined by commas, a function, or a list of these. A dict gives functions their names."""
-    named: list[tuple[str, object]] = []
-    if isinstance(choice, Mapping):
-        named += choice.items()
-    elif choice is not None:
-        for one in choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice]:
-            named += _built_in(one) if isinstance(one, str) else [(getattr(one, "__name__", "own"), one)]
+    """From "all", names joined by commas, a function, a dict that names functions, or a list of these."""
     chosen: dict[str, Perturbation] = {}
-    for name, function in named:
+    for name, function in _named(choice) if choice is not None else ():
         if not (callable(function) and isinstance(name, str)):
-            raise InputError(f"a perturbation is a name or a function of a Problem and a Random, not {function!r}")
+            raise InputError(f"a perturbation of your own is a function of a Problem and a Random, not {function!r}")
         if chosen.setdefault(name, function) is not function or PERTURBATIONS.get(name, function) is not function:
             raise InputError(f"two perturbations are called {name!r}; name yours in a dict, as in {{'mine': function}}")
     return chosen
+
+
+def _named(choice: object) -> Iterable[tuple[str, object]]:
+    if isinstance(choice, str):
+        return _built_in(choice)
+    if isinstance(choice, Mapping):
+        return choice.items()
+    if isinstance(choice, Iterable):
+        return [pair for one in choice for pair in _named(one)]
+    return [(getattr(choice, "__name__", "own"), choice)]
 
 
 def _built_in(names: str) -> list[tuple[str, Perturbation]]:

@@ -5,6 +5,7 @@ import re
 from functools import partial
 from itertools import pairwise
 
+from esib_fast.data.augment.names import renamed
 from esib_fast.data.augment.perturbations.parts import Span, can_spare, idle_numbers, quantities_in, swapped
 from esib_fast.data.augment.sentences import distractor_at, moved_question, sentence_starts
 from esib_fast.data.problem import Problem
@@ -42,6 +43,7 @@ _ALIKE = _pattern(
     r"(?P<first>[a-z]+ (?P<verb>[a-z]+) \d[\d.,]* (?P<things>[a-z]+(?: [a-z]+)?))(?: ?, (?:and )?| and | while )"
     r"(?P<second>[a-z]+ (?P=verb) \d[\d.,]* (?P=things))\b"
 )
+_KIND = _pattern(r"\b(?P<asked>how many )?(?:book|cake)s?\b")
 _NO_NOUN = _pattern(r"\bhow (?!many (?!(?:more|less|fewer|are|were|is|was|do|does|did|will|would|can|has|have|of)\b))")
 
 
@@ -96,6 +98,12 @@ def reordered(problem: Problem, rng: random.Random) -> str | None:
         and not _BARE_NUMBER.search(text, second[1])
     ]
     return swapped(text, *rng.choice(pairs)) if pairs else None
+
+
+def with_other_names(problem: Problem, rng: random.Random) -> Problem | None:
+    """In "Lucy has 7 comics and 5 atlases. How many books has she?", no other word would take in both."""
+    kind = _KIND.search(problem.text)
+    return None if kind and kind["asked"] else renamed(problem, rng)
 
 
 def _sentences(problem: Problem) -> list[Span]:

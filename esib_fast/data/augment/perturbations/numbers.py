@@ -4,6 +4,7 @@ import random
 import re
 from itertools import permutations
 
+from esib_fast.algebra import Operation, solve_equations, system_nodes
 from esib_fast.data.augment.numbers import other_numbers
 from esib_fast.data.augment.perturbations.parts import label_values
 from esib_fast.data.numbers.quantities import find_quantities
@@ -25,6 +26,8 @@ def with_other_numbers(problem: Problem, rng: random.Random) -> Problem | None:
         return None
     if len(problem.quantities) > _MOST_NUMBERS or (new := other_numbers(problem, rng)) is problem:
         return None
+    if _may_be_a_part(problem) and _exceeded(new) != _exceeded(problem):
+        return None
     old, used = problem.values, label_values(problem)
     for places in permutations(range(len(old)), 3) if not used.issuperset(old) else ():
         (a, b, c), (new_a, new_b, new_c) = ([values[place] for place in places] for values in (old, new.values))
@@ -32,3 +35,18 @@ def with_other_numbers(problem: Problem, rng: random.Random) -> Problem | None:
         if is_broken and not used.issuperset((a, b, c)):
             return None
     return new
+
+
+def _may_be_a_part(problem: Problem) -> bool:
+    """(48*4 - 172) / (4 - 3) of 48 vehicles have three wheels. The label lacks the rest, which could turn negative."""
+    return any(
+        isinstance(node, Operation)
+        and node.operator == "/"
+        and all(isinstance(side, Operation) and side.operator in "+-" for side in (node.left, node.right))
+        for node in system_nodes(problem.equations)
+    )
+
+
+def _exceeded(problem: Problem) -> list[bool]:
+    answers = solve_equations(problem.equations, problem.values).answers
+    return [answer >= value for answer in answers for value in problem.values]
