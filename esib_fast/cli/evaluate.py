@@ -66,7 +66,7 @@ def _accuracy(scores: dict[str, Any]) -> list[str]:
 
 
 def _describe_groups(groups: dict[str, Any], by: str) -> list[str]:
-    rows = [[" ".join(name.split()), str(own["problems"]), *_accuracy(own)] for name, own in groups.items()]
+    rows = [[name, str(own["problems"]), *_accuracy(own)] for name, own in groups.items()]
     return _table([[by, "problems", "accuracy", "95% interval"], *rows])
 
 

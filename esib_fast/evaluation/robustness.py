@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
@@ -86,7 +87,7 @@ def group_names(problems: Sequence[Problem], by: str) -> list[str]:
     columns = list(dict.fromkeys(name for problem in problems for name in problem.columns))
     column = by if by in columns else next((one for one in columns if one.casefold() == str(by).casefold()), None)
     if column is not None:
-        return [_group_name(problem.columns.get(column)) for problem in problems]
+        return spelled_alike([_group_name(problem.columns.get(column)) for problem in problems])
     where = problems[0].source or "the problems"
     if by != SIZE:
         raise InputError(f"{where}: there is no column {by!r}; group by {', '.join([*columns, SIZE])}")
@@ -99,6 +100,16 @@ def _group_name(value: Any) -> str:
     if value is None:
         return NO_VALUE
     return (value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)) or NO_VALUE
+
+
+def spelled_alike(values: Sequence[str]) -> list[str]:
+    """Values that differ only in case, spacing or the width of characters are one, in its commonest spelling."""
+    spellings: dict[str, str] = {}
+    found = {}
+    for value, _ in Counter(values).most_common():
+        words = unicodedata.normalize("NFKC", value).casefold().split()
+        found[value] = spellings.setdefault(" ".join(words), " ".join(value.split()))
+    return [found[value] for value in values]
 
 
 def score_groups(outcomes: Sequence[Outcome], names: Sequence[str]) -> dict[str, Group]:

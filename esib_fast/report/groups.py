@@ -10,7 +10,7 @@ from esib_fast.data.augment.perturbations import PERTURBATIONS
 from esib_fast.data.formats.fields import match_fields
 from esib_fast.errors import InputError
 from esib_fast.evaluation.paired import PairedTest, Verdicts, paired_test
-from esib_fast.evaluation.robustness import NO_VALUE, SIZE, group_order
+from esib_fast.evaluation.robustness import NO_VALUE, SIZE, group_order, spelled_alike
 from esib_fast.saved.predictions import PredictionLine
 
 BEFORE_AND_AFTER = "Starting model", "Fine-tuned"
@@ -89,12 +89,10 @@ def by_columns(lines: Lines, sides: Sequence[Verdicts], asked: Sequence[str]) ->
 def _divide(lines: Lines, column: str) -> dict[str, set[Hashable]]:
     """One side's column serves all: a run of an earlier release has none."""
     groups: dict[str, set[Hashable]] = defaultdict(set)
-    is_own = any(column in line.columns for _, line in lines)
-    for problem, line in lines:
-        if column in line.columns:
-            groups[line.columns[column]].add(problem)
-        elif not is_own and line.size is not None:
-            groups[str(line.size)].add(problem)
+    values = [(problem, line.columns[column]) for problem, line in lines if column in line.columns]
+    values = values or [(problem, str(line.size)) for problem, line in lines if line.size is not None]
+    for (problem, _), name in zip(values, spelled_alike([value for _, value in values]), strict=True):
+        groups[name].add(problem)
     if rest := {problem for problem, _ in lines}.difference(*groups.values()):
         groups[NO_VALUE] |= rest
     return groups

@@ -89,6 +89,14 @@ def test_groups(solver, rows):
     groups = solver.evaluate([*rows, rows[1] | {"Grade": " "}], by="grade")["by"]
     found = [(name, own["problems"], own["answer_accuracy"]) for name, own in groups.items()]
     assert found == [("2", 8, 1), ("10", 4, 0), ("(none)", 1, 1)]
+    typed = ["take  away", "Take away", "Take away ", "分数（一）", "分数(一)", "1.1", "1.10"]
+    groups = solver.evaluate([rows[0] | {"topic": topic} for topic in typed], by="topic")["by"]
+    assert {name: own["problems"] for name, own in groups.items()} == {
+        "1.1": 1,
+        "1.10": 1,
+        "Take away": 3,
+        "分数（一）": 2,
+    }
     sized = [{"text": "What is 3/4 of 8, less 2?", "equation": one} for one in ("(3/4)*8", "(3/4)*8-2", "8-2")]
     assert {name: own["problems"] for name, own in solver.evaluate(sized, by="size")["by"].items()} == {"1": 2, "2": 1}
     assert list(solver.evaluate([sized[0] | {"size": "XL"}], by="size")["by"]) == ["XL"]

@@ -67,6 +67,14 @@ def test_by_names_the_columns(report, cli):
     assert "no column 'topic'; there are chapter, page, answer, size" in cli("report", "a.jsonl", "--by", "topic")[2]
 
 
+def test_a_topic_is_one_however_it_is_typed(report):
+    typed = ["Take away", "Take away", "take  away", "Money", "MONEY"] * 4
+    lines = [one | {"chapter": topic} for one, topic in zip(topics(range(10)), typed, strict=True)]
+    words = report(write("a.jsonl", lines)).words
+    assert "Money 8 50.0%" in words
+    assert "Take away 12 50.0%" in words
+
+
 def test_only_what_both_have_met_is_compared_under_a_perturbation(report):
     def side(right, other_text):
         lines = topics(range(20))
