@@ -78,7 +78,8 @@ def score(
     kept = [
         one.right
         for one in outcomes
-        if one.best and one.best.result.solutions and not one.problem.doubts and confidence(one.best) >= min_confidence
+        if one.best and one.best.result.solutions and confidence(one.best) >= min_confidence
+        if not (one.problem.doubts or one.best.prediction.doubt)
     ]
     return replace(scores, coverage=len(kept) / total, covered_accuracy=sum(kept) / len(kept) if kept else None)
 

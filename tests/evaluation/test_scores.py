@@ -126,8 +126,9 @@ def test_coverage_counts_the_answers_that_are_not_marked_unsure():
     right, without_gold = make_problem("1 and 2", None, 3), make_problem("1 and 2")
     problems = [right, right, without_gold, replace(right, doubts=("'1 and 2' may be one number",))]
     calibration = Calibration("paper", {str(DECODING): Curve(1.0, 0.0)})
-    scores = scores_of(problems, [prediction(right, "1+2")] * 4, calibration=calibration)
-    assert (scores.coverage, scores.covered_accuracy) == (3 / 4, 2 / 3)
+    sure = prediction(right, "1+2")
+    scores = scores_of([*problems, right], [*[sure] * 4, replace(sure, doubt="mixed units")], calibration=calibration)
+    assert (scores.coverage, scores.covered_accuracy) == (3 / 5, 2 / 3)
 
 
 @pytest.mark.parametrize(
