@@ -36,7 +36,7 @@ class Matches(Struct):
 
 
 class Report(Struct, omit_defaults=True):
-    """docs/data.md describes the fields."""
+    """docs/outputs.md describes the fields."""
 
     records: int
     usable: int

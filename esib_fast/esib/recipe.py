@@ -1,4 +1,4 @@
-"""ESIB's settings. The defaults are the paper's, but for the changes that `docs/esib.md` lists as better."""
+"""ESIB's settings. The defaults are the paper's, but for the changes that `docs/methods.md` lists."""
 
 from dataclasses import dataclass
 from fractions import Fraction

@@ -1,4 +1,9 @@
-"""Builds the CUDA kernel sources for the host, against the stand-in headers in `emulator/`."""
+"""Builds the CUDA kernel sources for the host, against the stand-in headers in `emulator/`.
+
+Each CUDA thread is a real thread, and there is one multiprocessor, so that small cases stride over the grid. That
+cannot show speed, a fault in nvcc's machine code, the driver's streams and graphs, or the rounding of the GPU's `tanhf`
+and `expf`. Nor does it show a race between blocks of a warp or more, which run in turn, or one that a shuffle hides.
+"""
 
 import importlib.util
 import os

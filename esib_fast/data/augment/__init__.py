@@ -1,4 +1,4 @@
-"""Built-in augmentations of a problem's text. docs/augmentation.md shows what each does.
+"""Built-in augmentations of a problem's text. docs/research.md shows them at work.
 
 An augmentation takes a problem and a seeded generator, and gives a problem whose equations give its answers if the
 original's did. Where it cannot act safely, it gives the problem itself.

@@ -1,4 +1,4 @@
-"""Changes to a scored problem, which show what a model's answers rest on. docs/robustness.md shows what each does.
+"""Changes to a scored problem, which show what a model's answers rest on. docs/training.md shows what each does.
 
 They are the augmentations and two more. Unlike those they need no equation, and they act on Chinese too.
 """
