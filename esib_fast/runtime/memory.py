@@ -23,7 +23,7 @@ def allocate(module: nn.Module) -> None:
     for layer in module.modules():
         for name, old in layer.named_parameters(recurse=False):
             if old.is_meta:
-                weight = torch.empty(old.shape, dtype=old.dtype, device="cpu")
+                weight = empty(torch.empty(0, dtype=old.dtype, device="cpu"), *old.shape)
                 layer.register_parameter(name, nn.Parameter(weight, old.requires_grad))
 
 

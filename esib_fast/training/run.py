@@ -15,6 +15,7 @@ import torch
 from esib_fast.data.augment import Augmentation
 from esib_fast.errors import InputError
 from esib_fast.recipes import Recipe
+from esib_fast.runtime.allocator import reusing_memory
 from esib_fast.runtime.dtype import float32_default
 from esib_fast.saved.files import write_json
 from esib_fast.saved.results import Results
@@ -178,7 +179,8 @@ def carry_out(
         start = replace(start, name=manifest.start_from or start.name) if start else None
         baseline = world.on_rank_zero(partial(score_start, start, problems, target)) if start else None
         del start
-        results = loop.fit()
+        with reusing_memory(target):
+            results = loop.fit()
 
         # The scores.
         def finish() -> Results:

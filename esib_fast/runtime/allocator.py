@@ -1,0 +1,57 @@
+"""The C library's allocator during training on the CPU.
+
+glibc hands large blocks back to the system when they are freed. A step frees all its activations and gradients, so the
+next one has the system clear and map the same amount again, a page at a time.
+"""
+
+import ctypes
+import os
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From malloc.h.
+_KEEPING = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1}
+# glibc raises both thresholds as a process frees large blocks, and any call of mallopt ends that. These are the values
+# at which it would have stopped.
+_USUAL = {_M_MMAP_MAX: 65536, _M_MMAP_THRESHOLD: 32 << 20, _M_TRIM_THRESHOLD: 64 << 20}
+_VARIABLES = "MALLOC_MMAP_MAX_", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_", "MALLOC_TOP_PAD_"
+
+_lock = threading.Lock()
+_users = 0
+
+
+def _is_ours_to_set() -> bool:
+    """Not if the user has tuned it, as their settings could not be read and put back."""
+    is_tuned = any(name in os.environ for name in _VARIABLES) or "glibc.malloc." in os.environ.get("GLIBC_TUNABLES", "")
+    return platform.libc_ver()[0] == "glibc" and not is_tuned
+
+
+def _set(options: dict[int, int]) -> None:
+    libc = ctypes.CDLL(None)
+    for option, value in options.items():
+        libc.mallopt(option, value)
+    libc.malloc_trim(ctypes.c_size_t(0))
+
+
+@contextmanager
+def reusing_memory(device: torch.device) -> Iterator[None]:
+    """For work on the CPU, the process keeps what it frees. The last block to end gives that back to the system."""
+    global _users
+    if device.type != "cpu" or not _is_ours_to_set():
+        yield
+        return
+    with _lock:
+        if not _users:
+            _set(_KEEPING)
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _set(_USUAL)
