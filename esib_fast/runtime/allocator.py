@@ -1,17 +1,24 @@
-"""The C library's allocator during training on the CPU.
+"""Memory that training on the CPU uses again at each step.
 
 glibc hands large blocks back to the system when they are freed. A step frees all its activations and gradients, so the
-next one has the system clear and map the same amount again, a page at a time.
+next one has the system clear and map the same amount again, a page at a time. A run of ours tells glibc to keep them.
+In someone else's loop the allocator is theirs, and only the tree decoder's large gradients keep their memory.
 """
 
 import ctypes
 import os
 import platform
 import threading
+import weakref
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+
+from esib_fast.runtime.memory import HUGE_PAGE, empty
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From malloc.h.
 _KEEPING = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1}
@@ -22,6 +29,7 @@ _VARIABLES = "MALLOC_MMAP_MAX_", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOL
 
 _lock = threading.Lock()
 _users = 0
+_spare: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[torch.Size, deque[Tensor]]] = weakref.WeakKeyDictionary()
 
 
 def _is_ours_to_set() -> bool:
@@ -55,3 +63,22 @@ def reusing_memory(device: torch.device) -> Iterator[None]:
             _users -= 1
             if not _users:
                 _set(_USUAL)
+
+
+def gradient_memory(weight: Tensor) -> Tensor | None:
+    """Unwritten memory for this weight's gradient: that of an earlier one, once nothing refers to it any more.
+
+    One such block is kept for as long as the weight lives. None where that would gain nothing, or would hide the
+    allocation from a dispatch mode that records or measures a step.
+    """
+    is_plain = type(weight) is nn.Parameter and weight.is_cpu and weight.dtype is torch.float32
+    if not is_plain or weight.nbytes < HUGE_PAGE or _users or is_in_torch_dispatch_mode():
+        return None
+    spare = _spare.setdefault(weight.untyped_storage(), {}).setdefault(weight.shape, deque(maxlen=1))
+    try:
+        block = spare.pop()
+    except IndexError:
+        block = empty(weight, *weight.shape)
+    lease = block.numpy()  # The storage made from it holds it until the last view of that is gone.
+    weakref.finalize(lease, spare.append, block)
+    return torch.from_numpy(lease)

@@ -7,13 +7,13 @@ from torch import Tensor, nn
 
 from esib_fast.runtime.extension import native
 
-_HUGE_PAGE = 1 << 21
+HUGE_PAGE = 1 << 21
 
 
 def empty(like: Tensor, *shape: int) -> Tensor:
     """`like.new_empty(shape)`, in huge pages where the system has them, as NumPy's large arrays are."""
     tensor = like.new_empty(shape)
-    if type(tensor) is Tensor and tensor.is_cpu and tensor.nbytes >= _HUGE_PAGE:
+    if type(tensor) is Tensor and tensor.is_cpu and tensor.nbytes >= HUGE_PAGE:
         native.advise_huge_pages(tensor.view(-1).view(torch.int8))
     return tensor
 

@@ -30,6 +30,7 @@ from esib_fast.ops import attention, kernels
 from esib_fast.ops.autograd import first_order
 from esib_fast.ops.matmul import linear, matmul
 from esib_fast.ops.rows import Masks, Part
+from esib_fast.runtime.allocator import gradient_memory
 
 
 class Site(IntEnum):
@@ -51,6 +52,10 @@ def _zeros(*likes: Tensor) -> list[Tensor]:
 
 def _float_copy(grad: Tensor) -> Tensor:
     return grad.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+
+
+def _weight_gradient(weight: Tensor, grad_outputs: Tensor, inputs: Tensor) -> Tensor:
+    return matmul(grad_outputs.T, inputs, out=gradient_memory(weight))
 
 
 def _softmax_backward(grad: Tensor, weights: Tensor) -> Tensor:
@@ -92,7 +97,8 @@ class _Merges(torch.autograd.Function):
             kernels.gate_backward(grad_halves[wave], grad[leaves:][wave], halves[wave])
             parts = _merge_parts(ctx.schedule, wave, grad_operators, grad)
             ctx.masks.scatter(matmul(grad_halves[wave], weight), parts, Site.MERGE, wave.start)
-        return None, None, grad[:leaves], grad_operators, matmul(grad_halves.T, inputs), grad_halves.sum(0)
+        grad_weight = _weight_gradient(weight, grad_halves, inputs)
+        return None, None, grad[:leaves], grad_operators, grad_weight, grad_halves.sum(0)
 
 
 def merge_subtrees(schedule: Schedule, masks: Masks, leaves: Tensor, weights: Weights) -> Tensor:
@@ -251,13 +257,13 @@ class _Goals(torch.autograd.Function):
             keys=g_keys,
             subtrees=g_subtrees,
             operators=g_operators,
-            left_goal=matmul(g_lefts.T, kept.x_left),
+            left_goal=_weight_gradient(given.left_goal, g_lefts, kept.x_left),
             left_goal_bias=g_lefts.sum(0),
-            right_goal=matmul(g_rights.T, kept.x_right),
+            right_goal=_weight_gradient(given.right_goal, g_rights, kept.x_right),
             right_goal_bias=g_rights.sum(0),
-            attention_query=matmul(g_queries.T, kept.x_query),
+            attention_query=_weight_gradient(given.attention_query, g_queries, kept.x_query),
             attention_score=g_score_weight.sum(0),
-            child_goals=matmul(g_child.T, kept.x_child),
+            child_goals=_weight_gradient(given.child_goals, g_child, kept.x_child),
             child_goals_bias=g_child.sum(0),
         )
         return None, None, None, None, *grads
