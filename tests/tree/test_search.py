@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import pickle
 
 import pytest
 import torch
@@ -157,3 +158,40 @@ def test_search_under_autocast_scores_its_result_like_float32(device, trained, d
     with torch.autocast(device.type, dtype):
         found = decoder.beam_search(*batch.inputs, max_length=15)
     assert [best.score for (best,) in found] == pytest.approx([beam[0].score for beam in beams[5]], abs=0.15)
+
+
+def rounded(decoder):
+    own = copy.deepcopy(decoder)
+    own.round_weights()
+    return own
+
+
+def test_rounded_weights_find_the_references_best_trees_with_scores_near_its(trained):
+    decoder, batch, beams = trained
+    found = [own[0] for own in rounded(decoder).beam_search(*batch.inputs, 5, 1, 15)]
+    assert [one.symbols for one in found] == [list(beam[0].symbols) for beam in beams[5]]
+    assert 1e-4 < max(abs(one.score - beam[0].score) for one, beam in zip(found, beams[5], strict=True)) < 0.1
+
+
+def test_rounded_weights_sample_and_give_one_result_in_any_batch_or_autocast(trained):
+    decoder, batch = rounded(trained[0]), trained[1]
+    together = decoder.beam_search(*batch.inputs, 5, 1, 15)
+    for b, (best,) in enumerate(together):
+        ((alone,),) = decoder.beam_search(*batch.only([b]).inputs, 5, 1, 15)
+        assert (alone.symbols, alone.score) == (best.symbols, pytest.approx(best.score, abs=1e-4))
+    with torch.autocast("cpu"):
+        cast = pickle.loads(pickle.dumps(decoder)).beam_search(*batch.inputs, 5, 1, 15)
+    assert [own[0].symbols for own in cast] == [own[0].symbols for own in together]
+    coldest = decoder.sample(*batch.inputs, samples=1, temperature=1e-6, max_length=15)
+    greedy = decoder.beam_search(*batch.inputs, 1, 1, 15)
+    assert [own[0].symbols for own in coldest] == [own[0].symbols for own in greedy]
+
+
+def test_rounded_weights_replace_the_parameters_so_that_neither_goes_stale(trained):
+    decoder, batch = rounded(rounded(trained[0])), trained[1]
+    assert not list(decoder.parameters())
+    with pytest.raises(RuntimeError, match="Unexpected key"):
+        decoder.load_state_dict(trained[0].state_dict())
+    for use in decoder.to_gts, lambda: decoder(*batch.inputs, batch.targets):
+        with pytest.raises(RuntimeError, match="rounded to int8"):
+            use()

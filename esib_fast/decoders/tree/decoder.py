@@ -18,10 +18,13 @@ from esib_fast.decoders.tree.output import TreeOutput
 from esib_fast.decoders.tree.sampling import sample
 from esib_fast.decoders.tree.schedule import Schedule, Target
 from esib_fast.decoders.tree.search import search
+from esib_fast.decoders.tree.search_weights import SearchWeights
 from esib_fast.decoders.tree.targets import unpadded
+from esib_fast.ops.int8 import Int8Linear
 from esib_fast.ops.rows import Masks
 from esib_fast.ops.working import Stack, working
 from esib_fast.runtime.devices import matmul_dtype
+from esib_fast.runtime.extension import native
 from esib_fast.runtime.uncompiled import uncompiled
 
 MAX_LENGTH = 45
@@ -43,6 +46,8 @@ class TreeDecoder(nn.Module):
             are then an expression without unknowns, an equation `= e e`, or `; equation system`.
         unknowns: the symbols of the constants that stand for unknowns.
     """
+
+    _rounded: SearchWeights | None = None
 
     def __init__(
         self,
@@ -94,7 +99,23 @@ class TreeDecoder(nn.Module):
 
     def to_gts(self) -> tuple[StateDict, StateDict, StateDict]:
         """A copy of the weights, as the three state dicts that `from_gts` takes and that those modules load."""
-        return weights_to_gts(Weights(**{name: getattr(self, name) for name in Weights._fields}))
+        return weights_to_gts(self._weights())
+
+    @torch.no_grad()
+    def round_weights(self) -> None:
+        """Replaces the parameters by 8-bit weights, with which `beam_search` and `sample` are faster on the CPU.
+
+        It cannot be undone. The decoder can then no longer be trained, saved or moved, so round a copy to keep one.
+        """
+        if self._rounded is not None or 2 * self.hidden_size > native.INT8_DEPTH:
+            return
+        weights = Weights(*(weight.detach().float() for weight in self._weights()))
+        if not weights.constants.is_cpu:
+            raise ValueError(f"int8 runs only on the CPU, but the decoder is on {weights.constants.device}")
+        with torch.autocast("cpu", enabled=False):
+            self._rounded = SearchWeights.of(weights, Int8Linear)
+        for name in Weights._fields:
+            delattr(self, name)
 
     @uncompiled  # Its work depends on the targets' values, and is fused already.
     def forward(
@@ -165,7 +186,7 @@ class TreeDecoder(nn.Module):
         `beam_search`: the log-probability at temperature 1, among all symbols. There is no dropout.
         """
         encoded = Encoded.from_padded(root, tokens, token_mask, numbers, number_mask)
-        return sample(*self._cast(encoded), samples, temperature, max_length, generator, self.roles)
+        return sample(*self._for_search(encoded), samples, temperature, max_length, generator, self.roles)
 
     def force(self, encoded: Encoded, targets: Sequence[Target] | Schedule) -> TreeOutput:
         """`forward` for a batch without padding, whose schedule may be made already."""
@@ -177,23 +198,40 @@ class TreeDecoder(nn.Module):
     @torch.no_grad()
     def search(self, encoded: Encoded, beam_size: int, n_best: int, max_length: int) -> SearchResult[Hypothesis]:
         """`beam_search` for a batch without padding."""
-        return search(*self._cast(encoded), Beam(beam_size, n_best, max_length), self.roles)
+        return search(*self._for_search(encoded), Beam(beam_size, n_best, max_length), self.roles)
 
     def matmul_weights(self) -> list[Stack]:
         return [[getattr(self, name)] for name in Weights._fields if not name.endswith("_score")]
 
+    def _weights(self) -> Weights:
+        if self._rounded is not None:
+            raise RuntimeError("the decoder's weights are rounded to int8, so it can only search and sample")
+        return Weights(*(getattr(self, name) for name in Weights._fields))
+
+    def _for_search(self, encoded: Encoded) -> tuple[SearchWeights, Encoded]:
+        """Nothing that is made from the parameters outlives a call, so a change of them cannot leave it stale."""
+        if self._rounded is not None:
+            return self._rounded, self._checked(encoded, self._rounded.constants)
+        weights, encoded = self._cast(encoded)
+        return SearchWeights.of(weights), encoded
+
     def _cast(self, encoded: Encoded) -> tuple[Weights, Encoded]:
         """Working copies, or else cast anew at each call: autocast's own casts would outlive an optimiser step."""
-        weights = Weights(*(working(getattr(self, name)) for name in Weights._fields))
+        weights = Weights(*map(working, self._weights()))
         # The kernels have no float64, so such weights compute in float32.
         example = weights.constants.float() if weights.constants.dtype == torch.float64 else weights.constants
-        device, dtype = example.device, matmul_dtype(example)
+        dtype = matmul_dtype(example)
+        cast = (x.float() if name.endswith("_score") else x.to(dtype) for name, x in weights._asdict().items())
+        weights = Weights(*(x.contiguous() for x in cast))
+        return weights, self._checked(encoded, weights.constants)
+
+    def _checked(self, encoded: Encoded, weight: Tensor) -> Encoded:
+        """In the float type of that weight."""
         if encoded.root.shape[1] != self.hidden_size:
             raise ValueError(f"root must have the decoder's width {self.hidden_size}, not {encoded.root.shape[1]}")
-        if encoded.root.device != device:
-            raise ValueError(f"root is on {encoded.root.device}, but the decoder is on {device}")
-        cast = (x.float() if name.endswith("_score") else x.to(dtype) for name, x in weights._asdict().items())
-        return Weights(*(x.contiguous() for x in cast)), encoded.to(dtype)
+        if encoded.root.device != weight.device:
+            raise ValueError(f"root is on {encoded.root.device}, but the decoder is on {weight.device}")
+        return encoded.to(weight.dtype)
 
     def extra_repr(self) -> str:
         return (

@@ -17,8 +17,9 @@ from torch.nn.functional import pad
 from esib_fast.decoders.arena import Beam, Hypothesis
 from esib_fast.decoders.tree.arena import Lanes
 from esib_fast.decoders.tree.grammar import Roles
-from esib_fast.decoders.tree.inputs import Encoded, Weights
+from esib_fast.decoders.tree.inputs import Encoded
 from esib_fast.decoders.tree.search import SearchNetwork
+from esib_fast.decoders.tree.search_weights import SearchWeights
 from esib_fast.runtime.transfer import to_device
 
 _MOST_SAMPLES = 100_000
@@ -34,7 +35,7 @@ def _with_noise(log_p: Tensor, lanes: Tensor, count: int, temperature: float, rn
 
 
 def sample(
-    w: Weights,
+    w: SearchWeights,
     encoded: Encoded,
     samples: int,
     temperature: float,
@@ -48,7 +49,7 @@ def sample(
         raise ValueError(f"temperature must be a finite number above 0, not {temperature!r}")
     if not isinstance(generator, torch.Generator | None):
         raise TypeError(f"generator must be a torch.Generator, not {type(generator).__name__}")
-    beam, operators = Beam(1, 1, max_length), len(w.operators)
+    beam, operators = Beam(1, 1, max_length), w.operators
     if not len(encoded.root):
         return []
     network = SearchNetwork(w, encoded)

@@ -14,9 +14,9 @@ from torch.nn.functional import pad
 from esib_fast.decoders.arena import Beam, Hypothesis, SearchResult, free_rows, grown
 from esib_fast.decoders.tree.arena import Round, TreeArena
 from esib_fast.decoders.tree.grammar import Roles
-from esib_fast.decoders.tree.inputs import Encoded, Weights
+from esib_fast.decoders.tree.inputs import Encoded
+from esib_fast.decoders.tree.search_weights import SearchWeights
 from esib_fast.ops import attention, kernels
-from esib_fast.ops.matmul import linear
 from esib_fast.ops.rows import Masks, joined
 from esib_fast.runtime.memory import empty
 from esib_fast.runtime.transfer import upload
@@ -26,31 +26,21 @@ _ROUND_SECONDS = 5e-4
 
 
 class SearchNetwork:
-    """The float side of a search. Whatever does not depend on a hypothesis is computed once, here.
+    """The float side of a search. Whatever does not depend on a hypothesis is computed once, here."""
 
-    Nothing outlives the search, so a change of the weights cannot leave anything stale.
-    """
-
-    def __init__(self, w: Weights, encoded: Encoded) -> None:
+    def __init__(self, w: SearchWeights, encoded: Encoded) -> None:
         self.w, self.encoded = w, encoded
-        self.d = d = encoded.root.shape[1]
-        operators, e = w.operators.shape
-        self.keys = linear(encoded.tokens, w.attention_key, w.attention_bias)
+        self.d, self.keys = encoded.root.shape[1], w.attention_key(encoded.tokens)
 
         self.leaf_offsets, rows, places = upload(encoded.leaf_layout(len(w.constants)), encoded.root.device)
         leaves = torch.cat([w.constants, encoded.numbers])
-        self.leaves, self.leaf_keys = leaves.index_select(0, rows), linear(leaves, w.leaf_key).index_select(0, rows)
+        self.leaves, self.leaf_keys = leaves.index_select(0, rows), w.leaf_key(leaves).index_select(0, rows)
         mask = pad(encoded.number_mask, (len(w.constants), 0), value=True)
         self.leaf_mask, self.most_leaves = mask.flatten().index_select(0, places), mask.shape[1]
 
-        shares = linear(w.operators, w.child_goals[:, 2 * d :], w.child_goals_bias)
-        self.child_shares = shares.view(operators, 2, 2 * d).transpose(0, 1).reshape(-1, 2 * d)
-        self.child_gates = w.child_goals[:, : 2 * d].chunk(2)
-        self.merge_shares, self.merge = linear(w.operators, w.merge[:, :e], w.merge_bias), w.merge[:, e:]
-
     def root_goals(self, capacity: int, copies: int = 1) -> None:
         """The first rows: `copies` for each problem."""
-        halves = linear(self.encoded.root, self.w.left_goal, self.w.left_goal_bias)
+        halves = self.w.left_goal(self.encoded.root)
         if copies > 1:
             halves = halves.repeat_interleave(copies, 0)
         self.states = empty(halves, capacity, 2 * self.d)  # [goal; context] of each row
@@ -62,33 +52,33 @@ class SearchNetwork:
         self.states, self.inputs = (grown(x, rows.start, rows.stop) for x in (self.states, self.inputs))
         parents = joined([(self.states, new.parents)])
         halves, raw, all_siblings = empty(parents, *parents.shape), self.inputs[rows, d:], self.inputs[:, :d]
-        linear(parents[:lefts], self.child_gates[0], out=halves[:lefts])
-        linear(parents[lefts:], self.child_gates[1], out=halves[lefts:])
-        kernels.gate(raw, halves, self.child_shares, new.child_gates)
+        w.left_child(parents[:lefts], out=halves[:lefts])
+        w.right_child(parents[lefts:], out=halves[lefts:])
+        kernels.gate(raw, halves, w.child_shares, new.child_gates)
 
         siblings = Masks().gather(all_siblings[rows][lefts:], [(self.leaves, new.leaves)])
         for operands, operators in new.merges:
             merged = siblings[: len(operands)]
             pairs = joined([(all_siblings, operands), (merged, None)])
-            kernels.gate(merged, linear(pairs, self.merge), self.merge_shares, operators)
+            kernels.gate(merged, w.merge(pairs), w.merge_shares, operators)
 
-        linear(raw[:lefts], w.left_goal, w.left_goal_bias, out=halves[:lefts])
-        linear(self.inputs[rows][lefts:], w.right_goal, w.right_goal_bias, out=halves[lefts:])
+        w.left_goal(raw[:lefts], out=halves[:lefts])
+        w.right_goal(self.inputs[rows][lefts:], out=halves[lefts:])
         kernels.gate(self.states[rows, :d], halves, None, None)
 
     def logits(self, rows: slice, problems: Tensor) -> tuple[Tensor, Tensor]:
         """Of the operators and of the leaves, at rows whose goals are known."""
         w, encoded, states = self.w, self.encoded, self.states[rows]
         groups = problems, encoded.token_offsets
-        queries = linear(states[:, : self.d], w.attention_query)
+        queries = w.attention_query(states[:, : self.d])
         scores = attention.scores(queries, self.keys, w.attention_score, *groups, encoded.longest)
         kernels.pool(states[:, self.d :], torch.empty_like(scores), scores, encoded.tokens, *groups)
-        queries = linear(states, w.leaf_query, w.leaf_bias)
+        queries = w.leaf_query(states)
         leaves = attention.scores(queries, self.leaf_keys, w.leaf_score, problems, self.leaf_offsets, self.most_leaves)
-        return linear(states, w.operator_head, w.operator_bias).float(), leaves
+        return w.operator_head(states).float(), leaves
 
 
-def search(w: Weights, encoded: Encoded, beam: Beam, roles: Roles) -> SearchResult[Hypothesis]:
+def search(w: SearchWeights, encoded: Encoded, beam: Beam, roles: Roles) -> SearchResult[Hypothesis]:
     if not len(encoded.root):
         return SearchResult([], 0, 0)
     network = SearchNetwork(w, encoded)
@@ -96,11 +86,11 @@ def search(w: Weights, encoded: Encoded, beam: Beam, roles: Roles) -> SearchResu
         network.leaf_offsets,
         network.leaf_mask,
         beam,
-        operators=len(w.operators),
+        operators=w.operators,
         leaves=network.most_leaves,
         roles=roles,
     )
-    free = free_rows(w.merge, _SQUARES_A_ROW * network.d**2, _ROUND_SECONDS)
+    free = free_rows(w.constants, _SQUARES_A_ROW * network.d**2, _ROUND_SECONDS)
     network.root_goals(arena.capacity)
     while True:
         arena.offer(*network.logits(arena.rows, arena.problems))
