@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -161,7 +162,7 @@ class Solver:
             raise InputError(f"top must be at least 1, not {top}")
         if strategy is None:
             strategy = self.calibration.strategy
-        decoding = choose_decoding(self.model, strategy, network, beam_size)
+        decoding = replace(choose_decoding(self.model, strategy, network, beam_size), converts_units=True)
         self._check_threshold(min_confidence, decoding)
         given = [texts] if isinstance(texts, str) else texts
 
