@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from esib_fast.training.callbacks import Callback, Run
     from esib_fast.training.run import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Callback",
     "InputError",
