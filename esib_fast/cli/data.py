@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -88,8 +87,8 @@ def list_datasets() -> None:
     previous = None
 
     def state(*names: str) -> str:
-        files = (folder / file for name in names for file in DATASETS[name].files)
-        return "present" if all(map(Path.is_file, files)) else "not fetched"
+        present = [(folder / file).is_file() for name in names for file in DATASETS[name].files]
+        return "present" if all(present) else "in part" if any(present) else "not fetched"
 
     for name, dataset in DATASETS.items():
         if dataset.credit != previous:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from esib_fast.data.formats.folders import SPLITS
 from esib_fast.data.problem import Problem
-from esib_fast.errors import InputError
 
 HMWP_SEED = 0
 
@@ -34,6 +33,8 @@ class Dataset:
     credit: str
     files: tuple[str, ...]
     split: Callable[[str, list[Path], Read], list[Problem]]
+    large_training_file: str | None = None
+    """One of `files` that the other splits do without. A user's own copy of it, perhaps compressed, is kept."""
 
 
 def _one_file_each(splits: tuple[str, ...], split: str, paths: list[Path], read: Read) -> list[Problem]:
@@ -45,16 +46,6 @@ def _math23k(split: str, paths: list[Path], read: Read) -> list[Problem]:
     # The published training file still contains the validation records.
     held_out = {problem.id for problem in read(paths[1])} if split == "train" else set()
     return [problem for problem in problems if problem.id not in held_out]
-
-
-def _ape210k(split: str, paths: list[Path], read: Read) -> list[Problem]:
-    if split != "train":
-        return _one_file_each(("valid", "test"), split, paths, read)
-    supplied = paths[0].with_name("train.ape.json")
-    for path in (supplied, supplied.with_suffix(".json.gz")):
-        if path.is_file():
-            return read(path)
-    raise InputError(f"Ape210K's training file has no pinned source: get train.ape.json and save it as {supplied}")
 
 
 def _alg514(fold: int, split: str, paths: list[Path], read: Read) -> list[Problem]:
@@ -117,11 +108,12 @@ DATASETS = {
         _math23k,
     ),
     "ape210k": Dataset(
-        "Chinese, one expression; your train.ape.json / 5,000 / 5,000",
+        "Chinese, one expression; about 200,000 / 5,000 / 5,000",
         'Zhao, Shang, Liu, Wang and Liu, "Ape210K: A Large-Scale and Template-Rich Dataset of Math Word Problems", '
         "arXiv:2009.11506",
-        ("ape210k/valid.ape.json", "ape210k/test.ape.json"),
-        _ape210k,
+        ("ape210k/valid.ape.json", "ape210k/test.ape.json", "ape210k/train.ape.json"),
+        partial(_one_file_each, ("valid", "test", "train")),
+        large_training_file="ape210k/train.ape.json",
     ),
     **{
         f"mawps-fold{fold}": Dataset(

@@ -51,8 +51,14 @@ def load_dataset(
         return Splits(_mixture(name).load(words).all_sources)
     if isinstance(name, str) and name in DATASETS:
         dataset, folder = DATASETS[name], data_folder()
-        _fetch_files(name, lambda source: (folder / source.file).is_file())
-        return Splits(lambda split: dataset.split(split, [folder / file for file in dataset.files], read))
+        _fetch_files(name, lambda one: one.file == dataset.large_training_file or (folder / one.file).is_file())
+
+        def read_named(split: str) -> list[Problem]:
+            if split == "train" and dataset.large_training_file:
+                _fetch_files(name, lambda one: _path(folder, dataset, one.file).is_file())
+            return dataset.split(split, [_path(folder, dataset, file) for file in dataset.files], read)
+
+        return Splits(read_named)
     if Path(name).is_dir():
         found = split_files(Path(name))
         if UNDIVIDED in found:
@@ -68,6 +74,11 @@ def load_dataset(
     raise InputError(f"{os.fspath(name)!r} is neither a folder nor a data set; those are {', '.join(DATASET_NAMES)}")
 
 
+def _path(folder: Path, dataset: Dataset, file: str) -> Path:
+    path, compressed = folder / file, folder / f"{file}.gz"
+    return compressed if file == dataset.large_training_file and not path.is_file() and compressed.is_file() else path
+
+
 def _mixture(name: str) -> Any:
     """Mixtures are built on this module, so theirs is imported on first use."""
     return resolve_name("esib_fast.english.mixtures:MIXTURES")[name]
@@ -79,9 +90,14 @@ def fetch_dataset(name: str) -> list[Path]:
         return [path for source in _mixture(name).data_sets for path in fetch_dataset(source)]
     if name not in DATASETS:
         raise InputError(f"unknown data set {name!r}; the data sets are {', '.join(DATASET_NAMES)}")
-    if not _fetch_files(name, is_intact):
+    dataset, folder = DATASETS[name], data_folder()
+    large = dataset.large_training_file
+    kept = large if large and _path(folder, dataset, large).is_file() else None
+    if not _fetch_files(name, lambda one: one.file == kept or is_intact(one)):
         print(attribution(name), file=sys.stderr)
-    return [data_folder() / file for file in DATASETS[name].files]
+    if kept and not is_intact(sources()[kept]):
+        print(f"{_path(folder, dataset, kept)} is not the pinned file; remove it to fetch that", file=sys.stderr)
+    return [_path(folder, dataset, file) for file in dataset.files]
 
 
 def attribution(name: str) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 from esib_fast.errors import InputError
 
 DEFAULT_MIRROR = "https://raw.githubusercontent.com"
-_MAX_BYTES = 100_000_000  # over ten times the largest pinned file
+_MAX_BYTES = 200_000_000  # Ape210K's training file has about 200,000 records of 400 bytes.
 _TIMEOUT_S = 30
 _RETRIES = 2
 
@@ -30,6 +30,15 @@ class Source:
     commit: str
     path: str
     licence: str
+    git_blob: str = ""
+    """The hash that git has for the bytes. It pins a file that has no `sha256`."""
+
+    def is_at(self, path: str | Path) -> bool:
+        with open(path, "rb") as file:
+            if self.sha256:
+                return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+            header = b"blob %d\0" % os.fstat(file.fileno()).st_size
+            return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest() == self.git_blob
 
     @property
     def url(self) -> str:
@@ -40,11 +49,14 @@ class Source:
 @cache
 def sources() -> dict[str, Source]:
     table = tomllib.loads(resources.files("esib_fast.data.public").joinpath("sources.toml").read_text("utf-8"))
-    return {
-        file: Source(file, sha256, repository["name"], repository["commit"], path, repository["licence"])
-        for repository in table["repository"]
-        for file, (path, sha256) in repository["files"].items()
-    }
+    found = {}
+    for repository in table["repository"]:
+        for file, (path, checksum) in repository["files"].items():
+            sha256, _, blob = checksum.partition("git:")
+            found[file] = Source(
+                file, sha256, repository["name"], repository["commit"], path, repository["licence"], blob
+            )
+    return found
 
 
 def data_folder() -> Path:
@@ -59,8 +71,7 @@ def data_folder() -> Path:
 def is_intact(source: Source) -> bool:
     """Whether the data folder has the file, with the pinned bytes."""
     try:
-        with open(data_folder() / source.file, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == source.sha256
+        return source.is_at(data_folder() / source.file)
     except OSError:
         return False
 
@@ -88,14 +99,16 @@ def download(source: Source) -> None:
     from requests import RequestException
 
     target = data_folder() / source.file
-    files = pooch.Pooch(data_folder(), "", {source.file: source.sha256}, {source.file: source.url}, _RETRIES)
+    files = pooch.Pooch(data_folder(), "", {source.file: source.sha256 or None}, {source.file: source.url}, _RETRIES)
 
     def save(url: str, path: str, _: object) -> None:
         if not url.startswith(("http:", "https:")):
             urlretrieve(url, path)
-            return
-        with _LimitedFile(io.FileIO(path, "w")) as file:
-            pooch.HTTPDownloader(chunk_size=1 << 16, timeout=_TIMEOUT_S)(url, file, files)
+        else:
+            with _LimitedFile(io.FileIO(path, "w")) as file:
+                pooch.HTTPDownloader(chunk_size=1 << 16, timeout=_TIMEOUT_S)(url, file, files)
+        if not source.sha256 and not source.is_at(path):  # pooch checks only plain hashes.
+            raise ValueError(f"its git blob hash does not match the pinned {source.git_blob}")
 
     try:
         files.fetch(source.file, downloader=save)
