@@ -44,6 +44,11 @@ class Symbols:
     def restore(cls, description: Mapping[str, Any]) -> Self:
         return cls(tuple(description["operators"]), tuple(Fraction(*ratio) for ratio in description["constants"]))
 
+    def require_known(self, operators: Collection[str]) -> None:
+        """A later release's model may have others."""
+        if unknown := [name for name in self.operators if name not in operators]:
+            raise ValueError(f"it has the operator {unknown[0]!r}, which this release does not know")
+
 
 def refuse_text(text: Tokens, recipe: Recipe, encoder_tokens: int, training_tokens: int = 0) -> Refusal | None:
     numbers = len(text.numbers)

@@ -8,7 +8,6 @@ from esib_fast.algebra.arithmetic import evaluate
 from esib_fast.algebra.binding import bind_slots, fill_slots
 from esib_fast.algebra.errors import EvaluationError, ParseError
 from esib_fast.algebra.expression import (
-    OPERATORS,
     Equation,
     Expression,
     Number,
@@ -23,6 +22,7 @@ from esib_fast.algebra.expression import (
     unknowns,
 )
 from esib_fast.algebra.gold import gold_value, is_right
+from esib_fast.algebra.operators import OPERATOR_TABLE, OPERATORS
 from esib_fast.algebra.parser import parse_equations, parse_number
 from esib_fast.algebra.printing import exact_form, format_number, json_number, short_number, to_infix
 from esib_fast.algebra.result import Result, Status
@@ -33,6 +33,7 @@ from esib_fast.algebra.steps import working
 
 __all__ = [
     "OPERATORS",
+    "OPERATOR_TABLE",
     "RULES",
     "Equation",
     "EvaluationError",

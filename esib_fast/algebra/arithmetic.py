@@ -7,7 +7,8 @@ from fractions import Fraction
 from esib_fast.algebra.errors import EvaluationError, Irrational
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, Unknown
 from esib_fast.algebra.limits import MAX_BITS, TIME_LIMIT
-from esib_fast.algebra.precision import WORKING_DIGITS, bounded, power, rounded, rounded_power, simple_fraction
+from esib_fast.algebra.operators import OPERATORS, operator_named
+from esib_fast.algebra.precision import WORKING_DIGITS, bounded, rounded, rounded_power, simple_fraction
 from esib_fast.algebra.sandbox import solve_in_worker
 
 _ROUNDING, _LARGEST_ERROR = Fraction(10, 10**WORKING_DIGITS), Fraction(1, 10**75)
@@ -59,6 +60,8 @@ def _estimate(node: Expression) -> tuple[Fraction, Fraction]:
     if not isinstance(node, Operation):
         return _evaluate(node, ()), Fraction(0)
     operator, (left, left_error), (right, right_error) = node.operator, _estimate(node.left), _estimate(node.right)
+    if operator not in OPERATORS and (left_error or right_error):  # The last digit may decide a rounding.
+        raise Irrational
     try:
         value = apply(operator, left, right)
     except Irrational:
@@ -91,7 +94,7 @@ def fold(node: Expression, values: Sequence[Fraction]) -> Expression:
     if isinstance(left, Number) and isinstance(right, Number):
         with suppress(Irrational):
             return Number(apply(node.operator, left.value, right.value))
-    if node.operator == "/" and right == Number(Fraction(0)):
+    if operator_named(node.operator).divides and right == Number(Fraction(0)):
         raise EvaluationError("division by zero")
     return Operation(node.operator, left, right)
 
@@ -103,17 +106,8 @@ def slot_value(slot: Slot, values: Sequence[Fraction]) -> Fraction:
     return bounded(value if type(value) is Fraction else Fraction(value))
 
 
-def apply(operator: str, left: Fraction, right: Fraction) -> Fraction:
-    if operator == "*":
-        return bounded(left * right)
-    if operator == "/":
-        if not right:
-            raise EvaluationError("division by zero")
-        return bounded(left / right)
-    if operator == "-":
-        return bounded(left - right)
-    if operator == "+":
-        return bounded(left + right)
-    if operator == "^":
-        return bounded(power(left, right))
-    raise EvaluationError(f"{operator!r} is not an operator")
+def apply(name: str, left: Fraction, right: Fraction) -> Fraction:
+    operator = operator_named(name)
+    if operator.divides and not right:
+        raise EvaluationError("division by zero")
+    return bounded(operator.compute(left, right))

@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, replace_leaves, system_leaves
+from esib_fast.algebra.expression import (
+    Equation,
+    Expression,
+    Number,
+    Operation,
+    Slot,
+    replace_leaves,
+    rounding,
+    system_leaves,
+    unrounded,
+)
+from esib_fast.algebra.operators import operator_named
 
 _ZERO = Number(Fraction(0))
 
@@ -27,6 +38,8 @@ def bind_slots(equations: Sequence[Equation], values: Sequence[Fraction]) -> tup
             return bound.get(node.value, node)
         if not isinstance(node, Operation):
             return node
+        if operator_named(node.operator).rounds:
+            return rounding(node.operator, visit(unrounded(node)))
         left, right = node.left, node.right
         if node.operator == "/" and isinstance(left, Number) and isinstance(right, Number) and right.value:
             quotient = left.value / right.value

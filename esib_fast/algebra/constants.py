@@ -8,6 +8,7 @@ from sympy.core.evalf import PrecisionExhausted
 
 from esib_fast.algebra.errors import EvaluationError, Irrational
 from esib_fast.algebra.limits import MAX_BITS, PRECISION
+from esib_fast.algebra.operators import operator_named
 from esib_fast.algebra.precision import (
     NOT_REAL,
     WORKING_DIGITS,
@@ -58,6 +59,30 @@ def real_power(base: Any, exponent: Any) -> Any:
         if base == 0 or (base.is_Rational and exponent.is_Rational):
             return sympy.Rational(value)
     return settled(base**exponent)
+
+
+def apply_to_reals(name: str, left: Any, right: Any) -> Any:
+    """An operator beyond the five, of settled numbers."""
+    operator = operator_named(name)
+    if not (left.is_number and right.is_number):
+        raise EvaluationError(f"an unknown inside {name} cannot be solved for")
+    if name in ("min", "max"):
+        excess = _digits(settled(left - right), WORKING_DIGITS)
+        return left if operator.compute(excess, Fraction(0)) == excess else right
+    if not operator.divides:
+        # A longer fraction may be the rounding of a power.
+        if not all(one.is_Rational and abs(one.p) | one.q < 10**PRECISION for one in (left, right)):
+            raise EvaluationError(f"{name} takes only whole numbers and fractions")
+        return sympy.Rational(operator.compute(to_fraction(left), to_fraction(right)))
+    if right == 0:
+        raise EvaluationError("division by zero")
+    exact = settled(left / right)
+    quotient = _digits(exact, WORKING_DIGITS)
+    is_nearly_whole = abs(quotient - round(quotient)) * 10**PRECISION < abs(quotient) and not exact.is_Integer
+    if is_nearly_whole or abs(quotient) > 10**PRECISION:
+        raise EvaluationError(f"{PRECISION} digits of a power or a root do not decide {name}")
+    value = operator.compute(quotient, Fraction(1))
+    return sympy.Rational(value) if operator.rounds else settled(left - right * sympy.Rational(quotient - value))
 
 
 def to_fraction(number: Any) -> Fraction:

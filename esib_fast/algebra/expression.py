@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-OPERATORS = ("+", "-", "*", "/", "^")
-
 
 @dataclass(frozen=True, slots=True)
 class Number:
@@ -28,6 +26,8 @@ class Unknown:
 
 @dataclass(frozen=True, slots=True)
 class Operation:
+    """`operator` is a name in `operators.OPERATOR_TABLE`."""
+
     operator: str
     left: Expression
     right: Expression
@@ -43,6 +43,8 @@ class Equation:
 
 
 Leaf = Number | Slot | Unknown
+
+_ONE = Number(Fraction(1))
 
 
 def nodes(expression: Expression) -> Iterator[Expression]:
@@ -81,7 +83,7 @@ def depth(expression: Expression) -> int:
     return count
 
 
-def operands(node: Expression, family: str, operator: str) -> list[tuple[str, Expression]]:
+def operands(node: Expression, family: Sequence[str], operator: str) -> list[tuple[str, Expression]]:
     """A sum (`family` is "+-") or a product ("*/") taken apart, with the operator that applies each part.
 
     `operator` is the one that applies the whole.
@@ -97,6 +99,19 @@ def chained(result: Expression, parts: Iterable[tuple[str, Expression]]) -> Expr
     for operator, part in parts:
         result = Operation(operator, result, part)
     return result
+
+
+def rounding(operator: str, value: Expression) -> Operation:
+    """`floor(a / b)` is the floor division of a by b, and any other `floor(e)` that of e by 1."""
+    if isinstance(value, Operation) and value.operator == "/":
+        return Operation(operator, value.left, value.right)
+    return Operation(operator, value, _ONE)
+
+
+def unrounded(node: Operation) -> Expression:
+    """Undoes `rounding`."""
+    is_quotient = isinstance(node.left, Operation) and node.left.operator == "/"
+    return node.left if node.right == _ONE and not is_quotient else Operation("/", node.left, node.right)
 
 
 def has_unknown(expression: Expression) -> bool:

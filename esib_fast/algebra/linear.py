@@ -48,8 +48,8 @@ def _form(node: Expression, values: Sequence[Fraction]) -> Form:
         return _scale(left, right[1], right[2])
     if operator == "/" and right[1]:
         return _scale(left, right[2], right[1])
-    if operator == "^" and left[0]:
-        if right[1] != right[2]:
+    if left[0] and operator != "/":
+        if operator != "^" or right[1] != right[2]:
             raise NonLinear
         return left
     value = apply(operator, Fraction(left[1], left[2]), Fraction(right[1], right[2]))

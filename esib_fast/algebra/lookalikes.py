@@ -1,4 +1,4 @@
-"""What looks like arithmetic and is none, or is more than the five operators can write."""
+"""What looks like arithmetic and is none."""
 
 import re
 
@@ -28,17 +28,10 @@ _CLOCK = re.compile(r"\s*(?:\d\d?[:.]\d\d(?::\d\d)? ?[ap]\.?m\b\.?|\d\d?:[0-5]\d
 _TIME = r"(?<![\d.:])([01]?\d|2[0-4])[:：]([0-5]\d)(?![\d.:])"
 _TIME_IN_SUM = re.compile(rf"(?:\A|[-+−–=(]) *{_TIME}(?: ?[ap]\.?m\b\.?)? *(?=[-+−–=)]|\Z)", re.IGNORECASE)
 REMAINDER = r"(?:[rR]\.?|(?i:(?:with (?:a )?)?rem(?:ainder|\.)?(?: of)?)|余数?|…+|\.{3,6}|·{3,6})"
+WHICH_RESULT = "a division with a remainder has several results; state the answer, or write floor, ceil or mod"
 _WITH_REMAINDER = re.compile(
     rf"(?:[\d)）] ?(?:[/÷:]|\\div)[^=;]{{1,80}}[=＝]|\A(?:x ?=)?(?=[^=+*/-]*\Z)) ?\d++ ?"
     rf"(?:[(（][^\W\d]{{1,20}}[)）] ?)?,? ?\(?(?P<rest>{REMAINDER} ?\d++)"
-)
-_FUNCTIONS = {
-    "gcd|gcf|hcf": "a greatest common divisor",
-    "lcm": "a least common multiple",
-    "mod|modulo|remainder|reminder": "a remainder",
-}
-_FUNCTION = re.compile(
-    rf"\b(?P<call>{'|'.join(_FUNCTIONS)}) ?[(\[{{]|[\d)] \\?b?(?P<operator>mod) [\d(]", re.IGNORECASE
 )
 _PLAIN = re.compile(r"x ?=[\d\s+*/^%()\[\]-]*+(?:\.\d[\d\s+*/^%()\[\]-]*+)*")
 
@@ -51,6 +44,14 @@ def refuse_lookalikes(text: str) -> None:
     """Raise `ParseError`, with what the text is, if it would otherwise be misread or refused for a lesser cause."""
     if _PLAIN.fullmatch(text):
         return
+    refuse_times(text)
+    # In `x/2 = 3 r2; r2 = 4` it is an unknown.
+    if (division := _WITH_REMAINDER.search(text)) and not _stands_alone(division["rest"], text):
+        raise ParseError.at(text, division.start("rest"), WHICH_RESULT)
+
+
+def refuse_times(text: str) -> None:
+    """A date, a time of day, or a sum of times."""
     if is_date(text) or _CLOCK.fullmatch(text):
         kind = "a date" if is_date(text) else "a time of day"
         raise ParseError(
@@ -62,14 +63,6 @@ def refuse_lookalikes(text: str) -> None:
         for time in _TIME_IN_SUM.finditer(text):
             if time[2][0] == "0" or int(time[1]) % int(time[2]):
                 raise ParseError.at(text, time.start(1), "this may be a time of day; write minutes, or '/' to divide")
-    if function := _FUNCTION.search(text):
-        name = (function["call"] or function["operator"]).lower()
-        kind = next(kind for names, kind in _FUNCTIONS.items() if name in names.split("|"))
-        raise ParseError.at(text, function.start(), f"{kind} cannot be written with + - * / and ^")
-    # In `x/2 = 3 r2; r2 = 4` it is an unknown.
-    if (division := _WITH_REMAINDER.search(text)) and not _stands_alone(division["rest"], text):
-        reason = "a division with a remainder cannot be written with + - * / and ^"
-        raise ParseError.at(text, division.start("rest"), reason)
 
 
 def _stands_alone(name: str, text: str) -> bool:

@@ -34,7 +34,7 @@ def resolve_names(text: str, tokens: list[Token]) -> list[Token]:
         if name == "pi" or "π" in name:
             raise ParseError.at(text, position, "write π as a number, such as 3.14")
         if len(name) > 1 and text.startswith(("(", "（"), position + len(name)):
-            reason = f"functions such as {name!r} are not supported; write a root with '^' and a product with '*'"
+            reason = f"the function {name[:30]!r} is not supported; if it is an unknown, write '*' after it"
             raise ParseError.at(text, position, reason)
         if changes_value(name) and name[-1] != "s" and counts[name] == len(re.findall(rf"\d *{name}", text)):
             raise ParseError.at(text, position, f"{name!r} is not a known unit; write the number in full")

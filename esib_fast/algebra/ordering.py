@@ -3,9 +3,23 @@
 import math
 from collections.abc import Sequence
 
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Slot, chained, leaves, operands
+from esib_fast.algebra.expression import (
+    Equation,
+    Expression,
+    Number,
+    Operation,
+    Slot,
+    chained,
+    leaves,
+    operands,
+    rounding,
+    unrounded,
+)
+from esib_fast.algebra.operators import OPERATOR_TABLE
 
-_FAMILY = {"+": "+-", "-": "+-", "*": "*/", "/": "*/"}
+_FAMILY: dict[str, Sequence[str]] = {name: (name, name) for name, one in OPERATOR_TABLE.items() if one.commutes}
+_FAMILY |= {"+": "+-", "-": "+-", "*": "*/", "/": "*/"}
+_ROUNDING = {name for name, one in OPERATOR_TABLE.items() if one.rounds}
 
 
 def in_standard_order(expression: Expression) -> Expression:
@@ -15,6 +29,8 @@ def in_standard_order(expression: Expression) -> Expression:
     """
     if not isinstance(expression, Operation):
         return expression
+    if expression.operator in _ROUNDING:
+        return rounding(expression.operator, in_standard_order(unrounded(expression)))
     if (family := _FAMILY.get(expression.operator)) is None:
         return Operation(expression.operator, in_standard_order(expression.left), in_standard_order(expression.right))
     parts = [(operator, in_standard_order(part)) for operator, part in operands(expression, family, family[0])]

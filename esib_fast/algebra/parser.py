@@ -17,21 +17,26 @@ from esib_fast.algebra.expression import (
     leaves,
     unknowns,
 )
+from esib_fast.algebra.functions import call
 from esib_fast.algebra.limits import MAX_DEPTH
 from esib_fast.algebra.lookalikes import refuse_lookalikes
 from esib_fast.algebra.names import resolve_names
 from esib_fast.algebra.notations.calls import from_calls
 from esib_fast.algebra.notations.latex import from_latex
 from esib_fast.algebra.notations.polish import ONLY_PREFIX, from_polish
+from esib_fast.algebra.operators import ATOM, OPERATOR_TABLE, PRODUCT, SUM
+from esib_fast.algebra.signs import CALL
 from esib_fast.algebra.tokens import BRACKETS, Token, check_length, tokenize
 
 _X = Unknown("x")
 _ZERO, _HUNDRED = Number(Fraction(0)), Number(Fraction(100))
 _NEGATE = "negate"
-_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "÷": 2, _NEGATE: 3, "^": 4}
-_TIMES = re.compile(r"(?<=[\d)%]) *[xXх] *(?=[$\d(])")
+_TOO_DEEP = f"operations are chained or nested more than {MAX_DEPTH} deep"
+_PRECEDENCE = {name: one.precedence for name, one in OPERATOR_TABLE.items() if one.precedence < ATOM}
+_PRECEDENCE |= {"÷": PRODUCT, "floor": PRODUCT, _NEGATE: PRODUCT + 1}
+_TIMES = re.compile(rf"(?<=[\d)%]) *[xXх] *(?=[$\d(]|{CALL})")
 _MAY_BE_UNKNOWN = re.compile(r"[xX](?:[12]\b| ?\()")
-_SCHOOLWORK = re.compile(r"[xXх=＝](?:(?<![=＝]) *[$\d(]|[\s?？□_(（）)]*\Z)")
+_SCHOOLWORK = re.compile(rf"[xXх=＝](?:(?<![=＝]) *(?:[$\d(]|{CALL})|[\s?？□_(（）)]*\Z)")
 _BLANK = re.compile(r"[=＝] *(?:[?？□_]*|[(（] *[)）])\s*\Z")
 
 
@@ -118,13 +123,12 @@ def _expression(text: str, tokens: list[Token], start: int) -> tuple[Expression,
     """The expression that begins at `tokens[start]`, and the index of the `=` or `;` that ends it."""
     operands: list[Expression] = []
     operators: list[str] = []
-    opened: list[Token] = []
+    opened: list[tuple[str, int, int]] = []  # Each bracket, its position, and the count of operands before it.
     wants_operand = True
     for index in range(start, len(tokens)):
         token, position = tokens[index]
-        if not wants_operand and (not isinstance(token, str) or token in BRACKETS):
-            before = tokens[index - 1][0]
-            if isinstance(token, Number) or (isinstance(token, Unknown) and isinstance(before, Unknown)):
+        if not wants_operand and (not isinstance(token, str) or token[-1] in BRACKETS):
+            if isinstance(token, Number) or (token not in BRACKETS and isinstance(tokens[index - 1][0], Unknown)):
                 raise ParseError.at(text, position, "an operator is missing")
             _push("*", operators, operands)
             wants_operand = True
@@ -132,9 +136,9 @@ def _expression(text: str, tokens: list[Token], start: int) -> tuple[Expression,
             operands.append(token)
             wants_operand = False
         elif wants_operand:
-            if token in BRACKETS:
+            if token[-1] in BRACKETS:
                 operators.append(token)
-                opened.append(tokens[index])
+                opened.append((token, position, len(operands)))
                 if len(opened) > MAX_DEPTH:
                     raise ParseError.at(text, position, f"brackets are nested more than {MAX_DEPTH} deep")
             elif token == "-":
@@ -149,25 +153,40 @@ def _expression(text: str, tokens: list[Token], start: int) -> tuple[Expression,
             operands.append(Number(last.value / 100) if isinstance(last, Number) else Operation("/", last, _HUNDRED))
         elif token in "=;":
             break
+        elif token == ",":
+            _reduce(SUM, operators, operands)
+            wants_operand = True
         else:
-            _reduce(1, operators, operands)
-            if not operators or BRACKETS[operators.pop()] != token:
+            _reduce(SUM, operators, operands)
+            if not operators or BRACKETS[operators.pop()[-1]] != token:
                 raise ParseError.at(text, position, f"{token!r} has no matching opening bracket")
-            opened.pop()
+            opening, position, count = opened.pop()
+            if name := opening[:-1]:
+                operands[count:] = [_call(text, position, name, operands[count:])]
     if opened:
         if token == "=":
             raise ParseError.at(text, position, "'=' stands inside brackets")
         raise ParseError.at(text, opened[-1][1], f"{opened[-1][0]!r} is never closed")
-    _reduce(1, operators, operands)
+    _reduce(SUM, operators, operands)
     if index - start > MAX_DEPTH and depth(operands[0]) > MAX_DEPTH:
-        raise ParseError.at(text, tokens[start][1], f"operations are chained or nested more than {MAX_DEPTH} deep")
+        raise ParseError.at(text, tokens[start][1], _TOO_DEEP)
     return operands[0], index
+
+
+def _call(text: str, position: int, name: str, arguments: list[Expression]) -> Expression:
+    try:
+        tree = call(name, arguments) if max(map(depth, arguments)) < MAX_DEPTH else None
+    except (ValueError, EvaluationError) as error:
+        raise ParseError.at(text, position, str(error)) from None
+    if tree is None or depth(tree) > MAX_DEPTH:
+        raise ParseError.at(text, position, _TOO_DEEP)
+    return tree
 
 
 def _push(operator: str, operators: list[str], operands: list[Expression]) -> None:
     # ^ groups to the right, and a fraction after ÷ or : is the whole divisor: 12 ÷ 3/4 = 16.
     if operators and operator != "^":
-        _reduce(3, operators, operands)
+        _reduce(_PRECEDENCE[_NEGATE], operators, operands)
         if not (operator == "/" and operators and operators[-1] == "÷"):
             _reduce(_PRECEDENCE[operator], operators, operands)
     operators.append(operator)

@@ -5,11 +5,10 @@ from decimal import Context
 from fractions import Fraction
 
 from esib_fast.algebra.arithmetic import slot_value
-from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown
+from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, unrounded
 from esib_fast.algebra.limits import PRECISION
+from esib_fast.algebra.operators import ATOM, PRODUCT, operator_named
 
-_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 3}
-_ATOM = 4
 _LONG = 10 ** (PRECISION * 2 // 3)
 
 _Spell = Callable[[Fraction], str]
@@ -55,15 +54,21 @@ def to_infix(
 def _write(node: Expression, values: Sequence[Fraction] | None, spell: _Spell) -> tuple[str, int]:
     """The text of a node, and how tightly it binds."""
     if isinstance(node, Unknown):
-        return node.name, _ATOM
+        return node.name, ATOM
     if not isinstance(node, Operation):
         if isinstance(node, Number):
             text = spell(node.value)
         else:
             text = f"N{node.index}" if values is None else spell(slot_value(node, values))
-        return text, _PRECEDENCE["/"] if "/" in text else _ATOM
-    precedence = _PRECEDENCE[node.operator]
+        return text, PRODUCT if "/" in text else ATOM
+    operator = operator_named(node.operator)
+    if operator.rounds:
+        return f"{operator.name}({_write(unrounded(node), values, spell)[0]})", ATOM
+    precedence = operator.precedence
     (left, left_binds), (right, right_binds) = _write(node.left, values, spell), _write(node.right, values, spell)
+    if precedence == ATOM:
+        is_chain = isinstance(node.left, Operation) and node.left.operator == operator.name
+        return f"{left[:-1]}, {right})" if is_chain else f"{operator.name}({left}, {right})", ATOM
     if node.operator == "^":
         left_bracketed, right_bracketed = left_binds <= precedence or left[0] == "-", right_binds < precedence
     else:

@@ -93,9 +93,11 @@ class _Fractions:
         elif node.operator == "/":
             numerator, denominator = multiply(a, d), multiply(b, c)
             self._must_not_vanish(c)
-        else:
+        elif node.operator in ("+", "-"):
             combine = add if node.operator == "+" else subtract
             numerator, denominator = combine(multiply(a, d), multiply(c, b)), multiply(b, d)
+        else:
+            raise _TooHard
         if max(len(numerator), len(denominator)) > _MAX_DEGREE + 1:
             raise _TooHard
         return numerator, denominator

@@ -27,10 +27,14 @@ _KINDS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     # A chain of divisions, or a division by a fraction.
     (re.compile(r"(?<![\w./])(\d+/\d+)/(\d+/\d+)(?![\d./])"), r"(\1)/(\2)"),
     (re.compile(r"(?<![\w./])([\d.]+) / (\d+/\d+)"), r"\1/\2"),
+    # A remainder, or a percentage of a number.
+    (re.compile(r"(?<=\d) ?[%％] ?(?=\d)"), "%*"),
+    # A percentage of a bracket, or a remainder.
+    (re.compile(r"(?<=[\d)]) ?[%％] ?(?=\((?![^()]*[a-zA-Z]))"), " mod "),
     # A time of day, which the parser refuses, or a division.
     (re.compile(r"(?<![\d.])(\d\d?)[:：]([0-5]\d)(?![\d.])"), r"\1÷\2"),
 ]
-_SIGN = re.compile(r"[\d.] *[(（]|/ ?\d+/|[:：]\d\d")
+_SIGN = re.compile(r"[\d.] *[(（]|/ ?\d+/|[:：]\d\d|[%％] ?[\d(]")
 
 
 def settle_equation(

@@ -13,6 +13,7 @@ from esib_fast.algebra.cramer import Row, determinant, quotient, write
 from esib_fast.algebra.errors import EvaluationError, NonLinear
 from esib_fast.algebra.expression import Equation, Expression, Operation, Unknown, substitute, system_leaves, unknowns
 from esib_fast.algebra.limits import MAX_CRAMER_UNKNOWNS, MAX_LABEL_LENGTH
+from esib_fast.algebra.operators import operator_named
 from esib_fast.algebra.solving import solve_equations
 from esib_fast.errors import InputError
 
@@ -62,7 +63,7 @@ def _commute(node: Expression) -> Expression:
     if not isinstance(node, Operation):
         return node
     left, right = _commute(node.left), _commute(node.right)
-    return Operation(node.operator, right, left) if node.operator in "+*" else Operation(node.operator, left, right)
+    return Operation(node.operator, *((right, left) if operator_named(node.operator).commutes else (left, right)))
 
 
 def _eliminate(label: Label, values: Sequence[Fraction], closed_form: bool) -> Label | None:

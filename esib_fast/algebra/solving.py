@@ -7,9 +7,22 @@ from fractions import Fraction
 
 from esib_fast.algebra.arithmetic import fold, value_within
 from esib_fast.algebra.errors import EvaluationError
-from esib_fast.algebra.expression import Equation, Number, Unknown, explicit_expression, substitute, unknowns
+from esib_fast.algebra.expression import (
+    Equation,
+    Expression,
+    Number,
+    Operation,
+    Unknown,
+    explicit_expression,
+    has_unknown,
+    leaves,
+    substitute,
+    system_nodes,
+    unknowns,
+)
 from esib_fast.algebra.limits import TIME_LIMIT
 from esib_fast.algebra.linear import Row, eliminate, linear_form
+from esib_fast.algebra.operators import OPERATORS
 from esib_fast.algebra.precision import bounded
 from esib_fast.algebra.quadratic import solve_quadratic
 from esib_fast.algebra.result import Result, Status
@@ -58,6 +71,13 @@ def _solve(equations: Sequence[Equation], values: Sequence[Fraction], deadline: 
     pivots = eliminate(linear, names, deadline)
     if pivots is None:
         return Result(Status.NO_SOLUTION, names)
+    if enclosing := _enclosing_unknowns(folded):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        found = _solve(_with_known(folded, enclosing, _known(pivots, names)), (), deadline, sympy_limit)
+        order = [found.unknowns.index(name) for name in names]
+        solutions = sorted(tuple(solution[place] for place in order) for solution in found.solutions)
+        return Result(found.status, names, tuple(solutions), found.reason)
     if folded:
         rest = [equation for equation, form in zip(folded, forms, strict=True) if form is None]
         if result := solve_quadratic(rest, names, pivots, deadline):
@@ -71,7 +91,24 @@ def _solve(equations: Sequence[Equation], values: Sequence[Fraction], deadline: 
     return Result(Status.SOLVED, names, (tuple(solution),))
 
 
-def _known(pivots: dict[int, Row], names: Sequence[str]) -> dict[str, Number]:
+def _enclosing_unknowns(equations: Sequence[Equation]) -> list[Operation]:
+    """The operations that cannot be undone, such as `x mod 3`."""
+    operations = (node for node in system_nodes(equations) if isinstance(node, Operation))
+    return [node for node in operations if node.operator not in OPERATORS and has_unknown(node)]
+
+
+def _with_known(equations: list[Equation], enclosing: list[Operation], known: dict[str, Expression]) -> list[Equation]:
+    """The same system with fewer unknowns inside those operations: the x of `x = 130/40; y = ceil(x)` is put in."""
+    for equation in equations:
+        if (expression := explicit_expression([equation])) is not None:
+            known.setdefault(unknowns([equation])[0], expression)
+    if not any(isinstance(leaf, Unknown) and leaf.name in known for node in enclosing for leaf in leaves(node)):
+        raise EvaluationError(f"an unknown inside {enclosing[0].operator} cannot be solved for")
+    stated = [Equation(Unknown(name), value) for name, value in known.items()]
+    return stated + [substitute(equation, known) for equation in equations if equation not in stated]
+
+
+def _known(pivots: dict[int, Row], names: Sequence[str]) -> dict[str, Expression]:
     """The unknowns that the linear equations alone determine."""
     alone = ((column, row) for column, row in pivots.items() if sum(map(bool, row[:-1])) == 1)
     return {names[column]: Number(Fraction(-row[-1], row[column])) for column, row in alone}

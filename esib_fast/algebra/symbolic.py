@@ -7,11 +7,12 @@ from typing import Any
 
 import sympy
 
-from esib_fast.algebra.constants import is_zero, real_power, settled, to_fraction
+from esib_fast.algebra.constants import apply_to_reals, is_zero, real_power, settled, to_fraction
 from esib_fast.algebra.errors import EvaluationError
 from esib_fast.algebra.exponential import NO_METHOD, solve_exponential
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, nodes
 from esib_fast.algebra.limits import PRECISION
+from esib_fast.algebra.operators import OPERATORS
 from esib_fast.algebra.precision import WORKING_DIGITS, rounded
 from esib_fast.algebra.result import Result, Status
 
@@ -60,9 +61,9 @@ def _undo_operations(equation: Equation) -> list[Any] | None:
     while isinstance(node, Operation):
         operator, on_left = node.operator, occurrences(node.left)
         node, known = (node.left, constant(node.right)) if on_left else (node.right, constant(node.left))
-        if operator in "+-":
+        if operator in ("+", "-"):
             values = [one - known if operator == "+" else one + known if on_left else known - one for one in values]
-        elif known == 0 or (operator == "^" and not (on_left and known.is_Rational)):
+        elif known == 0 or operator not in OPERATORS or (operator == "^" and not (on_left and known.is_Rational)):
             return None
         elif operator == "^":
             values = [base for one in values for base in _bases(one, known)]
@@ -116,6 +117,8 @@ class _System:
             return self.unknowns[node.name]
         assert isinstance(node, Operation)
         left, right = self.convert(node.left), self.convert(node.right)
+        if node.operator not in OPERATORS:
+            return apply_to_reals(node.operator, left, right)
         if node.operator == "^":
             return self._power(left, right)
         if node.operator == "/":

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 
@@ -9,19 +10,21 @@ from esib_fast.algebra.characters import CURRENCY, INVISIBLE, SHARES, SUPERSCRIP
 from esib_fast.algebra.errors import ParseError
 from esib_fast.algebra.expression import Number, Unknown
 from esib_fast.algebra.limits import MAX_DIGITS, MAX_EQUATION_LENGTH
+from esib_fast.algebra.signs import find_signs
 
 Token = tuple[Number | Unknown | str, int]
-"""A literal, a name or a symbol, with its offset in the text."""
+"""A literal, a name or a symbol, with its offset in the text. A call opens with one symbol, such as `gcd(`."""
 
-BRACKETS = {"(": ")", "[": "]", "{": "}"}
+BRACKETS = {"(": ")", "[": "]", "{": "}", "⌊": "⌋", "⌈": "⌉"}
 
 _PLAIN = Folding({"×✕✖·⋅∙∗": "*", "—": "-", "∶": ":", "【〔": "[", "】〕": "]", "°℃℉\u00a0\u2009\u202f\u3000": " "})
-_SYMBOLS = {symbol: symbol for symbol in "+-*/^%=;()[]{}÷"} | {"**": "^", ":": "÷", "\n": ";", "\r": ";"}
+_SYMBOLS = {symbol: symbol for symbol in "+-*/^%=;()[]{}÷⌋⌉"} | {"**": "^", ":": "÷", "\n": ";", "\r": ";"}
+_SYMBOLS |= {"//": "floor", "⌊": "floor⌊", "⌈": "ceil⌈"}
 _VULGAR = "¼-¾⅐-⅞"
 _TOKEN = re.compile(
     rf"""
     (?P<over> (?<=\ ) / (?=\ \d++/\d) )
-    | (?P<symbol> \*\* | [-+*/^=;()\[\]{{}}÷:\n\r] | %(?!\d) )
+    | (?P<symbol> \*\* | // | [-+*/^=;()\[\]{{}}⌊⌋⌈⌉÷:\n\r] | %(?!\d) )
     | (?P<recurring> \d++ \. \(\d++\) )
     | (?P<mixed>
         \d++ (?: \ *+ 又? \( \ *+ (?: \d++ \ *+ / \ *+ \d++ | \(\d++\) / \(\d++\) ) \ *+ \)
@@ -49,10 +52,28 @@ def plain(text: str) -> str:
     return text if text.isascii() else text.translate(_PLAIN).replace(INVISIBLE, "")
 
 
+def argument_separators(text: str) -> set[int]:
+    """The places of the commas and semicolons between a call's arguments."""
+    return {start for start, _, token in find_signs(text.translate(_PLAIN)) if token == ","}
+
+
+def _matches(text: str) -> Iterator[re.Match[str] | Token]:
+    """The signs as tokens, and a match for each token between them."""
+    position = 0
+    for start, end, token in find_signs(text):
+        yield from _TOKEN.finditer(text, position, start)
+        yield token, start
+        position = end
+    yield from _TOKEN.finditer(text, position)
+
+
 def tokenize(text: str) -> list[Token]:
     check_length(text)
     tokens: list[Token] = []
-    for match in _TOKEN.finditer(plain(text)):
+    for match in _matches(plain(text)):
+        if isinstance(match, tuple):
+            tokens.append(match)
+            continue
         kind, spelling, position = match.lastgroup, match[0], match.start()
         try:
             if kind == "symbol":

@@ -17,6 +17,7 @@ _DIMENSIONS = {
     "time": "s|sec|秒|秒钟 min|minute|分钟|分 h|hr|hour|小时|时 day|天|日 week|周 month|月|个月 year|年|岁",
     "money": "元|yuan|¥ 角 cent|¢ dollar|$ euro|€ rupee|₹ pence|penny|pennies dime nickel £",
 }
+_SCALING = frozenset(["*", "/", "÷", "floor", "mod"])
 _POWERS = {"平方": "area", "立方": "volume"}
 _COUNTED = "个 只 本 人 名 棵 件 张 页 次 辆 台 箱 袋 块 条 支 枝 朵 头 瓶 盒 根 份 套 度 degree"
 _UNITS = {
@@ -92,7 +93,7 @@ def drop_counted(text: str, tokens: list[Token]) -> list[Token]:
     if not words or not is_calculation or set(others) & set(words.values()):
         return tokens
     has_bare_term = any(
-        isinstance(symbol, Number) and index not in words and {"*", "/", "÷"}.isdisjoint(symbols[index - 1 : index + 2])
+        isinstance(symbol, Number) and index not in words and _SCALING.isdisjoint(symbols[index - 1 : index + 2])
         for index, symbol in enumerate(symbols)
     )
     for index, word in words.items():

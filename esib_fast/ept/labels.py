@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
+from typing import Any, Self
 
 from esib_fast.algebra import (
-    OPERATORS,
+    OPERATOR_TABLE,
     Equation,
     Expression,
     Number,
@@ -38,6 +39,12 @@ def postfix_length(target: Target) -> int:
 class Vocabulary(Symbols):
     """The operators after BEGIN, END, VARIABLE and EQUALS, and the constants after the unknown one."""
 
+    @classmethod
+    def restore(cls, description: Mapping[str, Any]) -> Self:
+        vocabulary = super().restore(description)
+        vocabulary.require_known(OPERATOR_TABLE)
+        return vocabulary
+
     @staticmethod
     def from_labels(labels: Iterable[Label]) -> Vocabulary:
         """All that the labels use, and 0 and 1, which the rules may write."""
@@ -45,7 +52,7 @@ class Vocabulary(Symbols):
         operators = {node.operator for node in found if isinstance(node, Operation)}
         constants = Counter(node.value for node in found if isinstance(node, Number))
         ordered = dict.fromkeys([Fraction(0), Fraction(1), *(value for value, _ in constants.most_common())])
-        return Vocabulary(tuple(operator for operator in OPERATORS if operator in operators), tuple(ordered))
+        return Vocabulary(tuple(operator for operator in OPERATOR_TABLE if operator in operators), tuple(ordered))
 
     def __or__(self, other: Vocabulary) -> Vocabulary:
         """What only `other` has comes last."""

@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from esib_fast.algebra import (
+    OPERATOR_TABLE,
     OPERATORS,
     Equation,
     Expression,
@@ -37,6 +38,7 @@ from esib_fast.method import Symbols
 from esib_fast.prediction import Refusal
 
 EQUALS, SEPARATOR = "=", ";"
+_SIGNS = (*OPERATOR_TABLE, EQUALS, SEPARATOR)
 _MORE_CONSTANTS = "lower constant_min_count or raise max_constants"
 
 
@@ -78,10 +80,11 @@ class Vocabulary(Symbols):
         symbols, places = Symbols.restore(description), tuple(description["unknown_places"])
         if list(places) != [place for place in range(len(symbols.constants) + len(places)) if place in places]:
             raise ValueError(f"the unknowns cannot have the places {list(places)}")
+        symbols.require_known(_SIGNS)
         return cls(symbols.operators, symbols.constants, places)
 
     def widened(self, labels: Iterable[Sequence[Expression]], min_count: int, most: int) -> Vocabulary:
-        """With the signs and unknowns that these problems' trees need, and their commonest other literals."""
+        """With the operators and unknowns that these problems' trees need, and their commonest other literals."""
         counts: dict[int, Counter[Fraction]] = {}
         signs, names = set(), set()
         for trees in labels:
@@ -92,7 +95,7 @@ class Vocabulary(Symbols):
                 names |= {one.name for one in found if isinstance(one, Unknown)}
         common = (value for own in counts.values() for value, count in own.most_common() if count >= min_count)
         new = [value for value in dict.fromkeys(common) if value not in self.constants][:most]
-        gained = [sign for sign in (EQUALS, SEPARATOR) if sign in signs and sign not in self.operators]
+        gained = [sign for sign in _SIGNS if sign in signs and sign not in self.operators]
         first = len(self.leaves) + len(new)
         places = range(first, first + len(names) - len(self.unknown_places))
         return Vocabulary((*self.operators, *gained), (*self.constants, *new), (*self.unknown_places, *places))
@@ -174,4 +177,4 @@ class Vocabulary(Symbols):
 
 
 ARITHMETIC = Vocabulary(OPERATORS, ())
-"""What every new model can write."""
+"""What every new model can write. It gains the other operators that its labels use."""

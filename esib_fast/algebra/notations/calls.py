@@ -3,6 +3,7 @@
 import re
 
 from esib_fast.algebra.errors import ParseError
+from esib_fast.algebra.functions import FUNCTIONS
 from esib_fast.algebra.limits import MAX_EQUATION_LENGTH
 
 _PI = "3.141592653589793"
@@ -14,13 +15,13 @@ _FORMULAS = {
         "multiply multiplication mul mult times rectangle_area": "{a}*{b}",
         "divide division div speed": "{a}/{b}",
         "power pow": "{a}^{b}",
-        "sqrt square_edge_by_area": "{a}^(1/2)",
+        "square_edge_by_area": "{a}^(1/2)",
         "cube_edge_by_volume": "{a}^(1/3)",
         "negate": "0-{a}",
         "inverse": "1/{a}",
         "negate_prob": "1-{a}",
         "square_area": "{a}^2",
-        "square_perimeter": "4*{a}",
+        "square_perimeter rhombus_perimeter": "4*{a}",
         "square_edge_by_perimeter": "{a}/4",
         "rectangle_perimeter": "2*({a}+{b})",
         "triangle_area rhombus_area": "{a}*{b}/2",
@@ -31,11 +32,13 @@ _FORMULAS = {
         "surface_cube": "6*{a}^2",
         "volume_rectangular_prism": "{a}*{b}*{c}",
         "volume_cylinder": _PI + "*{a}^2*{b}",
+        "volume_cone": _PI + "*{a}^2*{b}/3",
+        "volume_sphere": "4/3*" + _PI + "*{a}^3",
+        "surface_sphere": "4*" + _PI + "*{a}^2",
     }.items()
     for name in names.split()
 }
-# A root alone does not make an infix equation a program.
-_SIGN = re.compile(rf"\b(?:{'|'.join(name for name in _FORMULAS if name != 'sqrt')}) ?\(|\bconst_\d", re.IGNORECASE)
+_SIGN = re.compile(rf"\b(?:{'|'.join(_FORMULAS)}) ?\(|\bconst_\d|\)\|(?:[a-z]|\Z)", re.IGNORECASE)
 _TOKEN = re.compile(r"(?P<call>\b[a-zA-Z_]\w*+) ?\(|#(?P<step>\d{1,4})|\bconst_(?P<constant>\w+)|\w+|.", re.DOTALL)
 _CONSTANT = re.compile(r"\d+(?:_\d+)?")
 _WORD = re.compile("[a-zA-Z]{3}")
@@ -56,7 +59,9 @@ def from_calls(text: str) -> str:
 
 
 def arity(name: str) -> int:
-    """How many arguments a function takes; 0 for any other word."""
+    """How many arguments a function takes at least; 0 for any other word."""
+    if function := FUNCTIONS.get(name.lower()):
+        return function.least
     return _FORMULAS.get(name.lower(), "").count("{")
 
 
@@ -92,8 +97,8 @@ def _write_out(text: str, steps: list[str]) -> str:
 def _apply(name: str, arguments: list[str], text: str, position: int) -> str:
     formula = _FORMULAS.get(name.lower())
     if formula is None:
-        if len(name) > 1:
-            raise ParseError.at(text, position, f"the function {name[:30]!r} cannot be written with + - * / and ^")
+        if len(name) > 1 and name.lower() not in FUNCTIONS:  # Those are the parser's own.
+            raise ParseError.at(text, position, f"the function {name[:30]!r} is not supported")
         return f"{name}({','.join(arguments)})"
     if len(arguments) != (count := arity(name)):
         noun = "arguments" if count > 1 else "argument"

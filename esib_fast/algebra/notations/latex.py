@@ -35,12 +35,19 @@ _SYMBOLS = (
         "{": "{",
         "}": "}",
         "degree": "°",
+        "lfloor": "⌊",
+        "rfloor": "⌋",
+        "lceil": "⌈",
+        "rceil": "⌉",
     }
+    | dict.fromkeys(["mod", "bmod"], " mod ")
+    | {name: f" {name}" for name in ("gcd", "lcm", "min", "max")}
     | dict.fromkeys([",", ";", ":", " ", "quad", "qquad"], " ")
     | dict.fromkeys(["!", "left", "right", "big", "Big", "bigl", "bigr", "Bigl", "Bigr", "displaystyle"], "")
 )
 _FRACTIONS = frozenset(["frac", "dfrac", "tfrac", "cfrac"])
 _WRAPPERS = frozenset(["boxed", "fbox", "text", "textbf", "textrm", "textit", "mathrm", "mathbf", "mathit", "mbox"])
+_WRAPPERS |= {"operatorname"}
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
 
 

@@ -2,9 +2,12 @@
 
 import re
 
+from esib_fast.algebra.functions import FUNCTIONS
 from esib_fast.algebra.notations.calls import arity
+from esib_fast.algebra.signs import CALL
 
-_OPERATORS = frozenset(["+", "-", "−", "*", "×", "/", "÷", "^", "**", "="])
+_OPERATORS = frozenset(["+", "-", "−", "*", "×", "/", "÷", "^", "**", "=", "//", "%"])
+_CALL = re.compile(CALL)
 _OPERAND = re.compile(r"-?[\w.]+%?|\d+/\d+")
 _SYMBOL = re.compile(r"\(\d+/\d+\)|[^\s(),]+(?:,\d{3}\b)*")
 # `+ 1/2 1/4` and `- 1 n0`, which infix would take for a mixed number and a product that nobody writes so.
@@ -18,17 +21,20 @@ def from_polish(text: str) -> str | None:
     for statement in filter(str.strip, re.split(r"[;\n]", text)):
         named = _NAMED.match(statement)
         symbols = _SYMBOL.findall(statement, named.end() if named else 0)
-        tree = _tree(symbols, may_call="," not in statement) if len(symbols) > 1 else None
+        # Only in a tree that begins with a function's name is a word such as `sum` or `speed` no unknown.
+        may_call = len(symbols) > 1 and "," not in statement
+        has_calls = may_call and arity(symbols[0]) > 0 and symbols[0].lower() not in FUNCTIONS
+        tree = _tree(symbols, has_calls) if len(symbols) > 1 and (has_calls or not _CALL.search(statement)) else None
+        if tree is None and may_call:  # `+ mod 36 7 1`
+            tree = _tree(symbols, has_calls=True)
         if tree is None:
             return None
         statements.append(named[0] + tree if named else tree)
     return ";".join(statements) or None
 
 
-def _tree(symbols: list[str], may_call: bool) -> str | None:
-    # Only in a tree that begins with a function's name is a word such as `sum` or `speed` no unknown.
-    has_calls = may_call and arity(symbols[0]) > 0
-    prefix = has_calls or symbols[0] in _OPERATORS
+def _tree(symbols: list[str], has_calls: bool) -> str | None:
+    prefix = symbols[0] in _OPERATORS or (has_calls and arity(symbols[0]) > 0)
     stack: list[str] = []
     for symbol in reversed(symbols) if prefix else symbols:
         count = 2 if symbol in _OPERATORS else arity(symbol) if has_calls else 0
@@ -43,5 +49,5 @@ def _written(symbol: str, operands: list[str]) -> str:
     if symbol == "=":
         return symbol.join(operands)
     if symbol in _OPERATORS:
-        return f"({symbol.join(operands)})"
+        return f"({(' mod ' if symbol == '%' else symbol).join(operands)})"
     return f"{symbol}({','.join(operands)})" if operands else f"({symbol})"

@@ -9,6 +9,7 @@ from fractions import Fraction
 from itertools import permutations
 
 from esib_fast.algebra import (
+    OPERATOR_TABLE,
     Equation,
     EvaluationError,
     Number,
@@ -76,7 +77,7 @@ def other_numbers(problem: Problem, rng: random.Random) -> Problem:
     """Draw new values until they make a problem as plausible as this one, or give up.
 
     The values keep their order. They, every partial result and the solution keep their sign, and stay whole if they
-    were.
+    were. What was rounded still needs it.
     """
     if not is_labelled(problem) or problem.doubts:
         return problem
@@ -173,11 +174,18 @@ def _outcome(label: Sequence[Equation], values: Sequence[Fraction]) -> tuple[lis
         if any(linear_form(equation, values) is None for equation in label):
             return None
         parts = [node for node in system_nodes(label) if isinstance(node, Operation) and not has_unknown(node)]
-        partial_results = [evaluate(part, values) for part in parts]
+        partial_results = [evaluate(part, values) for part in (*parts, *filter(None, map(_point, parts)))]
     except EvaluationError:
         return None
     solution = solve_equations(label, values).answers
     return (list(solution), partial_results) if solution else None
+
+
+def _point(part: Operation) -> Operation | None:
+    """What is zero if the operation is needless: a division that comes out, or a common divisor of 1."""
+    if OPERATOR_TABLE[part.operator].rounds:
+        return Operation("mod", part.left, part.right)
+    return Operation("-", part, Number(Fraction(1))) if part.operator == "gcd" else None
 
 
 def _places(answers: Sequence[Fraction], solution: Sequence[Fraction]) -> list[int] | None:

@@ -20,7 +20,7 @@ _SAMPLE_ROWS = 100
 _ROLES = ("text", "equation", "answer")
 
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d+)+")
-_CALL = re.compile(r"[a-zA-Z]{2}\w* ?\(")
+_CALL = re.compile(r"[a-zA-Z]{2}\w* ?[(\[{]|最[大小]公")
 _POWER_OF_UNKNOWN = re.compile(r"[a-zA-Z)] ?(?:\^|\*\*|²)")
 _SPELLINGS = {
     ".": re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)\.\d+|[1-9]\d{0,2}(?:,\d{3})+"),
@@ -108,7 +108,7 @@ def _needs_points(equation: str) -> bool:
 
     def parses(label: str) -> bool:
         try:
-            return bool(parse_equations(label))
+            return bool(parse_equations(label.removeprefix("=")))
         except InputError:
             return False
 

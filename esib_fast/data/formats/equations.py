@@ -1,16 +1,29 @@
 """A record's equation field: equations among legends, units and results, or a calculation in several steps."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
-from esib_fast.algebra import OPERATORS, evaluate, explicit_expression, is_right, parse_equations, unknowns
+from esib_fast.algebra import (
+    OPERATOR_TABLE,
+    OPERATORS,
+    evaluate,
+    explicit_expression,
+    is_right,
+    leaves,
+    nodes,
+    parse_equations,
+    unknowns,
+)
 from esib_fast.algebra.expression import Equation, Expression, Number, Operation, Unknown, nth_unknown
-from esib_fast.algebra.lookalikes import refuse_lookalikes
+from esib_fast.algebra.lookalikes import WHICH_RESULT, refuse_lookalikes, refuse_times
 from esib_fast.algebra.notations.polish import from_polish
-from esib_fast.algebra.tokens import check_length
+from esib_fast.algebra.signs import MOD
+from esib_fast.algebra.tokens import argument_separators, check_length
 from esib_fast.algebra.units import changes_value
+from esib_fast.data.formats.remainders import Division, quotient_and_remainder
 from esib_fast.data.formats.steps import Step, compose, read_step, solve_proportion, worked_steps
 from esib_fast.errors import InputError
 
@@ -23,7 +36,8 @@ _STATEMENTS = re.compile(r"[;；\r\n]| (?=equ ?:)")
 # What only names the unknowns: Dolphin's `unkn: x,y` and `equ:`, and ASDiv's `x:The first number`.
 _LEGEND = re.compile(r"\A\s*(?:unkn ?:[^=]*\Z|equ ?:|[a-zA-Z]\w? ?: ?[a-zA-Z][a-zA-Z'’ ][^=]*\Z)")
 _UNIT = re.compile(
-    r"(?<=[\d)])(?:\s*+\((?![xyzn]\))[^\W\d][^()\d+*=-]*+\)|(?: +(?![xXyzn]\b)[a-zA-Z]+\b)+|[a-zA-Z]{3,}\s*\Z)"
+    rf"(?<=[\d)])(?!{MOD})"
+    r"(?:\s*+\((?![xyzn]\))[^\W\d][^()\d+*=-]*+\)|(?: +(?![xXyzn]\b|(?i:mod(?:ulo)?)\b)[a-zA-Z]+\b)+|[a-zA-Z]{3,}\s*\Z)"
 )
 _STATED_SUM = re.compile(r"[^=\d]*+\d[^=]*+=\s*[-$\d.(]")
 _COMPARISON = re.compile(r"[<>≤≥]|\bequals\b")
@@ -46,18 +60,25 @@ def label_text(label: Any) -> str | None:
 
 def _joined(parts: Sequence[str]) -> str:
     """A list holds equations, or else the symbols of one."""
-    return (" " if any(part in OPERATORS for part in parts) else ";").join(parts)
+    return (" " if any(part in OPERATOR_TABLE for part in parts) else ";").join(parts)
 
 
-def read_label(label: str, numbers: Sequence[Fraction], answers: Sequence[Fraction]) -> Label:
+def read_label(
+    label: str, numbers: Sequence[Fraction], answers: Sequence[Fraction], asks_for_remainder: Callable[[], bool]
+) -> Label:
     """The equations of a record whose text has these `numbers`, and that states these `answers`, if any."""
     if ":" in label:
-        label = ";".join(_LEGEND.sub("", statement) for statement in _STATEMENTS.split(label))
+        label = ";".join(_LEGEND.sub("", statement) for statement in _statements(label))
     if label.startswith("=") and from_polish(label) is None:
         label = label.removeprefix("=")  # a spreadsheet's formula
     if steps := _steps(label, len(answers) > 1):
-        refuse_lookalikes(label)
-        return _composed(steps, numbers, answers)
+        refuse_times(label)
+        match steps:
+            case [Division() as division] if division.result == tuple(answers):
+                return division.both, ()
+            case [*_, Division()] if not answers:
+                raise InputError(WHICH_RESULT)
+        return _composed(_with_results(steps, asks_for_remainder), numbers, answers)
     try:
         return without_result(parse_equations(label))
     except InputError:
@@ -74,27 +95,57 @@ def from_solution(solution: Any, numbers: Sequence[Fraction], answers: Sequence[
     if not isinstance(solution, str) or "####" not in solution or len(answers) != 1:
         return ()
     try:
-        expression = compose(worked_steps(solution), numbers, answers[0])
+        steps = worked_steps(solution)
+        # A note is Python, whose `//` is also typed for a plain division. So it counts only if the answer needs it.
+        plain = [step for step in steps if _is_plain(step.expression)]
+        expression = compose(plain, numbers, answers[0]) or compose(steps, numbers, answers[0])
     except InputError:
         return ()
     return (Equation(_X, expression),) if expression and is_right(evaluate(expression), answers[0]) else ()
 
 
-def _steps(label: str, has_parts: bool) -> list[Step] | None:
+def _is_plain(expression: Expression) -> bool:
+    return all(node.operator in OPERATORS for node in nodes(expression) if isinstance(node, Operation))
+
+
+def _statements(label: str) -> list[str]:
+    """The `;` of a spreadsheet's `MOD(36;7)` parts none."""
+    inner = argument_separators(label) if ";" in label or "；" in label else ()
+    cuts = [match.span() for match in _STATEMENTS.finditer(label) if match.start() not in inner]
+    return [label[start:end] for (_, start), (end, _) in pairwise([(0, 0), *cuts, (len(label), 0)])]
+
+
+def _steps(label: str, has_parts: bool) -> list[Step | Division] | None:
     """The steps of a label that is true arithmetic throughout, once its units are dropped."""
-    statements = list(filter(str.strip, _STATEMENTS.split(label)))
+    statements = list(filter(str.strip, _statements(label)))
     for place, statement in enumerate(statements if len(statements) > 1 else ()):
         if "=" not in statement and (has_parts or place == len(statements) - 1):  # an answer's step need not state it
             statements[place] += f"={statement}"
     steps = []
     for statement in statements:
-        if not _STATED_SUM.match(statement):
-            return None
-        step = read_step(_UNIT.sub(_unless_part_of_number, statement))
-        if step is None:
+        if (step := _step(statement)) is None:
             return None
         steps.append(step)
-    return steps if any(isinstance(step.expression, Operation) for step in steps) else None
+    return steps if any(isinstance(one, Division) or isinstance(one.expression, Operation) for one in steps) else None
+
+
+def _step(statement: str) -> Step | Division | None:
+    calculation, _, stated = statement.replace("＝", "=").rpartition("=")
+    if result := quotient_and_remainder(stated):
+        return Division.read(_UNIT.sub(_unless_part_of_number, calculation), result)
+    return read_step(_UNIT.sub(_unless_part_of_number, statement)) if _STATED_SUM.match(statement) else None
+
+
+def _with_results(steps: list[Step | Division], asks_for_remainder: Callable[[], bool]) -> list[Step]:
+    """Each division with a remainder as the steps that give its results."""
+    later: set[Fraction] = set()
+    written: list[Step] = []
+    for step in reversed(steps):
+        # What a further step goes on with is more often what is left.
+        own = step.steps(later, bool(written) or asks_for_remainder()) if isinstance(step, Division) else [step]
+        later |= {leaf.value for leaf in leaves(own[0].expression) if isinstance(leaf, Number)}
+        written[:0] = own
+    return written
 
 
 def _unless_part_of_number(unit: re.Match[str]) -> str:

@@ -27,6 +27,7 @@ from esib_fast.algebra import (
     unknowns,
 )
 from esib_fast.algebra.expression import chained, operands, substitute
+from esib_fast.algebra.functions import FUNCTIONS
 from esib_fast.algebra.limits import MAX_DEPTH
 from esib_fast.data.formats.answers import read_answers
 from esib_fast.data.limits import MAX_QUANTITIES, MAX_TEXT_LENGTH
@@ -36,6 +37,7 @@ from esib_fast.errors import InputError
 PLACEHOLDER = re.compile(r"\bnumber(\d{1,3})\b")
 _NUMBERED = re.compile(r"(?:[nN]_?|number)(\d{1,3})")
 _DIGITS = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?|(?<!\w)\.\d+")
+_OTHER_OPERATORS = frozenset([*FUNCTIONS, "//", "%"])
 _HUNDRED = Number(Fraction(100))
 
 
@@ -61,7 +63,7 @@ def fill_text(text: str, numbers: str) -> tuple[str, dict[int, Quantity]]:
 def read_prefix(label: str, marks: dict[int, Quantity], quantities: Sequence[Quantity]) -> tuple[Equation, ...]:
     """A label over `number0`, `number1`, ..., in prefix notation or else in infix."""
     tokens = label.split()
-    if len(tokens) == 1 or tokens[0] not in OPERATORS:
+    if len(tokens) == 1 or tokens[0] not in OPERATORS or not _OTHER_OPERATORS.isdisjoint(map(str.lower, tokens)):
         equations = parse_equations(label)
     else:
         stack: list[Expression] = []

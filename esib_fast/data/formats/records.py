@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from esib_fast.algebra import Equation, evaluate, explicit_expression, fill_slots, gold_agrees, json_number, to_infix
@@ -13,6 +14,7 @@ from esib_fast.data.formats.answers import DoubtfulAnswer, as_written, read_answ
 from esib_fast.data.formats.equations import Label, from_solution, label_text, read_label, without_result
 from esib_fast.data.formats.fields import Record
 from esib_fast.data.formats.placeholders import PLACEHOLDER, bind_numbered, fill_text, read_postfix, read_prefix
+from esib_fast.data.formats.remainders import Division, asks_for_remainder, quotient_and_remainder
 from esib_fast.data.numbers.doubts import NEEDS_WORDS, Ambiguity, known_values, settle
 from esib_fast.data.numbers.quantities import find_quantities, read_text
 from esib_fast.data.problem import Problem, Quantity
@@ -51,9 +53,10 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
             quantities, ambiguities = read_text(text, words, idioms=marks is not None or _is_postfix(values))
     except InputError as error:
         text_error = str(error)
+    both = () if answers else quotient_and_remainder(values.get("answer"))
     try:
         if not text_error:
-            (equations, result), undecided = _label(values, text, marks, quantities, ambiguities, answers)
+            (equations, result), undecided = _label(values, text, marks, quantities, ambiguities, answers or both)
             answers, doubts = answers if answers or answer_error else result, doubts + undecided
     except InputError as error:
         equation_error = error
@@ -67,6 +70,8 @@ def from_record(record: Record, default_id: str, source: str, words: bool) -> Pr
             evaluate(expression, [quantity.value for quantity in quantities])  # refuses 1/0 and 9^9^9^9
     except InputError as error:
         equation_error = error
+    if both and not equation_error and (label := _in_two_parts(equations, quantities, both)):
+        equations, answers, answer_error = label, both, None
     if isinstance(answer_error, DoubtfulAnswer):
         answers = _answers_if_confirmed(values["answer"], text, equations, quantities)
         answer_error = None if answers else answer_error
@@ -163,14 +168,23 @@ def _label(
         return without_result(read_prefix(label, marks, quantities)), ()
     if ambiguities:  # a doubtful reading of the text is no evidence for the same one of the equation
         sure = [one.value for one in quantities if not any(each.doubtful and one in each.taken for each in ambiguities)]
-    label, doubts = settle_equation(label, lambda reading: read_label(reading, numbers, answers), sure, answers)
-    equations, result = read_label(label, numbers, answers)
+    read = partial(read_label, numbers=numbers, answers=answers, asks_for_remainder=lambda: asks_for_remainder(text))
+    label, doubts = settle_equation(label, read, sure, answers)
+    equations, result = read(label)
     return (bind_numbered(equations, values.get("numbers"), text, quantities), result), doubts
 
 
 def _is_postfix(values: dict[str, Any]) -> bool:
     label = values.get("equation")
     return isinstance(label, list) and bool(label) and isinstance(label[0], list) and "numbers" in values
+
+
+def _in_two_parts(
+    equations: tuple[Equation, ...], quantities: Sequence[Quantity], both: tuple[Fraction, ...]
+) -> tuple[Equation, ...]:
+    """The answer `3 r2` is two answers if the equations give them, as those of `11/3` do."""
+    parts = division.both if (division := Division.of(equations)) else equations
+    return parts if parts and gold_agrees(parts, [one.value for one in quantities], both) else ()
 
 
 def _answers_if_confirmed(

@@ -30,6 +30,8 @@ class Step:
     result: Expression
     value: Fraction
     stated: Fraction
+    repeats_operands: bool = False
+    """Whether it is one more result of the step before, as a remainder is of a division."""
 
 
 def read_step(text: str) -> Step | None:
@@ -99,20 +101,29 @@ def solve_proportion(step: Step, answer: Fraction) -> Expression | None:
 class _Composer:
     def __init__(self, numbers: Collection[Fraction]) -> None:
         self.numbers = numbers
+        self.last: Expression | None = None
         self.latest: dict[Fraction, Expression] = {}
         self.unused: dict[Fraction, list[Expression]] = {}
 
     def add(self, step: Step, with_rounded: bool) -> Expression:
-        expression = self.expanded(step.expression)
+        if step.repeats_operands and isinstance(self.last, Operation) and isinstance(step.expression, Operation):
+            expression: Expression = Operation(step.expression.operator, self.last.left, self.last.right)
+        else:
+            expression = self.expanded(step.expression)
         if sum(1 for _ in leaves(expression)) > MAX_DEPTH:
             raise InputError(f"written as one calculation, the steps have more than {MAX_DEPTH} numbers")
         result = step.stated if with_rounded else step.value
-        self.latest[result] = expression
+        self.last = self.latest[result] = expression
         self.unused.setdefault(result, []).append(expression)
         return expression
 
     def expanded(self, node: Expression) -> Expression:
         match node:
+            # What would fill the last box, and one box more. A quotient or a remainder may equal the size, or 1.
+            case Operation("-", Number(size), Number(rest)) if found := self.take(rest, "mod", size):
+                return Operation("-", found.right, found)
+            case Operation("+", Number(boxes), Number(1)) if found := self.take(boxes, "floor"):
+                return Operation("+", found, node.right)
             case Number(value) if self.unused.get(value):
                 return self.unused[value].pop()
             case Number(value) if value not in self.numbers:
@@ -126,6 +137,14 @@ class _Composer:
             case Operation(operator, left, right):
                 return Operation(operator, self.expanded(left), self.expanded(right))
         return node
+
+    def take(self, value: Fraction, operator: str, divisor: Fraction | None = None) -> Operation | None:
+        """An unused step that gave the value by this operator. It is then used."""
+        for step in reversed(self.unused.get(value, ())):
+            if isinstance(step, Operation) and step.operator == operator and divisor in (None, evaluate(step.right)):
+                self.unused[value].remove(step)
+                return step
+        return None
 
     def is_one_number(self, top: Fraction, bottom: Fraction) -> bool:
         """Whether a quotient spells a fraction or a percentage of the text, as 3/4 and 20/100 do."""

@@ -3,12 +3,14 @@
 import datetime
 import io
 import logging
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from esib_fast.algebra.signs import CALL
 from esib_fast.data.formats.fields import FieldNames, Record
 from esib_fast.data.formats.tables import (
     HEADER_SEARCH_ROWS,
@@ -110,10 +112,11 @@ def _record(header: Header, row: Row) -> Record | None:
             continue
         cell = cells[index]
         is_formula = isinstance(cell, str) and cell.startswith("=")
+        rest = re.sub(CALL, "", cell) if is_formula and role == "equation" else cell
         if role in ("equation", "answer") and isinstance(values[index], datetime.date | datetime.time):
             del record.values[role]
             record.label_fault = f"{role}: Excel took it for a date or a time; format the cell as text"
-        elif is_formula and role != "text" and not any(character.isalpha() for character in cell):
+        elif is_formula and role != "text" and not any(character.isalpha() for character in rest):
             record.values[role] = cell[1:]  # `=3*4` is the equation itself, not its result
         elif (
             role in ("equation", "answer")

@@ -105,6 +105,7 @@ def test_a_doubtful_answer_stands_where_the_record_confirms_it(text, equation, s
         ("20% of 50", "<<50*20*.01=10>>\n#### 10", "x = 50 * 0.2"),
         ("10 by 3, 6", "<<10/3=3.33>>\n<<3.33*6=19.98>>\n#### 19.98", "x = 3.33 * 6"),
         ("9, 4, 2", "<<9-4=5>>\nCheck: <<5+4=9>>\n#### 5", "x = 9 - 4"),
+        ("9, 4", "<<9//4=2>>\n#### 2", "x = floor(9 / 4)"),
         ("9, 4", "<<9/4=2.25>>, so three\n#### 3", ""),
         ("9, 4", "2x = 10, so x = <<5=5>>5\n#### 5", ""),
         ("9, 4", "<<9-4=6>>\n#### 6", ""),
@@ -156,8 +157,6 @@ def test_numbered_operands_take_the_listed_numbers(read):
 @pytest.mark.parametrize(
     ("equation", "cause"),
     [
-        ("27/4=6 r3; 3/1=3", "remainder"),
-        ("GCD(72,24)=24; 72/24=3", "greatest common divisor"),
         ("1, 2, 3", "a sequence"),
         ("2*2=4(Ann) > 3(Bo)", "a comparison"),
         ("1+1=2; 2+2=4", "none of its steps gives the answer"),
@@ -172,7 +171,28 @@ def test_a_label_that_is_no_equation_keeps_its_answer(equation, cause):
 
 @pytest.mark.parametrize(
     "piece",
-    ["1", "1 ", " ", "1/", "1=", "1 (a", "a:b", "<<", "{", "{1},", r"\boxed{", "1 a", "add(", "&#", "1 234 ", "1."],
+    [
+        "1",
+        "1 ",
+        " ",
+        "1/",
+        "1=",
+        "1 (a",
+        "a:b",
+        "<<",
+        "{",
+        "{1},",
+        r"\boxed{",
+        "1 a",
+        "add(",
+        "&#",
+        "1 234 ",
+        "1.",
+        "gcd(1,",
+        "1 mod",
+        "1%",
+        "/1=1 r1;",
+    ],
 )
 def test_long_runs_of_one_piece_are_read_quickly(piece):
     run = (piece * 9900)[:9900]
