@@ -1,6 +1,7 @@
 """Which device to use, and whether our kernels can run on it."""
 
 import os
+import platform
 import re
 import warnings
 from contextlib import AbstractContextManager, nullcontext
@@ -55,6 +56,18 @@ def matmul_dtype(weight: torch.Tensor) -> torch.dtype:
     if weight.dtype not in (torch.float32, torch.bfloat16, torch.float16):
         raise TypeError(f"the decoder's weights must be float32, bfloat16 or float16, not {weight.dtype}")
     return weight.dtype
+
+
+def is_emulated(dtype: torch.dtype, device: torch.device) -> bool:
+    """Whether it is a 16-bit type on a CPU that has no instructions for its products, or none that torch uses."""
+    if device.type != "cpu" or dtype.itemsize != 2:
+        return False
+    if not torch.backends.mkldnn.is_available():
+        return True
+    if dtype == torch.float16:
+        return not torch.ops.mkldnn._is_mkldnn_fp16_supported()
+    lacks_them = platform.machine() == "x86_64" and not extension.native.cpu_has_bfloat16()
+    return lacks_them or not torch.ops.mkldnn._is_mkldnn_bf16_supported()  # oneDNN itself emulates them in AVX-512.
 
 
 def without_autocast(kind: str) -> AbstractContextManager[Any]:

@@ -15,6 +15,7 @@ from torch import Tensor
 from esib_fast.errors import InputError
 from esib_fast.evaluation.records import NetworkScores
 from esib_fast.method import Example, Model
+from esib_fast.runtime.devices import is_emulated
 from esib_fast.saved.checkpoint import Checkpoint, LoopState
 from esib_fast.saved.files import loading
 from esib_fast.saved.manifest import Manifest
@@ -122,14 +123,23 @@ class Loop:
         _log.info("Validating the model of epoch %d again, to compare later ones with", self._selection.saved.epoch)
         return validation_scores(saved, self._epochs.data.valid, {})[0]
 
-    def fit(self) -> Results:
-        """The results still lack the saved model's scores."""
+    def _prepare(self) -> None:
         model, learner, processes = self._model, self._learner, self._world.size
         precision = str(learner.dtype).removeprefix("torch.")
         rounding = f" with {learner.rounding} products" if learner.rounding else ""
         several = f", with {processes} processes" if processes > 1 else ""
         _log.info("Training on %s in %s%s%s", model.device, precision, rounding, several)
+        if is_emulated(learner.dtype, model.device):
+            _log.warning(
+                "This processor has no %s instructions, so training may take 20 times as long as in float32. "
+                "Set precision=fast, which rounds only where that is faster.",
+                precision,
+            )
         self._replayer = make_replayer(model, learner, self._epochs.sample(), self._stats, processes, self._callbacks)
+
+    def fit(self) -> Results:
+        """The results still lack the saved model's scores."""
+        self._prepare()
         try:
             with self._interrupts, self._journal, self._writer:
                 self._notify("on_train_start")
