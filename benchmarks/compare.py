@@ -9,19 +9,21 @@ import argparse
 import json
 import logging
 import sys
+from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 from options import Options
 from peers import pointer_peer, tree_peer
 from peers.answer_check import answer_check
+from peers.compiled import train_step
 from peers.encoders import compare_encoders
 from peers.host import solve_host, start_up
 from peers.mwptoolkit import PeerMissingError
 
 from esib_fast import InputError
 from esib_fast.bench import catalogue
-from esib_fast.bench.comparison import Comparison, DisagreementError, measure
-from esib_fast.cli.bench import describe_figures
+from esib_fast.bench.comparison import Comparison, DisagreementError, Figures, measure
 
 BENCHMARKS = (*catalogue.BENCHMARKS, "answer-check")
 HOST_BENCHMARKS = {
@@ -45,9 +47,26 @@ def comparison(name: str, options: Options) -> Comparison:
     return benchmark.comparison(options.workload(benchmark.weights), baselines)
 
 
+def result(name: str, options: Options) -> Figures:
+    if own := {**HOST_BENCHMARKS, "train-step": train_step}.get(name):
+        return own(options)
+    benchmark = catalogue.BENCHMARKS.get(name)
+    with benchmark.allocator(options.device) if benchmark else nullcontext():
+        return measure(comparison(name, options), options.device)
+
+
+def describe_figures(figures: Figures) -> str:
+    def cell(value: Any) -> str:
+        if isinstance(value, list):
+            return " to ".join(map(cell, value))
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    return "\n".join(f"{key:<26}{cell(value)}" for key, value in figures.items())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    names = (*BENCHMARKS, *HOST_BENCHMARKS)
+    names = ("train-step", *BENCHMARKS, *HOST_BENCHMARKS)
     parser.add_argument("names", nargs="+", metavar="NAME", choices=names, help=", ".join(names))
     parser.add_argument("--json", action="store_true", help="print a JSON object for each")
     Options.add_to(parser)
@@ -57,9 +76,8 @@ def main() -> None:
     try:
         options = Options.of(arguments)
         for name in arguments.names:
-            own = HOST_BENCHMARKS.get(name)
-            result = {"name": name, **(own(options) if own else measure(comparison(name, options), options.device))}
-            print(json.dumps(result) if arguments.json else describe_figures(result), flush=True)
+            figures = {"name": name, **result(name, options)}
+            print(json.dumps(figures) if arguments.json else describe_figures(figures), flush=True)
     except tuple(_STATUS) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(next(status for kind, status in _STATUS.items() if isinstance(error, kind)))

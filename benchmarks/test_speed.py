@@ -4,7 +4,7 @@ The baselines' times and all other figures are in each result's `extra_info`; `-
 """
 
 import pytest
-from compare import BENCHMARKS, HOST_BENCHMARKS, comparison
+from compare import BENCHMARKS, HOST_BENCHMARKS, comparison, result
 from options import Options
 from studies import scaling
 
@@ -29,9 +29,9 @@ def test_speed(benchmark, options, name):
     benchmark.pedantic(timed, (own.ours.prepare(own.cases), options.device), rounds=own.ours.repeats)
 
 
-@pytest.mark.parametrize("name", HOST_BENCHMARKS)
-def test_host(benchmark, options, name):
-    figures = benchmark.pedantic(HOST_BENCHMARKS[name], (options,))
+@pytest.mark.parametrize("name", ["train-step", *HOST_BENCHMARKS])
+def test_as_a_whole(benchmark, options, name):
+    figures = benchmark.pedantic(result, (name, options))
     assert figures["ratio"] == figures["baseline_s"] / figures["ours_s"]
     benchmark.extra_info.update(figures)
 

@@ -17,7 +17,7 @@ PEER_MISSING = 3  # The exit status of compare.py.
 
 _TAIL_LINES = 40
 _SHOWN = re.compile(
-    r"hardware|(cpu_)?accuracy|ratio|agreement|ours_s|baseline_s|summary|problems_per_s.*|.*_(steps_per_s|busy_share)"
+    r"hardware|(cpu_)?accuracy|(sorted_)?ratio|agreement|ours_s|baseline_s|summary|problems_per_s.*|.*_(steps_per_s|busy_share)"
 )
 
 

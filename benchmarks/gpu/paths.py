@@ -28,9 +28,8 @@ def _without_kernels(work: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def on_torchs_path(ours: Implementation) -> Implementation:
-    without_dropout = ours.without_dropout and _without_kernels(ours.without_dropout)
     name, prepare = "esib_fast without kernels", lambda cases: _without_kernels(ours.prepare(cases))
-    return replace(ours, name=name, prepare=prepare, without_dropout=without_dropout)
+    return replace(ours, name=name, prepare=prepare, exact=ours.exact and _without_kernels(ours.exact))
 
 
 def main() -> None:
@@ -41,7 +40,8 @@ def main() -> None:
     options = Options.of(arguments)
     for name in arguments.names:
         benchmark = BENCHMARKS[name]
-        comparison = benchmark.comparison(options.workload(benchmark.weights), {"baseline": benchmark.plain})
+        workload = replace(options.workload(benchmark.weights), replay="off")  # A recording would keep its kernels.
+        comparison = benchmark.beside_plain(workload)
         baselines = {"baseline": on_torchs_path(comparison.ours), "plain": comparison.baselines["baseline"]}
         figures = measure(replace(comparison, baselines=baselines, variants={}, figures=dict), options.device)
         print(json.dumps({"name": name, **figures}), flush=True)

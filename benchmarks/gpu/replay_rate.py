@@ -26,7 +26,7 @@ from esib_fast.bench.meters import Job, hardware, timed
 from esib_fast.bench.networks import unambiguous
 from esib_fast.bench.plain_pointer import PlainPointer
 from esib_fast.bench.plain_tree import PlainTree
-from esib_fast.bench.steps import ept_baseline, esib_baseline
+from esib_fast.bench.steps import ept_baseline, esib_baseline, plain_networks
 from esib_fast.runtime.devices import as_current
 from esib_fast.training.data.batches import prefetched
 from esib_fast.training.optimization.learner import Optimizers
@@ -36,8 +36,8 @@ from gpu.paper_runs import PaperRun
 
 _BASELINES: dict[str, dict[str, Callable[[Any], Any]]] = {
     "esib": {
-        "plain": partial(esib_baseline, make=PlainTree),
-        "peer": partial(esib_baseline, make=tree_peer.Peer.like),
+        "plain": lambda model: esib_baseline(model, plain_networks(model, PlainTree)),
+        "peer": lambda model: esib_baseline(model, plain_networks(model, tree_peer.Peer.like)),
     },
     "ept": {"plain": partial(ept_baseline, make=PlainPointer)},
 }

@@ -72,9 +72,10 @@ def planned_steps(rehearse: bool) -> list[Step]:
         offline = ["--synthetic"] if name == "solve" else []  # Its real encoder is a download.
         return Step(name, f"compare.py {name}", script("compare.py", name, "--json", *offline), uses_peer=True)
 
-    comparisons = list(map(comparison, BENCHMARKS))
+    compiled = Step("train-step", "compare.py train-step", script("compare.py", "train-step", "--json"), limit=900)
+    comparisons = [compiled, *map(comparison, BENCHMARKS)]
     if rehearse:  # In one process, since starting one takes longer than a tiny comparison.
-        command = script("compare.py", *BENCHMARKS, "--json")
+        command = script("compare.py", "train-step", *BENCHMARKS, "--json")
         comparisons = [Step("comparisons", "every benchmark of compare.py", command, uses_peer=True)]
 
     one_kernel, listing = ["-k", "test_gate and portable"], ["-m", "cuda", "--collect-only"]

@@ -1,16 +1,18 @@
 """What a decoder must offer to be timed beside ours, and what all such baselines share."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from esib_fast.bench.workload import Workload
 from esib_fast.decoders.arena import Beam
 from esib_fast.encoder import Encoder
+from esib_fast.solving.precision import computing_in
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -44,9 +46,11 @@ Baselines = Mapping[str, Callable[[Any], Any]]
 """Functions that each make a `BaselineDecoder` from one of ours. Ratios are to the one under the key "baseline"."""
 
 
-def search_batches(baseline: BaselineDecoder, cases: Sequence[Any], device: torch.device) -> list[Sequence[Any]]:
-    size = len(cases) if baseline.is_batched and device.type == "cuda" else baseline.batch_size
-    return [cases[start : start + size] for start in range(0, len(cases), size)]
+def search_size(baseline: BaselineDecoder, workload: Workload, cases: int) -> int:
+    """How many of the cases it takes at once: as many as it was told to, or else as suit it."""
+    if not baseline.is_batched:
+        return baseline.batch_size
+    return workload.batch_size or (cases if workload.device.type == "cuda" else baseline.batch_size)
 
 
 class Padded(NamedTuple):
@@ -60,6 +64,18 @@ class Padded(NamedTuple):
 
     def with_gradients(self) -> "Padded":
         return Padded(*(x.detach().requires_grad_() if x.is_floating_point() else x for x in self))
+
+
+def torch_autocast(dtype: torch.dtype, device: torch.device) -> AbstractContextManager[Any]:
+    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
+
+
+@contextmanager
+def torch_precision(precision: str, baseline: nn.Module) -> Iterator[None]:
+    """A solver's precision, but without our working copies of the weights."""
+    device = next(baseline.parameters()).device
+    with computing_in("tf32", baseline) if precision == "tf32" else torch_autocast(getattr(torch, precision), device):
+        yield
 
 
 def without_cudnn_attention() -> AbstractContextManager[Any]:

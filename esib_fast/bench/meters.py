@@ -4,7 +4,7 @@ import platform
 import re
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -32,12 +32,38 @@ def timed(job: Job, device: torch.device) -> tuple[float, Any]:
     return now() - start, result
 
 
+class Calls:
+    """A job of several calls, each of which waits for its list of results. It notes how long each call takes."""
+
+    def __init__(self, calls: Sequence[Job]) -> None:
+        self._calls = calls
+        self.seconds: list[float] = []
+
+    def __call__(self) -> list[Any]:
+        results = []
+        for call in self._calls:
+            start = time.perf_counter()
+            results += call()
+            self.seconds.append(time.perf_counter() - start)
+        return results
+
+
 def hardware(device: torch.device) -> str:
     if device.type != "cpu":
         return device_name(device)
     info = Path("/proc/cpuinfo")
     named = re.search(r"^model name\s*: (.*)", info.read_text(), re.MULTILINE) if info.exists() else None
-    return f"{named[1] if named else platform.machine()}, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    return f"{named[1] if named else platform.machine()}, {threads} thread{'s' * (threads > 1)}"
+
+
+def machine(device: torch.device) -> dict[str, Any]:
+    return {"device": str(device), "hardware": hardware(device), "torch": torch.__version__}
+
+
+def precision_name(dtype: torch.dtype, rounding: str | None) -> str:
+    """What a training step computes in."""
+    return str(dtype).removeprefix("torch.") + (f" with {rounding} products" if rounding else "")
 
 
 @cache

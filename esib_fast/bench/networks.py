@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,14 +44,30 @@ def unambiguous(examples: Sequence[Example]) -> list[Example]:
     return [replace(one, target=one.target[:1]) for one in plain]
 
 
-def shuffled_batches(workload: Workload, count: int) -> list[list[Example]]:
+def shuffled_batches(workload: Workload, count: int, size: int = BATCH_SIZE) -> list[list[Example]]:
     """Full batches of unambiguous examples in a fixed random order, which repeat if there are too few."""
-    problems = random.Random(0).sample(list(workload.training), min(2 * count * BATCH_SIZE, len(workload.training)))
+    problems = random.Random(0).sample(list(workload.training), min(2 * count * size, len(workload.training)))
     plain = unambiguous([example for _, example in workload.usable(problems, labelled=True)])
     if not plain:
         raise InputError(f"every label of {workload.data} has an ambiguous number; choose other problems with --data")
-    repeated = [plain[index % len(plain)] for index in range(count * BATCH_SIZE)]
-    return [repeated[start : start + BATCH_SIZE] for start in range(0, len(repeated), BATCH_SIZE)]
+    repeated = [plain[index % len(plain)] for index in range(count * size)]
+    return cut(repeated, size)
+
+
+def cut(examples: Sequence[Example], size: int) -> list[list[Example]]:
+    return [list(examples[start : start + size]) for start in range(0, len(examples), size)]
+
+
+def token_counts(batches: Sequence[Sequence[Example]]) -> np.ndarray:
+    """[batches, 2]: the tokens of each, as it is and padded."""
+    lengths = [[len(example.tokens.ids) for example in batch] for batch in batches]
+    return np.array([(sum(own), len(own) * max(own)) for own in lengths])
+
+
+def typical_batches(batches: Sequence[list[Example]], count: int) -> list[list[Example]]:
+    """Those nearest to the mean in both counts of tokens. In a few random ones, chance would decide the padding."""
+    counts = token_counts(batches)
+    return [batches[index] for index in np.abs(counts / counts.mean(0) - 1).sum(1).argsort(kind="stable")[:count]]
 
 
 def _pad_numbers(numbers: Tensor, mask: Tensor) -> Tensor:

@@ -56,11 +56,11 @@ class PaddedBatch(NamedTuple):
 class PlainEsib(nn.Module):
     """One of ESIB's networks."""
 
-    def __init__(self, network: esib.Network, decoder: Any) -> None:
+    def __init__(self, network: esib.Network, decoder: Any, kl_weight: float = 1.0) -> None:
         super().__init__()
         self.encoder, self.projection = StockEncoder(network.encoder), stock_copy(network.projection)
         self.bottleneck = None if network.bottleneck is None else stock_copy(network.bottleneck)
-        self.decoder, self.state_norm = decoder, network.state_norm
+        self.decoder, self.state_norm, self.kl_weight = decoder, network.state_norm, kl_weight
         self.to(network.projection.weight.device).eval()
 
     def encode(self, batch: PaddedBatch) -> tuple[Any, Tensor | float]:
@@ -81,7 +81,7 @@ class PlainEsib(nn.Module):
         """The logits, and the cross-entropy plus that divergence."""
         inputs, kl = self.encode(batch)
         logits, cross_entropy = self.decoder(inputs, targets)
-        return logits.float(), cross_entropy + kl
+        return logits.float(), cross_entropy + self.kl_weight * kl
 
 
 class PlainEpt(nn.Module):

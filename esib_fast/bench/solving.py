@@ -9,9 +9,9 @@ import torch
 
 from esib_fast.algebra import solve_equations
 from esib_fast.bench.agreement import same_answers
-from esib_fast.bench.baselines import Baselines, search_batches
-from esib_fast.bench.comparison import Comparison, Figures, Implementation
-from esib_fast.bench.decoders import PROBLEMS, tree_search_figures
+from esib_fast.bench.baselines import Baselines, search_size, torch_precision
+from esib_fast.bench.comparison import Comparison, Figures, Implementation, in_calls
+from esib_fast.bench.decoders import search_options, searched_problems, tree_search_figures
 from esib_fast.bench.meters import Job
 from esib_fast.bench.networks import encode, first_network
 from esib_fast.bench.plain_networks import PaddedBatch, PlainEsib
@@ -25,19 +25,22 @@ from esib_fast.solver import Solver
 _MOST_SCORED = 1000
 
 
-def _answers(solver: Solver, texts: Sequence[str]) -> list[Any]:
-    """A refused text would cost no decoding, while the baselines decode all."""
-    return [solution.exact_answers for solution in solver.solve(texts, strategy="paper", guess=True)]
+def _ours(name: str, solver: Solver, workload: Workload, precision: str) -> Implementation:
+    def answers(solver: Solver, texts: Sequence[str]) -> list[Any]:
+        """A refused text would cost no decoding, while the baselines decode all."""
+        solutions = solver.solve(texts, strategy="paper", beam_size=workload.beam, guess=True)
+        return [solution.exact_answers for solution in solutions]
+
+    def call(texts: Sequence[str], precision: str) -> Job:
+        return partial(answers, Solver(solver.model, solver.calibration, precision=precision), texts)
+
+    return in_calls(name, call, workload.batch_size or searched_problems(workload), precision, 3)
 
 
-def _ours(name: str, solver: Solver) -> Implementation:
-    return Implementation(name, lambda texts: partial(_answers, solver, texts), 3)
-
-
-def _baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
+def _baseline(model: Esib, make: Callable[[Any], Any], workload: Workload) -> Implementation:
     """It reads texts and evaluates expressions with our code."""
     decoders = [make(decoder) for decoder in first_network(model).decoders]
-    baseline, beam = decoders[0], Beam(model.recipe.beam_size, 1, model.max_length)
+    baseline, beam = decoders[0], Beam(workload.beam, 1, model.max_length)
     network = PlainEsib(first_network(model), baseline)
 
     @torch.no_grad()
@@ -53,39 +56,36 @@ def _baseline(model: Esib, make: Callable[[Any], Any]) -> Implementation:
             results.append(list(solve_equations(equations, problem.values).answers))
         return results
 
-    def prepare(texts: Sequence[str]) -> Job:
-        return lambda: [own for part in search_batches(baseline, texts, model.device) for own in answers(part)]
+    def call(texts: Sequence[str], precision: str) -> Job:
+        return torch_precision(precision, network)(lambda: answers(texts))
 
-    return Implementation(f"stock encoder, decoder of {baseline.name}", prepare, 1)
-
-
-def _int8_figures(workload: Workload, rounded: Solver, texts: Sequence[str], has_gold: bool) -> Figures:
-    """What rounding the encoder's weights changes."""
-    figures: Figures = {}
-    if has_gold:
-        held_out = workload.held_out[:_MOST_SCORED]
-        figures["held_out"] = len(held_out)
-        figures["float32_accuracy"] = workload.solver.evaluate(held_out)["answer_accuracy"]
-        figures["int8_accuracy"] = rounded.evaluate(held_out)["answer_accuracy"]
-    found = same_answers(_answers(workload.solver, texts), _answers(rounded, texts))
-    return figures | {"int8_agreement": found["agreement"]}
+    size = search_size(baseline, workload, searched_problems(workload))
+    return in_calls(f"stock encoder, decoder of {baseline.name}", call, size, workload.search_precision, 1)
 
 
 def solve(workload: Workload, baselines: Baselines) -> Comparison:
     """256 texts. An EPT model, or one that samples its latent or ranks by checks, has no baseline here."""
-    model, texts = workload.model, [problem.text for problem in workload.problems(PROBLEMS)]
-    rounded = Solver.from_pretrained(workload.folder, "cpu", int8=True) if workload.device.type == "cpu" else None
+    model, precision, count = workload.model, workload.search_precision, searched_problems(workload)
+    texts, variants, rounded = [problem.text for problem in workload.problems(count)], {}, None
+    if precision != "float32":
+        variants["float32"] = _ours("float32", workload.solver, workload, "float32")
+    elif workload.device.type == "cpu":
+        rounded = Solver.from_pretrained(workload.folder, "cpu", int8=True)
+        variants["int8"] = _ours("int8", rounded, workload, precision)
 
     def figures() -> Figures:
-        found = workload.describe()
-        if rounded:
-            found |= _int8_figures(workload, rounded, texts, has_gold="weights_accuracy" in found)
+        found = search_options(workload, texts) | workload.describe()
+        if rounded and "weights_accuracy" in found:
+            held_out = workload.held_out[:_MOST_SCORED]
+            found["held_out"] = len(held_out)
+            for name, solver in ("float32", workload.solver), ("int8", rounded):
+                found[f"{name}_accuracy"] = solver.evaluate(held_out)["answer_accuracy"]
         if isinstance(model, Esib):
-            found |= tree_search_figures(model, [encode(model, workload.examples(PROBLEMS))])
+            found |= tree_search_figures(model, [encode(model, workload.examples(count))], workload.beam)
         return found
 
     others = {}
     if isinstance(model, Esib) and not (model.recipe.sample_latent or model.recipe.checks):
-        others = {key: _baseline(model, make) for key, make in baselines.items()}
-    variants = {"int8": _ours("int8", rounded)} if rounded else {}
-    return Comparison(texts, len(texts), _ours("esib_fast", workload.solver), others, same_answers, figures, variants)
+        others = {key: _baseline(model, make, workload) for key, make in baselines.items()}
+    ours, dtype = _ours("esib_fast", workload.solver, workload, precision), getattr(torch, precision, torch.float32)
+    return Comparison(texts, len(texts), ours, others, same_answers, figures, variants, dtype, answer=list)

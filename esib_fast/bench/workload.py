@@ -23,11 +23,13 @@ from esib_fast.recipes import load_recipe
 from esib_fast.saved.run import RESULTS
 from esib_fast.solver import Solver
 from esib_fast.solving.batching import read_examples
+from esib_fast.solving.budget import require_beam
+from esib_fast.solving.precision import choose_precision
 from esib_fast.training.run import train
 
 _log = logging.getLogger(__name__)
 
-RecipeName = Literal["tree", "pointer", "solve", "quick"]
+RecipeName = Literal["tree", "pointer", "solve", "quick", "tour"]
 """Of the recipes in this folder."""
 
 _TINY: dict[str, dict[str, Any]] = {
@@ -49,7 +51,9 @@ class Workload:
         solver: the model, loaded from `folder`.
         data: the name of the problems.
         tiny: whether everything is shrunk, to rehearse the code.
-        is_users: whether the model is the user's own, and not one of this folder's recipes.
+        has_own_step: whether a training step is that of the model's recipe, and not the paper's at base size.
+        batch_size, beam_size, precision: in place of a benchmark's own, where it has one.
+        replay: in place of the recipe's.
     """
 
     solver: Solver
@@ -58,7 +62,11 @@ class Workload:
     training: Sequence[Problem]
     held_out: Sequence[Problem]
     tiny: bool = False
-    is_users: bool = False
+    has_own_step: bool = False
+    batch_size: int | None = None
+    beam_size: int | None = None
+    precision: str | None = None
+    replay: str | None = None
 
     @staticmethod
     def built_in(weights: RecipeName, device: torch.device, synthetic: bool, tiny: bool = False) -> "Workload":
@@ -68,7 +76,7 @@ class Workload:
         written = tomllib.loads(recipe.read_text(encoding="utf-8"))
         name = "synthetic" if synthetic else load_recipe(recipe).data
         if synthetic:
-            problems = synthetic_problems(256 + (3200 if weights == "tree" else 200))
+            problems = synthetic_problems(256 + (200 if weights == "pointer" else 3200))
             training, held_out = problems[256:], problems[:256]
         else:
             data = _load_once(name, words=weights == "pointer")
@@ -78,12 +86,14 @@ class Workload:
         elif tiny:
             training, held_out = training[:1000], held_out[:8]
 
-        key = hashlib.sha256(json.dumps([written | settings, synthetic], sort_keys=True).encode()).hexdigest()
+        texts = synthetic and [problem.text for problem in training]  # A release may change the templates.
+        key = hashlib.sha256(json.dumps([written | settings, texts], sort_keys=True).encode()).hexdigest()
         folder = cache_folder() / f"weights-{key[:12]}"
         if not (folder / RESULTS).exists():
             _log.info("Training the benchmark's weights once, into %s", folder)
             train(recipe, folder, train=training, settings=settings, device=device, resume=True)
-        return Workload(Solver.from_pretrained(folder, device), folder, name, training, held_out, tiny)
+        solver = Solver.from_pretrained(folder, device)
+        return Workload(solver, folder, name, training, held_out, tiny, weights == "tour")
 
     @property
     def device(self) -> torch.device:
@@ -92,6 +102,14 @@ class Workload:
     @property
     def model(self) -> Model:
         return self.solver.model
+
+    @property
+    def beam(self) -> int:
+        return require_beam(self.model, self.beam_size or self.model.recipe.beam_size)
+
+    @property
+    def search_precision(self) -> str:
+        return choose_precision(self.precision or "float32", self.device)
 
     def problems(self, count: int) -> list[Problem]:
         """The first held-out ones that the model takes, in order of length. They repeat if there are too few."""

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pointer_cases
 import pytest
@@ -16,13 +17,14 @@ from esib_fast.bench import comparison as comparison_module
 from esib_fast.bench.agreement import same_answers, same_hypotheses, same_numbers
 from esib_fast.bench.baselines import Padded
 from esib_fast.bench.catalogue import BENCHMARKS
-from esib_fast.bench.comparison import Comparison, DisagreementError, Implementation, measure
+from esib_fast.bench.comparison import Comparison, DisagreementError, Implementation, in_calls, measure
+from esib_fast.bench.descriptions import DESCRIPTIONS
 from esib_fast.bench.meters import Usage
 from esib_fast.bench.networks import pointer_inputs
 from esib_fast.bench.plain_pointer import PlainPointer
 from esib_fast.bench.plain_tree import PlainTree
+from esib_fast.bench.tour import decoding_rates
 from esib_fast.bench.workload import Workload
-from esib_fast.cli.bench import NAMES
 from esib_fast.data import read_problems
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.decoders.arena import Beam
@@ -35,8 +37,8 @@ CPU = torch.device("cpu")
 @pytest.fixture(autouse=True)
 def quickly(monkeypatch):
     monkeypatch.setattr(comparison_module, "peak_flops", lambda *_: 1e11)
-    for module in "decoders", "solving":
-        monkeypatch.setattr(f"esib_fast.bench.{module}.PROBLEMS", 6)
+    monkeypatch.setattr("esib_fast.bench.decoders.PROBLEMS", 6)
+    monkeypatch.setattr("esib_fast.bench.steps.step_count", lambda _: 1)
 
 
 def test_the_plain_tree_decoder_equals_ours():
@@ -133,6 +135,7 @@ def test_the_command_times_a_users_model(cli, models, name):
     figures = json.loads(out)
     assert (status, figures["name"], figures["different"]) == (0, name, 0)
     assert "plain torch" in figures["baseline"]
+    assert ("int8_changed" in figures) == (name in ("tree-decode", "tree-latency", "solve"))
     assert min(figures[key] for key in ("problems_per_s", "ratio", "gflop", "ours_peak_mb")) > 0
 
 
@@ -179,7 +182,7 @@ def test_a_baseline_uses_neither_our_kernels_nor_cudnn_attention(tmp_path, model
     else:
         model, problems = small_model(max_length=7), synthetic_problems(32)
     Solver(model).save_pretrained(tmp_path)
-    workload = Workload(Solver.from_pretrained(tmp_path, "cpu"), tmp_path, "own", problems, problems, is_users=True)
+    workload = Workload(Solver.from_pretrained(tmp_path, "cpu"), tmp_path, "own", problems, problems, has_own_step=True)
     comparison = BENCHMARKS[name].comparison(workload, {"baseline": BENCHMARKS[name].plain})
     ours, baseline = (one.prepare(comparison.cases[:1]) for one in (comparison.ours, comparison.baselines["baseline"]))
     with Operators() as operators:
@@ -212,11 +215,19 @@ def test_a_users_model_is_loaded_once_and_their_encoding_is_used(cli, models, mo
 
 
 def test_the_command_refuses_what_it_cannot_time(cli, models):
-    assert set(NAMES) == set(BENCHMARKS)
+    assert set(DESCRIPTIONS) == set(BENCHMARKS)
     cases = {
         "there are tree-decode": ["trees"],
         "--data needs --model": ["solve", "--data", "svamp"],
         "neither a file nor a data set": ["solve", "--model", models / "esib", "--data", "svmap"],
+        "--set needs a recipe": ["solve", "--set", "epochs=1"],
+        "--model is for a benchmark": ["esib-demo", "--model", models / "esib"],
+        "batch_size is given twice": ["esib-demo", "--batch-size", 4, "--set", "batch_size=8"],
+        "there is no setting 'epoch'": ["esib-demo", "--set", "epoch=1"],
+        "--beam-size would do nothing": ["esib-step", "--beam-size", 2],
+        "one problem at a time": ["tree-latency", "--batch-size", 2],
+        "has no precision fast": ["solve", "--precision", "fast"],
+        "precision must be one of": ["--precision", "half"],
         "is an EPT model": ["tree-train", "--model", models / "ept"],
         "is an ESIB model": ["ept-decode", "--model", models / "esib"],
     }
@@ -232,3 +243,95 @@ def test_a_wrong_backward_pass_is_not_timed(cli, models, monkeypatch, name):
     status, out, errors = cli("bench", name, "--device", "cpu", "--model", models / "esib")
     assert (status, out) == (1, "")
     assert "differ" in errors
+
+
+def test_the_tour_trains_its_model_once_and_shows_no_raw_key(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("ESIB_FAST_BENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr("esib_fast.bench.workload.synthetic_problems", lambda _: synthetic_problems(256 + 160))
+    monkeypatch.setattr(Workload, "describe", lambda _: {})
+    status, out, errors = cli("bench", "--device", "cpu", "--batch-size", 2)
+    assert (status, "Training the benchmark's weights" in errors) == (0, True)
+    names = ["tree-decode", "tree-latency", "tree-train", "esib-step", "solve"]
+    table, sentences, *_ = out.split("\n\n")
+    assert [line.split()[0] for line in table.splitlines()[1:] if "plain torch" in line] == names
+    assert [line.split()[0] for line in sentences.splitlines() if line[0] != " "] == names
+    assert ("_" in out, "MWPToolkit" in out, "99th percentile" in out) == (False, True, True)
+
+    _, out, errors = cli("bench", "--device", "cpu", "--batch-size", 2, "--precision", "fast", "--json")
+    assert [one["name"] for one in json.loads(out)["benchmarks"]] == ["tree-train", "esib-step"]
+    assert "Training" not in errors
+
+
+def test_the_tour_of_an_ept_model_has_its_benchmarks(cli, models):
+    status, out, _ = cli("bench", "--device", "cpu", "--model", models / "ept", "--data", models / "ept.json")
+    assert [line.split()[0] for line in out.splitlines()[1:4]] == ["solve", "ept-decode", "ept-step"]
+    assert (status, "none for this model" in out, "accumulation=1" in out) == (0, True, True)
+
+
+def test_decoding_rates_are_ours_and_then_the_plain_one(monkeypatch):
+    seconds = iter([1, 1, 1, 1, 3, 1, 1, 1])
+    monkeypatch.setattr(comparison_module, "timed", lambda job, _: (next(seconds), job()))
+    assert decoding_rates(Solver(small_model(max_length=7)), synthetic_problems(4)) == (6, 2)
+
+
+@pytest.mark.parametrize("name", ["tree-decode", "solve"])
+def test_both_sides_get_the_batch_size_the_beam_and_the_precision(cli, models, monkeypatch, name):
+    seen, own, plain = set(), TreeDecoder.search, PlainTree.search
+
+    def note(side, problems, beam_size):
+        seen.add((side, problems, beam_size, torch.is_autocast_enabled("cpu")))
+
+    monkeypatch.setattr(TreeDecoder, "search", lambda *x: note("ours", len(x[1].root), x[2]) or own(*x))
+    monkeypatch.setattr(PlainTree, "search", lambda *x: note("plain", len(x[1].root), x[2].beam_size) or plain(*x))
+    chosen = "--batch-size", 3, "--beam-size", 2, "--precision", "bfloat16"
+    status, out, _ = cli("bench", name, "--device", "cpu", "--model", models / "esib", *chosen, "--json")
+    figures = json.loads(out)
+    assert {one for one in seen if one[1] > 1 and (one[3] or one[0] == "plain")} == {
+        ("ours", 3, 2, True),
+        ("plain", 3, 2, True),
+        ("plain", 3, 2, False),  # The check.
+    }
+    assert (status, figures["agreement"], figures["precision"], "float32_changed" in figures) == (
+        0,
+        1,
+        "bfloat16",
+        True,
+    )
+
+
+def test_latency_is_that_of_single_calls_and_a_variants_changes_are_counted(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("esib_fast.bench.meters.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+
+    def calls(answer):
+        def work(milliseconds):
+            clock[0] += milliseconds / 1e3
+            return [answer(milliseconds)]
+
+        return in_calls("", lambda cases, _: lambda: work(*cases), 1, "float32", 1)
+
+    variants = {"other": calls(lambda case: min(case, 95))}
+    figures = measure(Comparison(range(101), 101, calls(int), {}, same_answers, variants=variants, answer=int), CPU)
+    found = [figures[key] for key in ("calls", "latency_median_ms", "latency_p99_ms", "other_changed")]
+    assert found == pytest.approx([101, 50, 99, 5])
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"precision": "bfloat16", "share_forward": False, "kl_weight": 0.1}, {"precision": "bfloat16", "passes": 4}),
+        ({"replay": "on", "mutual_learning": False}, {"replayed_share": 1, "passes": 1}),
+        ({"freeze_encoder": True, "distillation_weight": 0.5}, {"changed_settings": {"distillation_weight": 0}}),
+    ],
+)
+def test_a_models_step_is_that_of_its_recipe(cli, tmp_path, monkeypatch, settings, expected):
+    Solver(small_model(max_length=7, batch_size=3, **settings)).save_pretrained(tmp_path)
+    forwards, forward = [], PlainTree.forward
+    monkeypatch.setattr(
+        PlainTree, "forward", lambda *x: forwards.append(torch.is_autocast_enabled("cpu")) or forward(*x)
+    )
+    status, out, _ = cli("bench", "esib-step", "--device", "cpu", "--model", tmp_path, "--json")
+    figures = json.loads(out)
+    assert (status, figures["batch_size"], {key: figures[key] for key in expected}) == (0, 3, expected)
+    passes = figures["passes"]
+    assert forwards == [False] * passes + ["precision" in settings] * passes * 3  # The check, a warm-up and two runs.
