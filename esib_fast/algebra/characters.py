@@ -31,7 +31,9 @@ class Folding(dict[int, str]):
         super().__init__({ord(character): plain for characters, plain in own.items() for character in characters})
 
     def __missing__(self, code: int) -> str:
-        self[code] = plain = _plain(chr(code))
+        plain = _plain(chr(code))
+        if code <= 0xFFFF:  # The other million are rare, and a long-running solver would only grow by them.
+            self[code] = plain
         return plain
 
 
