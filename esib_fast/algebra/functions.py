@@ -74,8 +74,8 @@ FUNCTIONS = {
         "floordiv floor_div floor_divide": Function(partial(Operation, "floor"), 2, 2),
         "ceildiv ceil_div": Function(partial(Operation, "ceil"), 2, 2),
         "mod modulo remainder reminder": Function(partial(Operation, "mod"), 2, 2),  # The last is MathQA's spelling.
-        "gcd gcf hcf 最大公因数 最大公约数": Function(partial(_chain, "gcd"), 2, ANY_NUMBER),
-        "lcm 最小公倍数": Function(partial(_chain, "lcm"), 2, ANY_NUMBER),
+        "gcd gcf hcf h.c.f. h.c.f 最大公因数 最大公约数": Function(partial(_chain, "gcd"), 2, ANY_NUMBER),
+        "lcm l.c.m. l.c.m 最小公倍数": Function(partial(_chain, "lcm"), 2, ANY_NUMBER),
         "min minimum": Function(partial(_chain, "min"), 2, ANY_NUMBER),
         "max maximum": Function(partial(_chain, "max"), 2, ANY_NUMBER),
         "sqrt": Function(lambda value: Operation("^", value, Operation("/", _ONE, _TWO)), 1, 1),

@@ -28,7 +28,7 @@ _KINDS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(r"(?<![\w./])(\d+/\d+)/(\d+/\d+)(?![\d./])"), r"(\1)/(\2)"),
     (re.compile(r"(?<![\w./])([\d.]+) / (\d+/\d+)"), r"\1/\2"),
     # A remainder, or a percentage of a number.
-    (re.compile(r"(?<=\d) ?[%％] ?(?=\d)"), "%*"),
+    (re.compile(r"(?<=\d)(?:[%％]| [%％] )(?=\d)"), "%*"),
     # A percentage of a bracket, or a remainder.
     (re.compile(r"(?<=[\d)]) ?[%％] ?(?=\((?![^()]*[a-zA-Z]))"), " mod "),
     # A time of day, which the parser refuses, or a division.

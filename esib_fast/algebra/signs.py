@@ -16,8 +16,8 @@ Sign = tuple[int, int, str]
 _NAME = "|".join(map(re.escape, FUNCTIONS))
 CALL = rf"(?i:(?<![^\W\d])(?:(?:math|np|numpy|_xlfn)\.)?(?P<name>{_NAME}) ?(?P<bracket>[(\[{{]))"
 MOD = r"(?i:(?:(?<=[\d)\]}])|(?<=[\w)\]}%] )) *+mod(?:ulo)?(?= *+[\d(\[{$]| ++(?:\w|[-.]\d)))"
-_PERCENT = r"(?:(?<=[\w)\]}])%|(?<=[\w)\]}] )%\x20)(?=\d[\d.]*+(?! ?%))"
-_MAY_HAVE_SIGNS = re.compile(r"% ?\d|[a-zA-Z]{3}|最")
+_PERCENT = r"(?:(?<=[\w)\]}])%|(?<=[\w)\]}] )%\x20)(?=\d[\d.]*+(?! ?%(?! ?\d)))"
+_MAY_HAVE_SIGNS = re.compile(r"% ?\d|[a-zA-Z][a-zA-Z.]{2}|最")
 _PART = re.compile(rf"(?P<mod>{MOD}|{_PERCENT})|(?P<unit>(?<=[\d)]) ?min\b)|{CALL}|[(\[{{⌊⌈]|(?P<end>[)\]}}⌋⌉])|[,;]")
 _BARE_WORD = re.compile(r"[^\W\d]\w*+(?! ?[(\[{])")
 _THOUSANDS = re.compile(r"(?:(?<=(?<![\w.])\d)|(?<=(?<![\w.])\d\d)|(?<=(?<![\w.])\d{3})),\d{3}(?!\d)")

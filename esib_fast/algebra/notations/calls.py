@@ -40,6 +40,11 @@ _FORMULAS = {
 }
 _SIGN = re.compile(rf"\b(?:{'|'.join(_FORMULAS)}) ?\(|\bconst_\d|\)\|(?:[a-z]|\Z)", re.IGNORECASE)
 _TOKEN = re.compile(r"(?P<call>\b[a-zA-Z_]\w*+) ?\(|#(?P<step>\d{1,4})|\bconst_(?P<constant>\w+)|\w+|.", re.DOTALL)
+_IN_WORDS = re.compile(
+    r"\b(?:the )?(gcd|gcf|hcf|lcm|h\.c\.f\.?|l\.c\.m\.?) of "
+    r"((?:[\d.]++(?:,? and |, ?)){1,20}+[\d.]++)(?= *(?:[=;]|\Z))",
+    re.IGNORECASE,
+)
 _CONSTANT = re.compile(r"\d+(?:_\d+)?")
 _WORD = re.compile("[a-zA-Z]{3}")
 _ATOM = re.compile(r"[\w.]+")
@@ -47,6 +52,8 @@ _ATOM = re.compile(r"[\w.]+")
 
 def from_calls(text: str) -> str:
     """The calls of a text written out as infix; any other text as it is."""
+    if " of " in text:  # `the HCF of 12, 18 and 30`
+        text = _IN_WORDS.sub(lambda match: f"{match[1]}({re.sub(',? and ', ', ', match[2])})", text)
     if not (_WORD.search(text) and _SIGN.search(text)):
         return text
     steps: list[str] = []

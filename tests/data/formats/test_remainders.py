@@ -73,6 +73,7 @@ def test_the_answer_says_which_result_is_meant(equation):
         (STORY, "floor(divide(n0, n1))", "6", "x = floor(56 / 9)"),
         (STORY, "reminder(n0,n1)|max(#0,const_1)|", "2", "x = max(56 mod 9, 1)"),
         (STORY, "56%(4+5)", "2", "x = 56 mod (4 + 5)"),
+        ("12 and 15", "LCM of 12 and 15 = 60", "60", "x = lcm(12, 15)"),
         ("20% of 50", "20%50", "10", "x = 0.2 * 50"),
         ("20% of 30 and 20", "20%(30+20)", "10", "x = 0.2 * (30 + 20)"),
     ],
