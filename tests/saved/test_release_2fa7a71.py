@@ -34,6 +34,8 @@ def test_a_model_gives_the_same_answers_and_confidences(name, strategy):
     solutions = Solver.from_pretrained(RELEASE / name, "cpu").solve(EXPECTED["texts"], strategy=strategy)
     for solution, expected in zip(solutions, EXPECTED["solutions"][name][strategy], strict=True):
         found = {key: solution.to_dict()[key] for key in expected}
+        if "doubts" in found:  # They may end in the numbers that they are about.
+            found["doubts"] = [doubt.partition(": ")[0] for doubt in found["doubts"]]
         assert found == expected | {"confidence": pytest.approx(expected["confidence"], abs=1e-4)}
 
 
