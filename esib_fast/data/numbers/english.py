@@ -30,11 +30,11 @@ def add_english(text: str, digits: list[Quantity], idioms: bool) -> list[Quantit
         return digits
     phrase = _Phrase(text, digits)
     found = []
-    index = 0
-    while index < len(phrase.words):
-        if reading := phrase.number(index, idioms):
-            found.append(Quantity(reading[0], phrase.spans[index][0], phrase.spans[reading[1] - 1][1]))
-        index = reading[1] if reading else index + 1
+    end = 0
+    for index, word in enumerate(phrase.words):
+        if (word in OPENERS or index in phrase.digits) and index >= end and (reading := phrase.number(index, idioms)):
+            value, end = reading
+            found.append(Quantity(value, phrase.spans[index][0], phrase.spans[end - 1][1]))
     return found
 
 
@@ -43,8 +43,6 @@ class _Phrase(Numerals):
 
     def number(self, index: int, idioms: bool) -> Reading | None:
         word = self.words[index]
-        if word not in OPENERS and index not in self.digits:
-            return None
         if word in MULTIPLES:
             return MULTIPLES[word], index + 1
         if word == "once":

@@ -127,7 +127,13 @@ _RULES = [
 # Few texts have any, so one quick search comes first.
 _TAILS = "|".join(words.removeprefix(r"\d") for words, _ in _KINDS if words.startswith(r"\d"))
 _SIGN = re.compile(rf"\d(?:{_TAILS}|\(|(?<=[ ]-\d)|(?<=[-%][ ]\d)|(?<=l\d)|(?<=and \d)\d* ?/|\d*/\d+[- a-z])")
-_WORD = re.compile("[¼-¾⅐-⅞qhtf](?:(?<=[¼-⅞])|uarters|undred|housand|ive[- ])")
+_GLYPH = re.compile("[¼-¾⅐-⅞]")
+
+
+def _has_word(text: str) -> bool:
+    """A pattern would stop at every t, h and f."""
+    is_spelled = "quarters" in text or "hundred" in text or "thousand" in text or "five " in text or "five-" in text
+    return is_spelled or (not text.isascii() and bool(_GLYPH.search(text)))
 
 
 class Spelling(NamedTuple):
@@ -139,7 +145,7 @@ class Spelling(NamedTuple):
 def find_spellings(text: str) -> list[Spelling]:
     """Those of `text`, in order."""
     found: list[Spelling] = []
-    for words, rewrite, contexts in _RULES if _SIGN.search(text) or _WORD.search(text) else ():
+    for words, rewrite, contexts in _RULES if _SIGN.search(text) or _has_word(text) else ():
         for match in words.finditer(text):
             start, end = match.span()
             marked = f"{text[max(start - 300, 0) : start]}⟦{match[0]}⟧{text[end : end + 300]}"
