@@ -56,7 +56,8 @@ def describe_solution(solution: Solution) -> str:
 def _describe_fully(solution: Solution, with_confidence: bool) -> Iterator[str]:
     """Its line and its steps, then those of each alternative. A list of alternatives is numbered."""
     for rank, one in enumerate([solution, *(solution.alternatives or ())], 1):
-        line = describe_solution(one) if solution.alternatives is None else f"{rank}. {describe_solution(one)}"
+        line = one.summary or describe_solution(one)
+        line = line if solution.alternatives is None else f"{rank}. {line}"
         if one.confidence is not None and not one.error:
             confidence = f"confidence {one.confidence:.2f}{'' if one.calibrated else ', uncalibrated'}"
             if rank == 1 and one.unsure:

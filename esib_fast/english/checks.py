@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from esib_fast.algebra import Operation, Slot, system_nodes
+from esib_fast.algebra import Operation, Slot, short_number, system_nodes
 from esib_fast.data import Problem
 from esib_fast.english.questions import asks_for_a_count
 from esib_fast.prediction import Candidate
@@ -32,14 +32,28 @@ def checked(problem: Problem, own: Sequence[Candidate]) -> list[Candidate]:
     length = max(0.0, math.log((len(problem.text.split()) + 1) / _WORDS_OF_A_SHORT_PROBLEM))
     candidates = []
     for one in (one for one in own if one.result.solutions):
-        signs = _signs(problem, one, is_count) | {"long": length}
+        signs = {sign: float(bool(numbers)) for sign, numbers in _signs(problem, one, is_count).items()} | {
+            "long": length
+        }
         probability = one.probability * math.prod(factor for sign, factor in _IMPLAUSIBLE.items() if signs[sign])
-        shown = {sign: float(size) for sign, size in signs.items() if size}
+        shown = {sign: size for sign, size in signs.items() if size}
         candidates.append(replace(one, probability=probability, signs=shown))
     return sorted(candidates, key=lambda one: -one.probability) or list(own)
 
 
-def _signs(problem: Problem, candidate: Candidate, is_count: bool) -> dict[str, float]:
+def doubts(problem: Problem, candidate: Candidate) -> list[str]:
+    """Its signs in words, each with the numbers that show it."""
+    spellings = {one.value: problem.text[one.start : one.end] for one in reversed(problem.quantities)}
+    told = []
+    for sign in candidate.signs:
+        spell = spellings.__getitem__ if sign in ("unused", "reused") else short_number
+        numbers = ", ".join(map(spell, dict.fromkeys(_signs(problem, candidate, True).get(sign, ()))))
+        told.append(f"{DOUBTS[sign]}: {numbers}" if numbers else DOUBTS[sign])
+    return told
+
+
+def _signs(problem: Problem, candidate: Candidate, is_count: bool) -> dict[str, list[Fraction]]:
+    """The numbers that show each."""
     nodes = list(system_nodes(candidate.prediction.equations))
     answers, values = candidate.result.answers, problem.values
     uses: Counter[Fraction] = Counter()
@@ -48,11 +62,11 @@ def _signs(problem: Problem, candidate: Candidate, is_count: bool) -> dict[str, 
     # The text's own fractions can add up to a fraction of anything.
     scales = any(isinstance(node, Operation) and node.operator in "*/" for node in nodes)
     return {
-        "negative": any(answer < 0 for answer in answers),
-        "fractional": is_count and scales and any(answer.denominator > 1 for answer in answers),
-        "endless": all(map(_ends, values)) and any(answer > 1 and not _ends(answer) for answer in answers),
-        "unused": any(value not in uses for value in values),
-        "reused": any(count > values.count(value) for value, count in uses.items()),
+        "negative": [answer for answer in answers if answer < 0],
+        "fractional": [answer for answer in answers if is_count and scales and answer.denominator > 1],
+        "endless": [answer for answer in answers if answer > 1 and not _ends(answer) and all(map(_ends, values))],
+        "unused": [value for value in values if value not in uses],
+        "reused": [value for value, count in uses.items() if count > values.count(value)],
     }
 
 

@@ -31,9 +31,11 @@ class Solution:
     alternatives: list[Solution] | None = None
     """The next best solutions, each with other answers, if they were asked for."""
     doubts: list[str] = field(default_factory=list)
-    """What speaks against the answer, such as "a count is not whole"."""
+    """What speaks against the answer, such as "a count is not whole: 3.25"."""
     text_in_doubt: bool = False
-    """Whether a doubt is about the text, as when it can be read in two ways. The confidence knows nothing of those."""
+    """Whether a doubt is about the text, as when it has two readings or mixes units. The confidence ignores those."""
+    summary: str | None = None
+    """With `steps`, the equations and answers as they write them, such as `x = 3 × £6.50 = £19.50`."""
 
     @property
     def unsure(self) -> bool:
@@ -56,7 +58,8 @@ class Solution:
         else:
             return replace(self, alternatives=others)
         steps: list[str] | None = None if self.steps is None else []
-        return replace(self, equations=[], exact_answers=[], unknowns=[], error=error, steps=steps, alternatives=others)
+        withheld = replace(self, equations=[], exact_answers=[], unknowns=[], summary=None)
+        return replace(withheld, error=error, steps=steps, alternatives=others)
 
     def to_dict(self) -> dict[str, Any]:
         """As `esib-fast solve --json` prints it."""

@@ -9,6 +9,7 @@ from esib_fast.algebra import Equation, Result, solve_equations
 from esib_fast.algebra.limits import TIME_LIMIT
 from esib_fast.data import Problem
 from esib_fast.english.checks import checked
+from esib_fast.english.units.check import with_units
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
 from esib_fast.prediction import Prediction, Ranking, Refusal
@@ -18,7 +19,7 @@ from esib_fast.solving.batching import in_batches, read_examples
 from esib_fast.solving.budget import require_beam
 from esib_fast.solving.questions import asks_nothing
 from esib_fast.solving.readability import UNREADABLE, cannot_read
-from esib_fast.solving.strategies import Solve, paper, pooled
+from esib_fast.solving.strategies import Beams, Solve, paper, pooled
 
 _MOST_VECTORS = 2000
 
@@ -34,7 +35,8 @@ def choose_decoding(model: Model, strategy: str, network: str | None = None, bea
         networks = (network,)
     elif strategy == "paper":
         networks = networks[:1]
-    return Decoding(strategy, networks, beam_size, model.recipe.checks, model.writes_systems, model.standard_order)
+    traits = model.recipe.checks, model.writes_systems, model.standard_order
+    return Decoding(strategy, networks, beam_size, *traits, converts_units=strategy != "paper")
 
 
 def _objection(model: Model, problem: Problem, example: Example | Refusal) -> Refusal | None:
@@ -78,11 +80,14 @@ def decode(
     def rankings(decoding: Decoding) -> Iterator[Ranking]:
         rank = pooled if decoding.strategy == "pooled" else paper
         by_network = zip(*(beams[network, decoding.beam_size] for network in decoding.networks), strict=True)
-        for problem, example, solve, own in zip(problems, examples, solvers, by_network, strict=True):
+        by_problem: list[Beams] = [sum(own, ()) for own in by_network]
+        if decoding.converts_units:
+            by_problem = list(map(with_units, problems, by_problem))
+        for problem, example, solve, own in zip(problems, examples, solvers, by_problem, strict=True):
             if isinstance(example, Refusal):
                 yield example
             else:
-                candidates = rank(sum(own, ()), solve, model.recipe)
+                candidates = rank(own, solve, model.recipe)
                 yield checked(problem, candidates) if decoding.checks else candidates
 
     return {decoding: list(rankings(decoding)) for decoding in dict.fromkeys(decodings)}

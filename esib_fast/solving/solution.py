@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from esib_fast.algebra import to_infix, working
+from esib_fast.algebra.steps import Labels, summary
 from esib_fast.data import Problem
-from esib_fast.english.checks import DOUBTS
+from esib_fast.english.checks import doubts
+from esib_fast.english.units.labels import unit_labels
 from esib_fast.prediction import Candidate, Ranking, Refusal
 from esib_fast.prediction.calibration import Calibration, Curve
 from esib_fast.prediction.decoding import Decoding
@@ -42,6 +44,8 @@ def _best_solutions(
     first, *rest = candidates
     best_confidence = curve.confidence(first) if curve else first.probability
     solutions = [_solution(problem, first, best_confidence, curve is not None, steps)]
+    if count == 1:
+        return solutions
     probability_left = max(1 - first.probability, sum(one.probability for one in rest), 1e-12)
     confidence = best_confidence
     for one in rest[: count - 1]:
@@ -56,15 +60,20 @@ def _solution(problem: Problem, candidate: Candidate, confidence: float, calibra
     equations = [to_infix(equation, values) for equation in prediction.equations]
     if error := prediction.fault or result.error:
         return Solution(problem.text, equations, error=error, unknowns=list(result.unknowns))
-    spellings = [problem.text[one.start : one.end] for one in problem.quantities] if steps else []
-    return Solution(
+    of_text = [*problem.doubts, prediction.doubt] if prediction.doubt else problem.doubts
+    solution = Solution(
         problem.text,
         equations,
         exact_answers=list(result.answers),
         confidence=confidence,
         unknowns=list(result.unknowns),
         calibrated=calibrated,
-        steps=working(prediction.equations, values, result, spellings) if steps else None,
-        doubts=[*problem.doubts, *(DOUBTS[sign] for sign in candidate.signs)],
-        text_in_doubt=bool(problem.doubts),
+        doubts=[*of_text, *doubts(problem, candidate)] if candidate.signs else list(of_text),
+        text_in_doubt=bool(of_text),
     )
+    if not steps:
+        return solution
+    spellings = [problem.text[one.start : one.end] for one in problem.quantities]
+    labels = Labels() if prediction.doubt else unit_labels(problem, prediction.equations)
+    page = prediction.equations, values, result, spellings, labels
+    return replace(solution, steps=working(*page), summary=summary(*page))

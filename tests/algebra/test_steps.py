@@ -5,6 +5,8 @@ import pytest
 
 from esib_fast.algebra import bind_slots, evaluate, exact_form, parse_equations, solve_equations, substitute, working
 from esib_fast.algebra.expression import Number
+from esib_fast.data import make_problem
+from esib_fast.english.units.labels import unit_labels
 
 
 def steps(text):
@@ -16,29 +18,66 @@ def steps(text):
     ("text", "lines"),
     [
         ("x = 12", "x = 12"),
-        ("x = (2 + 5) * 9 - 7 / 3", "2 + 5 = 7 | 7 * 9 = 63 | 7 / 3 = 7/3 | 63 - 7/3 = 182/3 | x = 182/3"),
-        ("x = 2 ^ 0.5", "2 ^ 0.5 = 1.414213562... | x = 1.414213562..."),
-        ("y = 20 - x; x = 24 / 2", "24 / 2 = 12 | x = 12 | 20 - 12 = 8 | y = 8"),
-        ("3 * x + 2 = x + 4 * 5", "4 * 5 = 20 | 3 * x + 2 = x + 20 | 20 - 2 = 18 | 2 * x = 18 | 18 / 2 = 9 | x = 9"),
+        ("x = (2 + 5) * 9 - 7 / 3", "2 + 5 = 7 | 7 × 9 = 63 | 7 ÷ 3 = 2 1/3 | 63 - 2 1/3 = 60 2/3 | x = 60 2/3"),
+        ("x = 2 ^ 0.5", "√2 = 1.414213562... | x = 1.414213562..."),
+        ("y = 20 - x; x = 24 / 2", "24 ÷ 2 = 12 | x = 12 | 20 - 12 = 8 | y = 8"),
+        ("3 * x + 2 = x + 4 * 5", "4 × 5 = 20 | 3x + 2 = x + 20 | 20 - 2 = 18 | 2x = 18 | 18 ÷ 2 = 9 | x = 9"),
         (
             "x + y = 31; x - y = 4",
-            "x + y = 31 | x = 31 - y | 31 - y - y = 4 | 4 - 31 = -27 | -2 * y = -27 | -27 / (-2) = 13.5 | y = 13.5"
+            "x + y = 31 | x = 31 - y | 31 - y - y = 4 | 4 - 31 = -27 | -2y = -27 | -27 ÷ (-2) = 13.5 | y = 13.5"
             " | 31 - 13.5 = 17.5 | x = 17.5",
         ),
-        ("x * x = 20 * 20", "20 * 20 = 400 | x * x = 400 | x = -20 or x = 20"),
-        ("x + y = 5; x * y = 6", "x + y = 5 | x = 5 - y | (5 - y) * y = 6 | x = 2, y = 3 or x = 3, y = 2"),
+        ("x * x = 20 * 20", "20 × 20 = 400 | x × x = 400 | x = -20 or x = 20"),
+        ("x + y = 5; x * y = 6", "x + y = 5 | x = 5 - y | (5 - y) × y = 6 | x = 2, y = 3 or x = 3, y = 2"),
         ("x - x = 0; x = 2", "x - x = 0 | x = 2"),
+        ("6 / (2 * x) = 3", "6 ÷ (2x) = 3 | x = 1"),
+        ("x = ceil(130 / 40)", "130 ÷ 40 = 3 remainder 10, so round up to 4 | x = 4"),
+        ("x = floor(120 / 40) + floor(2.5)", "120 ÷ 40 = 3 | 2.5 rounded down is 2 | 3 + 2 = 5 | x = 5"),
+        ("x = 36 mod 7", "36 ÷ 7 = 5 remainder 1 | x = 1"),
+        (
+            "x = max(gcd(16, 12), 3)",
+            "the greatest common divisor of 16 and 12 is 4 | the larger of 4 and 3 is 4 | x = 4",
+        ),
     ],
 )
 def test_the_working_reads_as_on_paper(text, lines):
     assert steps(text) == lines.split(" | ")
 
 
-def test_slots_are_shown_as_their_numbers():
-    values = Fraction(5), Fraction(1, 4), Fraction(12)
-    equations = bind_slots(parse_equations("5 * 0.25"), values)
-    lines = working(equations, values, solve_equations(equations, values), ["5", "25%", "a dozen"])
-    assert lines == ["25% = 0.25", "5 * 0.25 = 1.25", "x = 1.25"]
+@pytest.mark.parametrize(
+    ("text", "equation", "lines"),
+    [
+        ("Three pens cost £6.50 each. What do they cost?", "3*6.5", "3 × £6.50 = £19.50 | x = £19.50"),
+        ("3 friends share £10. How much does each get?", "10/3", "£10 ÷ 3 = £3.3333... | x = £3.3333... (about £3.33)"),
+        (
+            "Ann eats 1/4 of a pie and Ben half. What is left?",
+            "1-0.25-0.5",
+            "1 - 1/4 = 3/4 | 3/4 - 1/2 = 1/4 | x = 1/4",
+        ),
+        ("A $60 coat is 20% off. What is its price?", "60*(1-0.2)", "1 - 20% = 80% | $60 × 80% = $48 | x = $48"),
+        ("Of a dozen eggs 3 break. How many eggs are left?", "12-3", "a dozen = 12 | 12 - 3 = 9 | x = 9 eggs"),
+        ("Of 12,500 fans 1,200 leave. How many stay?", "12500-1200", "12,500 - 1,200 = 11,300 | x = 11,300"),
+        ("A square has sides of 5 m. What is its area?", "5^2", "5² = 25 | x = 25 m²"),
+        ("A car goes 90 km in 2 hours. What is its speed?", "90/2", "90 ÷ 2 = 45 | x = 45 km per hour"),
+        ("What percent of 20 is 5?", "5/20*100", "5 ÷ 20 = 0.25 | 0.25 × 100 = 25 | x = 25%"),
+        (
+            "A pen costs 85p and a book £2.40. How much do they cost?",
+            "85/100+2.4",
+            "85 ÷ 100 = 0.85, so 85p = £0.85 | £0.85 + £2.40 = £3.25 | x = £3.25",
+        ),
+        (
+            "4 jars hold 750 ml each. How many litres is that?",
+            "4*750/1000",
+            "4 × 750 = 3000 | 3000 ÷ 1000 = 3, so 3000 ml = 3 litres | x = 3 litres",
+        ),
+    ],
+)
+def test_numbers_keep_the_form_and_the_units_of_the_text(text, equation, lines):
+    problem = make_problem(text)
+    equations, values = bind_slots(parse_equations(equation), problem.values), problem.values
+    spellings = [text[one.start : one.end] for one in problem.quantities]
+    labels = unit_labels(problem, equations)
+    assert working(equations, values, solve_equations(equations, values), spellings, labels) == lines.split(" | ")
 
 
 def test_every_line_holds_and_every_unknown_gets_its_value():

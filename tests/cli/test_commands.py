@@ -85,12 +85,12 @@ def test_an_expression_without_a_value_is_shown_with_the_cause(model, monkeypatc
 def test_solve_lists_alternatives_and_shows_steps(cli, model):
     text = "A car covers 100 km in 3 hours. What is its speed?"
     line = json.loads(cli("solve", model, text, "--json", "--top", 2, "--steps")[1])
-    assert (line["exact_answers"], line["steps"]) == (["100/3"], ["100 / 3 = 100/3", "x = 100/3"])
+    assert (line["exact_answers"], line["steps"]) == (["100/3"], ["100 ÷ 3 = 33 1/3", "x = 33 1/3 km per hour"])
     (other,) = line["alternatives"]
     assert (line["calibrated"], other["calibrated"]) == (True, False)
     out = cli("solve", model, ENGLISH, "--top", 2, "--steps")[1].splitlines()
-    assert re.fullmatch(r"1\. x = 12 - 5 = 7  \(confidence [01]\.\d\d\)", out[0])
-    assert out[1:3] == ["    12 - 5 = 7", "    x = 7"]
+    assert re.fullmatch(r"1\. x = 12 - 5 = 7 pears  \(confidence [01]\.\d\d\)", out[0])
+    assert out[1:3] == ["    12 - 5 = 7", "    x = 7 pears"]
     assert re.fullmatch(r"2\. x = .*, uncalibrated\)", out[3])
 
 

@@ -9,7 +9,7 @@ from small_models import PROBLEMS, TINY, retold, small_model
 from esib_fast import Solver, train
 from esib_fast.algebra import bind_slots, parse_equations, solve_equations
 from esib_fast.data import make_problem
-from esib_fast.english.checks import checked
+from esib_fast.english.checks import checked, doubts
 from esib_fast.english.questions import asks_for_a_count
 from esib_fast.evaluation.calibration import fit_curve
 from esib_fast.prediction import Candidate, Prediction
@@ -45,6 +45,13 @@ def test_the_signs_of_an_answer(equation, signs):
     problem = make_problem(APPLES)
     (found,) = checked(problem, candidates(problem, {equation: 0.9}))
     assert found.signs.keys() == signs
+
+
+def test_a_doubt_names_its_numbers():
+    problem = make_problem("Tom shares twelve apples among 5 boys and 2 dogs. How many apples does each boy get?")
+    (found,) = checked(problem, candidates(problem, {"5/2/2": 0.9}))
+    told = ["a count is not whole: 1.25", "a number is not used: twelve", "a number is used twice: 2"]
+    assert doubts(problem, found) == told
 
 
 def test_an_implausible_answer_gives_way_but_is_not_ruled_out():
