@@ -103,6 +103,7 @@ def describe_estimate(run: Figures) -> str:
             f"A step    {step} (batches of {run['batch_size']}, {run['precision']}{replay})",
             f"The run   {run['steps']:,} steps, to epoch {run['epochs']}",
             *(f"  {part:<10}{_duration(run[f'{part}_seconds'])}" for part in parts),
-            f"\nThis is an estimate from {run['timed_steps']} steps of the training loop, on short and long batches.",
+            f"\nThis is an estimate from {run['timed_steps']} steps of the training loop, on short and long batches. "
+            "Allow for a fifth more.",
         ]
     )

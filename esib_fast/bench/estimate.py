@@ -97,10 +97,10 @@ def estimate_run(command: Command, inputs: Inputs, device: torch.device, started
             start = time.monotonic() - started
             step, extra, count = _step_seconds(loop, model, epochs.batches(1))
             batching, checkpoint = (timed(job, device)[0] for job in (lambda: epochs.batches(2), loop.checkpoint))
-            saving, loading = (timed(job, device)[0] for job in (loop.save, loop.load))
+            saving = timed(loop.save, device)[0]
             batch_size = sum(map(len, epochs.batches(1))) / epochs.steps
             scoring = _scoring_seconds(model, epochs, round(count * batch_size / 2))
-            peak_mb = loop.peak_mb
+        loading = timed(loop.load, device)[0]
 
     steps = loop.learner.total_steps
     last_epoch = math.ceil(steps / epochs.steps)
@@ -116,7 +116,7 @@ def estimate_run(command: Command, inputs: Inputs, device: torch.device, started
     }
     return {
         "run_seconds": sum(parts.values()),
-        "peak_mb": peak_mb,
+        "peak_mb": loop.peak_mb,
         **parts,
         "step_seconds": step,
         "problems_per_s": batch_size / step,
