@@ -115,6 +115,7 @@ DOUBTED = [
         "65-4",
         "the units are mixed, and converted they give a negative amount",
     ),
+    ("A game takes 20 min. How many games fit into 4 h?", "20*4", "the units are mixed: 20 min and 4 h"),
     (RUPEES, "8+50*3", "'8 rupees 50 paise' is one amount, but is not used as one"),
 ]
 

@@ -87,11 +87,19 @@ def _converted(reading: Reading, named: frozenset[str], equations: System) -> tu
     if any(one.rank == (0, 0) for one in inference.as_written()):
         return equations, None
     best = inference.converted()
-    if best is None or not best.cost:
+    if best is None or not (best.cost or _ignores_units(reading, named, best, equations)):
         return equations, None
     if best.liberties or best.is_guess or best.is_ambiguous:
         return equations, _mixed(reading, named, equations)
     return _equations(best, equations), None
+
+
+def _ignores_units(reading: Reading, named: frozenset[str], best: Typed, equations: System) -> bool:
+    """As `4 hours × 20 minutes` does for a count. One liberty may be a rate that the text leaves unsaid."""
+    slots = _slots(equations)
+    is_plain = len(system_leaves(equations)) == len(slots) + 1  # No constant or repeat can hide a unit.
+    mentions = (reading.measures[slot].unit for slot in slots)
+    return is_plain and best.liberties > 1 and len(named.intersection(one.unit.name for one in mentions if one)) > 1
 
 
 def _equations(whole: Typed, old: System) -> System:
