@@ -4,14 +4,19 @@ import csv
 import json
 import random
 import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import requests
 import torch
 from peers import mwptoolkit
 from small_models import TINY
+from studies.serving import serving
 
+from esib_fast import Solver
 from esib_fast.algebra import to_infix
 from esib_fast.data.synthetic import synthetic_problems
 
@@ -38,6 +43,42 @@ def test_own_encoder_learns(run_example):
 def test_own_system_solver_solves_clauses_that_it_never_saw_together(run_example):
     right, held_out = map(int, re.findall(r"(\d+) of (\d+) held-out", run_example("own_system_solver.py"))[-1])
     assert right >= 0.75 * held_out > 10
+
+
+def listening_addresses(port):
+    rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()]
+    found = [row[1].partition(":")[0] for row in rows if row[1].endswith(f":{port:04X}") and row[3] == "0A"]
+    return [socket.inet_ntoa(bytes.fromhex(one)[::-1]) if len(one) == 8 else one for one in found]
+
+
+def test_serve_answers_the_neighbours_of_bad_requests_and_leaves_nothing_behind(tmp_path):
+    model = Path(__file__).parent / "saved/esib"
+    texts = [problem.text for problem in synthetic_problems(12)]
+    texts += ["", "Why?", "1 and " * 41, "5 " + "eggs " * 15_000, "Add 9" + "9" * 50_000 + " and 1.", "Add \0 3 and 4."]
+    expected = [solution.to_dict() for solution in Solver.from_pretrained(model, "cpu").solve(texts)]
+    assert {bool(one["answers"]) for one in expected} == {True, False}
+    refused = {"{": 422, "{}": 422, "[]": 422, '{"text": 5}': 422, json.dumps({"text": "3 " * 60_000}): 413}
+    unencodable = json.dumps({"text": "Add \ud800 3 and 4."})
+    bodies = [*(json.dumps({"text": text}) for text in texts), *refused, unencodable]
+
+    with serving(model, tmp_path) as port, ThreadPoolExecutor(len(bodies)) as clients:
+
+        def post(body):
+            with requests.Session() as client:
+                client.trust_env = False  # No proxy.
+                headers = {"Content-Type": "application/json"}
+                return client.post(f"http://127.0.0.1:{port}/predict", body, headers=headers, timeout=120)
+
+        order = random.Random(0).sample(bodies, len(bodies))
+        replies = dict(zip(order, clients.map(post, order), strict=True))
+        assert listening_addresses(port) == ["127.0.0.1"]
+
+    for body, own in zip(bodies, expected, strict=False):
+        assert replies[body].json() == own | {"confidence": pytest.approx(own["confidence"], abs=1e-3)}
+    assert {body: replies[body].status_code for body in refused} == refused
+    assert replies[unencodable].json()["error"]
+    assert not listening_addresses(port)
+    assert not list(tmp_path.iterdir())
 
 
 STORIES = {
