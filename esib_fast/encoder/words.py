@@ -10,7 +10,7 @@ Pieces = tuple[list[int], int]
 """Some ids, and how many of them are unknown or are loose bytes of a character."""
 
 _WORDS = re.compile(" ?[^ ]+").findall
-_MOST_WORDS, _LONGEST_WORD = 100_000, 40
+_MOST_WORDS, _LONGEST_WORD = 30_000, 40  # A word takes about 440 bytes, and GSM8K has 22,000.
 _LOCAL = ("BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Precompiled", "StripAccents")
 
 
@@ -59,7 +59,9 @@ class Words(dict[str, Pieces]):
 
     def __missing__(self, word: str) -> Pieces:
         pieces = pieces_of(self._tokenizer.encode(word, add_special_tokens=False), self._unknown)
-        if len(self) < _MOST_WORDS and len(word) <= _LONGEST_WORD:
+        if len(word) <= _LONGEST_WORD:
+            if len(self) >= _MOST_WORDS:
+                self.clear()  # Or a service's first rare words would keep all later ones out.
             self[word] = pieces
         return pieces
 

@@ -60,11 +60,14 @@ def test_a_tokenizer_that_may_look_across_spaces_is_left_alone(change):
     assert not words.splits_at_spaces(description | change)
 
 
-def test_the_memory_is_bounded(monkeypatch):
+def test_the_memory_is_bounded_and_goes_on_learning(monkeypatch):
     monkeypatch.setattr(words, "_MOST_WORDS", 5)
     tokenizer = ProblemTokenizer.from_problems(PROBLEMS)
     assert tokenizer.encode(PROBLEMS) == tokenizers("scratch")[1].encode(PROBLEMS)
-    assert len(tokenizer._words) == 5
+    for word in "abcdefghijkl":
+        tokenizer.encode([make_problem(word * 3)])
+        assert word * 3 in tokenizer._words
+        assert len(tokenizer._words) <= 5
 
 
 def test_a_pickled_tokenizer_still_reads_special_tokens_as_text():
