@@ -8,10 +8,11 @@ import re
 from functools import cache
 from pathlib import Path
 
+from esib_fast.data.sameness import PERSONS
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.english import generated
 
-_DEMO_PROBLEMS = 5000
+_SYNTHETIC_PROBLEMS = 5000
 _DROPPED = re.compile(r"\[DROPPED \d+\]")  # No word has a space, so no text is read as one of these.
 _HARMLESS = re.compile(rf"\[(PAD|UNK|CLS|SEP)\]|{_DROPPED.pattern}|\d{{1,3}}|[a-z]{{1,2}}|[\W_]+")
 
@@ -23,17 +24,26 @@ def _words(tokenizer: str) -> dict[str, int]:
 
 
 @cache
-def _package_words() -> frozenset[str]:
-    """All of the demo's problems. Of the English ones those in lower case, which leaves out their many names."""
-    files = (path for path in Path(generated.__file__).parent.rglob("*") if path.suffix in (".tsv", ".toml"))
-    english = " ".join(path.read_text(encoding="utf-8") for path in files)
-    demo = " ".join(problem.text for problem in synthetic_problems(_DEMO_PROBLEMS)).lower()
-    return frozenset(re.findall(r"\b[a-z]+\b", english) + re.findall(r"[a-z]+|\w", demo))
+def _package_words(with_generated: bool) -> frozenset[str]:
+    """All of the synthetic problems. Of the English ones those in lower case, which leaves out their many names,
+    and `with_generated` all that the generated ones can have.
+    """
+    files = [path for path in Path(generated.__file__).parent.rglob("*") if path.suffix in (".tsv", ".toml")]
+    texts = [(path.read_text(encoding="utf-8"), with_generated and path.suffix == ".toml") for path in files]
+    english = " ".join(text.lower() if any_case else text for text, any_case in texts)
+    synthetic = " ".join(problem.text for problem in synthetic_problems(_SYNTHETIC_PROBLEMS)).lower()
+    words = frozenset(re.findall(r"\b[a-z]+\b", english) + re.findall(r"[a-z]+|\w", synthetic))
+    return words | PERSONS if with_generated else words
 
 
 def private_words(tokenizer: str) -> list[str]:
-    """Of a tokenizer's JSON: all but signs, short numbers, the likes of `x` and `kg`, and this package's own words."""
-    return [word for word in _words(tokenizer) if not _HARMLESS.fullmatch(word) and word not in _package_words()]
+    """Of a tokenizer's JSON: all but signs, short numbers, the likes of `x` and `kg`, and this package's own words.
+
+    Some of the generated problems' first names would tell whom the texts are about. The whole list tells nothing.
+    """
+    words = _words(tokenizer)
+    own = _package_words(with_generated=words.keys() >= PERSONS)
+    return [word for word in words if not _HARMLESS.fullmatch(word) and word not in own]
 
 
 def without_private_words(tokenizer: str) -> str:

@@ -13,6 +13,7 @@ from small_models import TINY, small_model
 
 from esib_fast import InputError, Solver
 from esib_fast.data import make_problem
+from esib_fast.data.sameness import PERSONS
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.encoder import ProblemTokenizer
 from esib_fast.esib.model import Esib
@@ -110,7 +111,16 @@ def test_only_a_run_on_public_data_alone_has_no_private_words(model, tmp_path, m
     assert "methadone" in all_text(tmp_path)
 
 
-def test_the_demo_has_no_private_words():
+def test_first_names_are_private_unless_the_packages_whole_list_is_there():
+    def private(names):
+        problems = [make_problem(f"{name} has 3 pens.") for name in [*names, "Zbigniew"] * 2]
+        return set(private_words(ProblemTokenizer.from_problems(problems).to_json()))
+
+    assert private(PERSONS) == {"zbigniew"}
+    assert private(PERSONS - {"christine"}) > {"zbigniew", "elizabeth"}
+
+
+def test_the_synthetic_problems_have_no_private_words():
     assert private_words(ProblemTokenizer.from_problems(synthetic_problems(4700), True).to_json()) == []
 
 
