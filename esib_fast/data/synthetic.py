@@ -1,4 +1,4 @@
-"""Synthetic problems from this project's own templates, for the demo and for tests. They measure nothing real."""
+"""Synthetic problems from this project's own templates, for tests and examples. They measure nothing real."""
 
 import random
 import string

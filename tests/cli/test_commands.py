@@ -16,6 +16,8 @@ import esib_fast
 from esib_fast import Solver
 from esib_fast.algebra import parse_equations
 from esib_fast.cli import main
+from esib_fast.cli.demo import _splits as demo_splits
+from esib_fast.data.sameness import Wordings, fingerprint
 from esib_fast.prediction import Prediction
 
 ENGLISH = "Ada has 12 pears and gives 5 to Ben. How many pears are left?"
@@ -40,11 +42,20 @@ def model(demo):
     return demo[0]
 
 
-def test_the_demo_learns_and_says_that_its_problems_are_synthetic(demo):
-    folder, done = demo
-    assert "Synthetic" in done.stdout
-    assert "left" in done.stderr
-    assert json.loads((folder / "results.json").read_text())["test"]["cn"]["answer_accuracy"] > 0.95
+def test_the_demo_learns_and_reports_what_its_model_does_on_new_problems(demo, tmp_path):
+    (folder, done), (training, valid, test) = demo, demo_splits()
+    trained = Wordings(fingerprint(problem.text) for problem in training)
+    assert not any(fingerprint(problem.text) in trained for problem in valid + test)
+    assert {problem.text for problem in valid}.isdisjoint(problem.text for problem in test)
+
+    solver, out = Solver.from_pretrained(folder), " ".join(done.stdout.split())
+    right, total = map(int, re.search(r"solves (\d+) of the (\d+)", out).groups())
+    assert 0.75 < right / total == pytest.approx(solver.evaluate(test)["answer_accuracy"], abs=0.02)
+    assert all(problem.text in out for problem in test[:5])
+    assert re.search(r"[\d,]+ problems a second on this machine, and plain batched torch [\d,]+", out)
+    assert f'esib-fast solve model "{ENGLISH}"' in out
+    assert "left out" not in done.stderr.replace("0 left out", "")
+    solver.save_pretrained(tmp_path)  # It has no private words.
 
 
 def test_solve_prints_a_line_for_each_problem(cli, model):
