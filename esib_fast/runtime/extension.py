@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -12,11 +13,15 @@ from esib_fast.errors import InputError, MissingExtensionError
 
 
 def _load() -> ModuleType:
+    package = Path(__file__).parents[1]
     try:
+        # An editable install would lend its extension to any other checkout, whose sources it need not match.
+        if PathFinder.find_spec("esib_fast._native", [str(package)]) is None:
+            raise ImportError("it has not been built there")
         module = importlib.import_module("esib_fast._native")
     except ImportError as error:
         raise MissingExtensionError(
-            f"the compiled extension of esib_fast cannot be loaded from {Path(__file__).parents[1]} ({error}). "
+            f"the compiled extension of esib_fast cannot be loaded from {package} ({error}). "
             "If that is a source checkout, run `pip install .` in it and start Python from another folder, "
             "or build it in place with `pip install -e .`"
         ) from error
