@@ -3,7 +3,7 @@
 #include "dense/attention.h"
 #include "dense/float32.h"
 #include "dense/int8.h"
-#include "dense/rotated.h"
+#include "dense/layer.h"
 #include "dense/rounded.h"
 #include "dense/scaled.h"
 #include "platform/simd.h"

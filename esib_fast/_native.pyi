@@ -13,11 +13,11 @@ _Stream: TypeAlias = int | None
 CUDA_ARCHITECTURES: str
 CUDA_RUNTIME: str | None
 FEW_ROWS: int
+INT8_BLOCK_BYTES: int
 INT8_DEPTH: int
 INT8_GROUP: int
+INT8_TERMS: int
 NO_CUDA_REASON: str | None
-ROTATED_GROUP: int
-ROTATED_TERMS: int
 STATUS_FAULTY: int
 THREADED: bool
 TREE_NODE_FIELDS: int
@@ -125,12 +125,23 @@ def gather(
     first_row: int,
     /,
 ) -> None: ...
-def int8_product(
-    stream: _Stream, out: Tensor, x: Tensor, weights: Tensor, scales: Tensor, bias: Tensor | None, /
+def encoder_layer(
+    stream: _Stream,
+    out: Tensor,
+    work: Tensor,
+    x: Tensor,
+    offsets: Tensor,
+    weights: Sequence[Tensor],
+    biases: Sequence[Tensor],
+    centres: Sequence[Tensor],
+    norms: Sequence[Tensor],
+    epsilons: Sequence[float],
+    heads: int,
+    tanh: bool,
+    /,
 ) -> None: ...
-def rotated_product(
-    stream: _Stream, out: Tensor, x: Tensor, weights: Tensor, scales: Tensor, bias: Tensor | None, /
-) -> None: ...
+def int8_product(stream: _Stream, out: Tensor, x: Tensor, weight: Tensor, centre: Tensor, bias: Tensor, /) -> None: ...
+def round_weights(stream: _Stream, out: Tensor, weights: Tensor, /) -> None: ...
 def pointer_append(
     stream: _Stream,
     arena: Sequence[Tensor],

@@ -35,29 +35,33 @@ void product(Stream stream, handle out, handle left, bool left_transposed, handl
   if (op.out.data) call.launch(op);
 }
 
-void int8_product(Stream stream, handle out, handle x, handle weights, handle scales, handle bias) {
+template <class T>
+Matrix<T> read_rounded(Call& call, handle tensor, const char* name, int64_t outputs, int64_t terms) {
+  call.require(terms > 0 && terms <= cpu::kInt8Depth, name, "must be of 1 to INT8_DEPTH terms");
+  const Matrix<T> rounded = call.matrix<T>(tensor, name, ceil_div(outputs, cpu::kInt8Group),
+                                           cpu::kInt8BlockBytes * ceil_div(terms, cpu::kInt8Terms));
+  call.flat(rounded, name);
+  call.require(reinterpret_cast<std::uintptr_t>(rounded.data) % sizeof(float) == 0, name,
+               "must be aligned as floats are");
+  return rounded;
+}
+
+void round_weights(Stream stream, handle out, handle weights) {
+  Call call("round_weights", stream);
+  cpu::RoundWeights op;
+  op.weights = call.matrix<const float>(weights, "weights");
+  op.out = read_rounded<uint8_t>(call, out, "out", op.weights.rows, op.weights.cols);
+  if (op.out.data) call.launch(op);
+}
+
+void int8_product(Stream stream, handle out, handle x, handle weight, handle centre, handle bias) {
   Call call("int8_product", stream);
   cpu::Int8Product op;
   op.out = call.matrix<float>(out, "out");
   op.x = call.matrix<const float>(x, "x", op.out.rows);
-  call.require(op.x.cols > 0 && op.x.cols <= cpu::kInt8Depth, "x", "must have 1 to INT8_DEPTH columns");
-  op.weights = call.matrix<const int8_t>(weights, "weights", ceil_div(op.out.cols, cpu::kInt8Group),
-                                         2 * cpu::kInt8Group * ceil_div(op.x.cols, 2));
-  op.scales = call.span<const float>(scales, "scales", op.out.cols);
-  op.bias = read_bias(call, bias, op.out.cols);
-  if (op.out.data) call.launch(op);
-}
-
-void rotated_product(Stream stream, handle out, handle x, handle weights, handle scales, handle bias) {
-  Call call("rotated_product", stream);
-  cpu::RotatedProduct op;
-  op.out = call.matrix<float>(out, "out");
-  op.x = call.matrix<const float>(x, "x", op.out.rows);
-  call.require(op.x.cols > 0 && op.x.cols <= cpu::kInt8Depth, "x", "must have 1 to INT8_DEPTH columns");
-  const int64_t groups = ceil_div(op.out.cols, cpu::kRotatedGroup), blocks = ceil_div(op.x.cols, cpu::kRotatedTerms);
-  op.weights = call.matrix<const uint8_t>(weights, "weights", groups, blocks * cpu::kRotatedTerms * cpu::kRotatedGroup);
-  op.scales = call.matrix<const float>(scales, "scales", blocks, groups * cpu::kRotatedGroup);
-  op.bias = read_bias(call, bias, op.out.cols);
+  op.maps[0].rounded = read_rounded<const uint8_t>(call, weight, "weight", op.out.cols, op.x.cols);
+  op.centre = call.span<const float>(centre, "centre", op.x.cols);
+  op.maps[0].bias = call.span<const float>(bias, "bias", op.out.cols);
   if (op.out.data) call.launch(op);
 }
 
@@ -108,6 +112,42 @@ void attention_backward(Stream stream, handle grad_queries, handle grad_keys, ha
   call.launch(op);
 }
 
+// With `centres` the weights are rounded ones. `norms` are the weight and the bias of each.
+void encoder_layer(Stream stream, handle out, handle work, handle x, handle offsets, const Handles& weights,
+                   const Handles& biases, const Handles& centres, const Handles& norms,
+                   const std::vector<double>& epsilons, int64_t heads, bool tanh) {
+  Call call("encoder_layer", stream);
+  call.require(weights.size() == 6 && biases.size() == 6, "weights", "and biases must be six each");
+  call.require(centres.empty() || centres.size() == 6, "centres", "must be none or six");
+  call.require(norms.size() == 4 && epsilons.size() == 2, "norms", "must be four, with two epsilons");
+  cpu::EncoderLayer op{};
+  op.x = call.matrix<const float>(x, "x");
+  const int64_t rows = op.x.rows, width = op.x.cols;
+  call.require(heads > 0 && heads <= width && width % heads == 0, "heads", "must divide the width");
+  op.out = call.matrix<float>(out, "out", rows, width);
+  op.offsets = read_texts(call, offsets, "offsets", kAny, rows, cpu::attention_keys(width / heads));
+  for (int i = 0; i < 6; ++i) op.maps[i].bias = call.span<const float>(biases[i], "biases", i == 4 ? kAny : width);
+  op.heads = heads, op.inner = op.maps[4].bias.size;
+  op.activation = tanh ? cpu::Activation::kTanhGelu : cpu::Activation::kGelu;
+  call.require(op.inner > 0, "biases", "must not be empty");
+  op.work = call.matrix<float>(work, "work", rows);
+  call.require(op.work.cols >= width + greater(3 * width, op.inner), "work", "is too narrow");
+  for (int i = 0; i < 6; ++i) {
+    const int64_t outputs = op.maps[i].bias.size, terms = i == 5 ? op.inner : width;
+    if (centres.empty()) {
+      op.maps[i].weights = call.matrix<const float>(weights[i], "weights", outputs, terms);
+      continue;
+    }
+    op.maps[i].rounded = read_rounded<const uint8_t>(call, weights[i], "weights", outputs, terms);
+    op.centres[i] = call.span<const float>(centres[i], "centres", terms);
+  }
+  for (int i = 0; i < 2; ++i) {
+    op.norms[i] = {call.span<const float>(norms[2 * i], "norms", width),
+                   call.span<const float>(norms[2 * i + 1], "norms", width), static_cast<float>(epsilons[i])};
+  }
+  call.launch(op);
+}
+
 // Only a hint: it changes no byte, and a refusal does no harm.
 void advise_huge_pages(handle tensor) {
   Call call("advise_huge_pages", 0);
@@ -126,7 +166,8 @@ void bind_dense(py::module_& module) {
   module.def("rounded_product", product<cpu::RoundedProduct>);
   module.def("scaled_product", product<cpu::ScaledProduct>);
   module.def("int8_product", int8_product);
-  module.def("rotated_product", rotated_product);
+  module.def("round_weights", round_weights);
+  module.def("encoder_layer", encoder_layer);
   module.def("attention", attention);
   module.def("attention_backward", attention_backward);
   module.def("attention_keys", [](uint32_t head_size) { return cpu::attention_keys(head_size); });
@@ -134,8 +175,8 @@ void bind_dense(py::module_& module) {
   module.attr("FEW_ROWS") = cpu::kFewRows;
   module.attr("INT8_GROUP") = cpu::kInt8Group;
   module.attr("INT8_DEPTH") = cpu::kInt8Depth;
-  module.attr("ROTATED_GROUP") = cpu::kRotatedGroup;
-  module.attr("ROTATED_TERMS") = cpu::kRotatedTerms;
+  module.attr("INT8_TERMS") = cpu::kInt8Terms;
+  module.attr("INT8_BLOCK_BYTES") = cpu::kInt8BlockBytes;
 }
 
 }  // namespace esib

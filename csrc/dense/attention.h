@@ -2,6 +2,8 @@
 // backward pass computes them again.
 #pragma once
 
+#include <initializer_list>
+
 #include "dense/operations.h"
 #include "dense/tiles.h"
 #include "platform/launch_cpu.h"
@@ -24,6 +26,11 @@ struct Head {
   float* const grads = weights + kAttentionRows * width;
 
   void forward(Matrix<float> out) const {
+    for (const Rows rows : {block(op.keys, seen), block(op.queries, own), block(op.values, seen)}) {
+      for (int64_t r = 0; r < rows.rows; ++r) {
+        for (int64_t c = 0; c < size; c += kLine) __builtin_prefetch(rows[r] + c, 0, 2);
+      }
+    }
     transpose(keys, op.keys);
     each_part([&](Interval rows) {
       weigh(rows);
@@ -100,8 +107,7 @@ struct Head {
       for (int64_t c = visible; c < width; ++c) p[c] = -kInfinity;
       V tops = V::splat(-kInfinity), total = V::splat(0);
       for (int64_t c = 0; c < width; c += W) tops = max(tops, V::load(p + c, W));
-      float top = -kInfinity;
-      for (int i = 0; i < W; ++i) top = tops.v[i] > top ? tops.v[i] : top;
+      const float top = tops.greatest();
       for (int64_t c = 0; c < width; c += W) {
         const V power = exp((V::load(p + c, W) - V::splat(top)) * V::splat(op.scale));
         power.store(p + c, W);
@@ -114,20 +120,34 @@ struct Head {
 
   // out = a b, or with `adds` out += a b. Element (r, k) of a is a[r * row_step + k * term_step].
   static void multiply(Matrix<float> out, bool adds, const float* a, int64_t row_step, int64_t term_step, Rows b) {
-    constexpr int kRows = 8;
+    constexpr int kRows = W == 16 ? 4 : 6;
+    const int64_t whole = out.cols / W;
     for (int64_t top = 0; top < out.rows; top += kRows) {
       const float* left[kRows];
       ESIB_UNROLL for (int r = 0; r < kRows; ++r) left[r] = a + lesser(top + r, out.rows - 1) * row_step;
-      across<V>(out.cols, [&](int64_t c, int n) __attribute__((always_inline)) {
-        V sums[kRows] = {};
+      const auto tile = [&](auto vectors, int64_t c, int n) __attribute__((always_inline)) {
+        constexpr int kVectors = vectors;
+        V sums[kRows][kVectors] = {};
         for (int64_t k = 0; k < b.rows; ++k) {
-          const V right = V::load(b[k] + c, n);
-          ESIB_UNROLL for (int r = 0; r < kRows; ++r) sums[r] = sums[r] + V::splat(left[r][k * term_step]) * right;
+          V right[kVectors];
+          ESIB_UNROLL for (int v = 0; v < kVectors; ++v) right[v] = in_register(V::load(b[k] + c + v * W, n));
+          ESIB_UNROLL for (int r = 0; r < kRows; ++r) {
+            const V term = V::splat(left[r][k * term_step]);
+            ESIB_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = sums[r][v] + term * right[v];
+          }
         }
         ESIB_UNROLL for (int r = 0; r < kRows; ++r) {
-          if (top + r < out.rows) adds ? sums[r].add_to(out[top + r] + c, n) : sums[r].store(out[top + r] + c, n);
+          ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
+            float* to = out[top + r] + c + v * W;
+            if (top + r < out.rows) adds ? sums[r][v].add_to(to, n) : sums[r][v].store(to, n);
+          }
         }
-      });
+      };
+      for (int64_t v = 0; v < whole; v += kTileVectors<V>) {
+        with_count<kTileVectors<V>>(whole - v,
+                                    [&](auto vectors) __attribute__((always_inline)) { tile(vectors, v * W, W); });
+      }
+      if (const int rest = out.cols % W) tile(std::integral_constant<int, 1>{}, whole * W, rest);
     }
   }
 };

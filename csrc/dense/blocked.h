@@ -22,8 +22,8 @@ struct Blocked {
   const Product& op;
 
   void run() const {
-    each_block<V>(op.out.rows, op.out.cols, op.depth(), ceil_div(op.out.rows, kTileRows) * kTileRows, kBlockCols,
-                  [&](Interval down, Interval along) { block(down, along); });
+    each_block<kTileRows, kCols>(op.out.rows, op.out.cols, op.depth(), ceil_div(op.out.rows, kTileRows) * kTileRows,
+                                 kBlockCols, [&](Interval down, Interval along) { block(down, along); });
   }
 
   // Adds `depth` words to the tile at (row, col), of which `cols` columns exist; the first words start from the bias.

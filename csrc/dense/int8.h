@@ -1,122 +1,173 @@
-// The product with int8 weights. Its inputs keep about 13 bits, since a transformer's have outliers that 8 would lose;
-// an instruction then does twice the terms of a float32 one, and no sum can overflow.
+// Linear maps with 8-bit weights and 8-bit inputs.
+//
+// With AVX-512 VNNI (`Fused`), one instruction adds four products to each 32-bit sum. Without it, one gives the 16-bit
+// sums of two products, and widening those would take as long again. So they are added up in 16 bits for a whole run,
+// which the limits in operations.h make exact.
 #pragma once
 
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
 #include "cpu.h"
+#include "dense/activation.h"
 #include "dense/integers.h"
-#include "dense/operations.h"
-#include "dense/tiles.h"
-#include "platform/launch_cpu.h"
-#include "platform/simd.h"
+#include "dense/rotation.h"
 
 namespace esib::cpu {
 
 template <class V, bool Fused>
-struct Int8 {
+struct Int8Linear {
   static constexpr int W = V::kWidth, kVectors = kTileVectors<V>, kCols = kTileCols<V>;
-  static constexpr int64_t kMostRows = 96;
+  static constexpr int kRows = Fused ? kTileRows : kTileRows / 2;  // Otherwise a sum takes two registers.
+  static constexpr int64_t kMostRows = 192;
+  static_assert(sizeof(RoundedBlock) * kRows * (kInt8Depth / kInt8Terms) <= kScratchBytes / 2);
   using Floats = typename V::Floats;
-  using Integers = Int16<V, Fused>;
+  using Integers = Int16<V, false>;
   using Sums = typename Integers::Sums;
-  using Pairs = typename Integers::Pairs;
+  using Halves = typename Register<uint16_t, 2 * W>::Type;
 
-  const Int8Product& op;
-  const int64_t pairs = ceil_div(op.x.cols, 2), stride = (ceil_div(pairs, kLine) | 1) * kLine * 2;
+  const Linear& op;
+  const int64_t outputs = op.outputs(), blocks = ceil_div(op.x.cols, kInt8Terms);
 
   void run() const {
-    const int64_t most_rows = lesser(kMostRows, kScratchBytes / 2 / stride / kTileRows * kTileRows);
-    const int64_t all_cols = ceil_div(op.out.cols, kCols) * kCols;
-    each_block<V>(op.out.rows, op.out.cols, op.x.cols, most_rows, all_cols, [&](Interval down, Interval along) {
-      int16_t* rounded = reinterpret_cast<int16_t*>(scratch);
-      float steps[kMostRows];
-      for (int64_t r = 0; r < down.size(); ++r) steps[r] = round_row(rounded + r * stride, op.x[down.first + r]);
-      for (int64_t col = along.first; col < along.last; col += kCols) {
-        // Each tile fetches its share of the next columns' weights.
-        const int64_t step = ceil_div(2 * kCols, ceil_div(down.size(), kTileRows));
-        const int8_t* ahead = op.weights[lesser(col + kCols, op.out.cols - 1) / kInt8Group];
-        for (int64_t r = 0; r < down.size(); r += kTileRows, ahead += step * pairs) {
-          with_count<kTileRows>(down.size() - r, [&](auto count) {
-            tile<count>(down.first + r, col, rounded + r * stride, steps + r, ahead, step);
-          });
-        }
-      }
-    });
+    const int64_t fitting = (W == 16 ? kScratchBytes : kScratchBytes / 2) / sizeof(RoundedBlock) / blocks;
+    each_block<kRows, (kCols < kInt8Group ? kInt8Group : kCols)>(
+        op.out.rows, outputs, op.x.cols * op.count, lesser(kMostRows, fitting / kRows * kRows), outputs,
+        [&](Interval down, Interval along) { block(down, along); });
   }
 
  private:
-  // Returns what one unit is worth: NaN for a row that is not finite.
-  float round_row(int16_t* to, const float* x) const {
-    Floats largest{}, faults{};
-    across<V>(op.x.cols, [&](int64_t c, int n) {
-      const Floats v = V::load(x + c, n).v, size = v < 0 ? -v : v;
-      largest = size > largest ? size : largest;
-      faults += v * 0;
+  void block(Interval down, Interval along) const {
+    const int64_t tiles = ceil_div(down.size(), kRows), least = down.size() / tiles, larger = down.size() % tiles;
+    const auto each_tile = [&](auto body) __attribute__((always_inline)) {
+      for (int64_t t = 0, r = 0; t < tiles; r += least + (t++ < larger)) {
+        body(down.first + r, least + (t < larger), reinterpret_cast<RoundedBlock*>(scratch) + r * blocks);
+      }
+    };
+    each_tile([&](int64_t row, int64_t count, RoundedBlock* to) {
+      for (int64_t r = 0; r < count; ++r) round_row(to + r, count, op.x[row + r]);
     });
-    float top = 0x1p-100f;
-    for (int i = 0; i < W; ++i) top = largest[i] > top ? largest[i] : top;
-    const float levels = static_cast<float>(lesser(INT16_MAX, INT32_MAX / 128 / op.x.cols)), scale = levels / top;
-    across<V>(op.x.cols, [&](int64_t c, int n) {
-      const Floats shifted = V::load(x + c, n).v * scale + 0x1.8p23f;  // Leaves the nearest integer in the low bits.
-      const auto low = __builtin_convertvector((typename V::Words)shifted, typename V::Shorts);
-      __builtin_memcpy(to + c, &low, sizeof low);
-    });
-    return top / levels + V{faults}.sum();
+    const int64_t panel_bytes = blocks * kInt8BlockBytes * kCols / kInt8Group;
+    const int64_t lines = ceil_div(panel_bytes / 64, tiles * blocks * kRuns);
+    for (int map = 0; map < op.count; ++map) {
+      for (int64_t col = along.first; col < along.last; col += kCols) {
+        const uint8_t* ahead = col + kCols < along.last
+                                   ? op.maps[map].rounded[(col + kCols) / kInt8Group]
+                                   : op.maps[(map + 1) % op.count].rounded[along.first / kInt8Group];
+        each_tile([&](int64_t row, int64_t count, const RoundedBlock* rows) {
+          with_count<kRows>(count, [&](auto size) { tile<size>(rows, row, map, col, ahead, lines); });
+          ahead += 64 * lines * blocks * kRuns;
+        });
+      }
+    }
   }
 
-  static ESIB_HD Pairs widen(const int8_t* p) {
-#ifdef __AVX512BW__
-    return (Pairs)_mm512_cvtepi8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(p)));
-#elif defined(__AVX2__)
-    return (Pairs)_mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(p)));
+  // A step waits long for its block's largest term, so several blocks take each step before any takes the next.
+  __attribute__((noinline)) void round_row(RoundedBlock* to, int64_t stride, const float* x) const {
+    constexpr int64_t kTogether = 8;
+    Rotation<V> rotations[kTogether];
+    for (int64_t first = 0; first < blocks; first += kTogether) {
+      const int64_t count = lesser(kTogether, blocks - first);
+      for (int64_t i = 0, k = first * kInt8Terms; i < count; ++i, k += kInt8Terms) {
+        ESIB_UNROLL for (int line = 0; line < kInt8Terms; line += kLine) __builtin_prefetch(x + op.x.stride + k + line);
+        rotations[i].rotate(x + k, op.centre.data ? op.centre.data + k : nullptr, op.x.cols - k);
+      }
+      for (int64_t i = 0; !Fused && i < count; ++i) rotations[i].limit(kInputsLength, true);
+      for (int64_t i = 0; i < count; ++i, to += stride) rotations[i].template round<!Fused>(*to);
+    }
+  }
+
+  // Each half of `sums` plus the two products of its unsigned `weights` and its signed `terms`.
+  static ESIB_HD Halves add_pairs(Halves sums, Sums weights, Sums terms) {
+#ifdef __AVX2__
+    Halves pairs;  // Left to itself, the compiler multiplies too far ahead for the registers that a tile leaves.
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums), "=&v"(pairs) : "v"(weights), "v"(terms));
+    return sums;
 #else
-    typename Register<int8_t, 2 * W>::Type bytes;
-    __builtin_memcpy(&bytes, p, sizeof bytes);
-    return __builtin_convertvector(bytes, Pairs);
+    using Signed = typename Integers::Pairs;
+    const Signed low = (Signed)((Halves)terms << 8) >> 8, high = (Signed)terms >> 8;
+    return sums + ((Halves)weights & 255) * (Halves)low + ((Halves)weights >> 8) * (Halves)high;
 #endif
   }
 
+  // `rows` is [block][Rows]. In each run, it fetches so many `lines` of later weights from memory.
   template <int Rows>
-  __attribute__((noinline)) void tile(int64_t row, int64_t col, const int16_t* a, const float* steps,
-                                      const int8_t* ahead, int64_t step) const {
-    const int8_t* b[kVectors];
-    Sums sums[Rows][kVectors];
+  __attribute__((noinline)) void tile(const RoundedBlock* rows, int64_t row, int map, int64_t col, const uint8_t* ahead,
+                                      int64_t lines) const {
+    const int64_t cols = lesser(kCols, outputs - col);
+    float* const out = op.out[row] + map * outputs + col;
+    const float* const bias = op.maps[map].bias.data;
+    const WeightBlock* groups[kVectors];
+    V totals[Rows][kVectors];
     ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const int64_t c = col + v * W < op.out.cols ? col + v * W : col;
-      ESIB_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = Sums{};
-      b[v] = op.weights[c / kInt8Group] + c % kInt8Group * 2;
-    }
-    for (int64_t k = 0; k < pairs; ++k, ahead += step) {
-      __builtin_prefetch(ahead, 0, 2);
-      Pairs right[kVectors];
-      ESIB_UNROLL for (int v = 0; v < kVectors; ++v) right[v] = widen(b[v] + k * 2 * kInt8Group);
+      const int n = static_cast<int>(clamp(cols - v * W, 0, W));
+      const V start = bias && n ? V::load(bias + col + v * W, n) : V{};
+      groups[v] = reinterpret_cast<const WeightBlock*>(op.maps[map].rounded[(col + (n ? v * W : 0)) / kInt8Group]);
       ESIB_UNROLL for (int r = 0; r < Rows; ++r) {
-        int32_t pair;
-        __builtin_memcpy(&pair, a + r * stride + 2 * k, sizeof pair);
-        ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = Integers::add_products(sums[r][v], (Pairs)(pair + Sums{}), right[v]);
+        totals[r][v] = start;
+        if (v * W % kLine == 0) __builtin_prefetch(out + r * op.out.stride + v * W, 1);
+      }
+    }
+    const int64_t lane = kCols < kInt8Group ? col % kInt8Group : 0;
+    for (int64_t b = 0; b < blocks; ++b, rows += Rows) {
+      Sums sums[Rows][kVectors];
+      ESIB_UNROLL for (int r = 0; r < Rows; ++r) {
+        ESIB_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = (Fused ? rows[r].starts[0] : 0) + Sums{};
+      }
+#pragma GCC unroll 1
+      for (int run = 0; run < kRuns; ++run) {
+        for (int64_t i = 0; i < lines; ++i, ahead += 64) __builtin_prefetch(ahead, 0, 2);
+        [[maybe_unused]] Halves halves[Rows][kVectors];
+        ESIB_UNROLL for (int r = 0; r < Rows; ++r) {
+          ESIB_UNROLL for (int v = 0; v < kVectors; ++v) halves[r][v] = (Halves)(rows[r].starts[run] + Sums{});
+        }
+        ESIB_UNROLL for (int w = 0; w < kRunWords; ++w) {
+          Sums weights[kVectors];
+          ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
+            const uint32_t* words = groups[v * W / kInt8Group][b].words[run * kRunWords + w];
+            __builtin_memcpy(&weights[v], words + lane + v * W % kInt8Group, sizeof(Sums));
+          }
+          ESIB_UNROLL for (int r = 0; r < Rows; ++r) {
+            const Sums terms = rows[r].words[run + w * kRuns] + Sums{};
+            ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
+              if constexpr (Fused) {
+                asm volatile("vpdpbusd %2, %1, %0" : "+v"(sums[r][v]) : "v"(weights[v]), "v"(terms));
+              } else {
+                halves[r][v] = add_pairs(halves[r][v], weights[v], terms);
+              }
+            }
+          }
+        }
+        ESIB_UNROLL for (int r = 0; r < Rows && !Fused; ++r) {
+          using Pairs = typename Integers::Pairs;
+          ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
+            sums[r][v] = Integers::add_products(sums[r][v], (Pairs)halves[r][v], Pairs{} + 1);
+          }
         }
       }
-    }
-    V totals[Rows][kVectors];
-    ESIB_UNROLL for (int r = 0; r < Rows; ++r) {
-      ESIB_UNROLL for (int v = 0; v < kVectors; ++v) totals[r][v] = {__builtin_convertvector(sums[r][v], Floats)};
-    }
-    across<V>(lesser(kCols, op.out.cols - col), [&](int64_t c, int n) {
-      const V scales = V::load(op.scales.data + col + c, n);
-      const V bias = op.bias.data ? V::load(op.bias.data + col + c, n) : V::splat(0);
-      for (int r = 0; r < Rows; ++r) {
-        (totals[r][c / W] * V::splat(steps[r]) * scales + bias).store(op.out[row + r] + col + c, n);
+      ESIB_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const Floats steps = V::load(groups[v * W / kInt8Group][b].steps + lane + v * W % kInt8Group, W).v;
+        ESIB_UNROLL for (int r = 0; r < Rows; ++r) {
+          totals[r][v].v += __builtin_convertvector(sums[r][v], Floats) * (steps * rows[r].step);
+        }
       }
-    });
+      asm("" : "+m"(totals));  // They stay in memory, and leave the registers to the sums.
+    }
+    for (int r = 0; r < Rows; ++r) {
+      across<V>(cols, [&](int64_t c, int n) __attribute__((always_inline)) {
+        activated(totals[r][c / W], op.activation).store(out + r * op.out.stride + c, n);
+      });
+    }
   }
 };
 
 template <class V>
 void launch(const Int8Product& op) {
-#ifdef __AVX512BW__
-  if (has_vnni()) return Int8<V, true>{op}.run();
-#endif
-  Int8<V, false>{op}.run();
+  if constexpr (V::kWidth == 16) {
+    if (has_vnni()) return Int8Linear<V, true>{op}.run();
+  }
+  Int8Linear<V, false>{op}.run();
 }
 
 }  // namespace esib::cpu

@@ -35,32 +35,45 @@ struct ScaledProduct : Product {};
 // With at most so many rows, a product takes as long as reading its right factor does.
 constexpr int64_t kFewRows = 48;
 
-// Quantised weights lie in groups of this many outputs: [group][pair of inputs][output of the group][2].
-constexpr int64_t kInt8Group = 16;
-
-// out = x (scales weights)^T + bias. Each row of x is rounded to integers of about 13 bits by a scale of its own.
-struct Int8Product {
-  Matrix<float> out;             // [M, N]
-  Matrix<const float> x;         // [M, K], 1 <= K <= kInt8Depth
-  Matrix<const int8_t> weights;  // [ceil(N / kInt8Group), 2 kInt8Group ceil(K / 2)], with zeros past N and K
-  Span<const float> scales;      // [N]
-  Span<const float> bias;        // [N], optional
-};
-
+// int8 weights lie in groups of so many outputs, and each group in blocks of so many terms. rotation.h has the layout.
+constexpr int64_t kInt8Group = 16, kInt8Terms = 128, kInt8BlockBytes = kInt8Group * (kInt8Terms + sizeof(float));
 constexpr int64_t kInt8Depth = 8192;
 
-// Rotated weights lie as [group of outputs][four inputs][output of the group][4], in blocks of so many inputs.
-constexpr int64_t kRotatedGroup = 64, kRotatedTerms = 128;
+// A run is so many words of four terms, so each of its halves has 16. Rounding lengthens a half by at most 2. So by
+// Cauchy and Schwarz, a half of weights and a half of inputs of these lengths have a dot product that fits 16 bits.
+constexpr int kRunWords = 8;
+constexpr float kWeightsLength = 234, kInputsLength = 136;
+static_assert((kWeightsLength + 2) * (kInputsLength + 2) < INT16_MAX);
 
-// out = sum over the blocks b of (x_b H) (scales_b weights_b)^T + bias, where H is Sylvester's Hadamard matrix of +-1
-// and x has zeros past K. Each row of x_b H is rounded to the integers within +-127, by a scale of its own.
-struct RotatedProduct {
-  Matrix<float> out;              // [M, N]
-  Matrix<const float> x;          // [M, K], 1 <= K <= kInt8Depth, in B blocks
-  Matrix<const uint8_t> weights;  // [G, B kRotatedTerms kRotatedGroup], each plus 128; G = ceil(N / kRotatedGroup)
-  Matrix<const float> scales;     // [B, G kRotatedGroup]
+// Multiplies each block of each row by Sylvester's Hadamard matrix, and rounds it to 8 bits with a step of its own.
+struct RoundWeights {
+  Matrix<uint8_t> out;          // [ceil(N / kInt8Group), kInt8BlockBytes ceil(K / kInt8Terms)]
+  Matrix<const float> weights;  // [N, K], 1 <= K <= kInt8Depth
+};
+
+// It has one of the two kinds of weights.
+struct Map {
+  Matrix<const float> weights;    // [N, K]
+  Matrix<const uint8_t> rounded;  // What RoundWeights wrote.
   Span<const float> bias;         // [N], optional
 };
+
+enum class Activation { kNone, kGelu, kTanhGelu };
+
+// activation(x weights^T + bias) for up to three maps of one kind and size. Their results lie side by side.
+struct Linear {
+  Matrix<float> out;         // [M, count N]
+  Matrix<const float> x;     // [M, K], K >= 1
+  Span<const float> centre;  // [K], optional and only for int8: it is first subtracted from each row of x.
+  Map maps[3];
+  int count = 1;
+  Activation activation = Activation::kNone;
+
+  ESIB_HD int64_t outputs() const { return out.cols / count; }
+};
+
+// With `rounded` weights. The rows of x are rotated and rounded as those were.
+struct Int8Product : Linear {};
 
 // For each head and text: dropout(softmax(scale queries keys^T)) values. A `causal` query sees the keys up to itself.
 struct Attention {
@@ -89,7 +102,25 @@ constexpr int64_t attention_keys(int64_t head_size) {
   return kScratchBytes / sizeof(float) / 2 / (head_size + kAttentionRows) / 16 * 16;
 }
 
-using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, Int8Product, RotatedProduct,
-                                    AttentionForward, AttentionBackward>;
+// a = norm(x + W_o attention(W_q x, W_k x, W_v x))        out = norm(a + W_2 activation(W_1 a))
+struct EncoderLayer {
+  struct Norm {
+    Span<const float> weight, bias;  // [H]
+    float epsilon;
+  };
+
+  Matrix<float> out;             // [M, H]
+  Matrix<float> work;            // out [M, at least H + max(3 H, inner)]
+  Matrix<const float> x;         // [M, H]
+  Indices offsets;               // [B + 1], as the keys' of Attention
+  Map maps[6];                   // W_q, W_k, W_v, W_o, W_1 and W_2
+  Span<const float> centres[6];  // Of those that are rounded.
+  Norm norms[2];
+  int64_t heads, inner;
+  Activation activation;
+};
+
+using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, RoundWeights, Int8Product, AttentionForward,
+                                    AttentionBackward, EncoderLayer>;
 
 }  // namespace esib::cpu

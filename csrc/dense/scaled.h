@@ -23,7 +23,6 @@ struct ScaledPairs {
   static ESIB_HD float step(float squares) { return __builtin_sqrtf(squares + 0x1p-110f) / kLength; }
 
   static ESIB_HD V word(V first, V second) {
-    constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
     return {(Floats)(((Bits)(first.v + kRounder) & 0xffffu) | (Bits)(second.v + kRounder) << 16)};
   }
 

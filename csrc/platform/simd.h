@@ -121,7 +121,15 @@ struct Simd {
   // For x <= 0. It is 0 below -40, and so never subnormal.
   friend ESIB_HD Simd exp(Simd x) { return {x.v < -40.0f ? Floats{} : exp_plus(x.v, 0)}; }
 
-  friend ESIB_HD Simd max(Simd a, Simd b) { return {a.v > b.v ? a.v : b.v}; }
+  friend ESIB_HD Simd max(Simd a, Simd b) {
+#ifdef __AVX2__
+    if constexpr (W >= 4) {  // The same as below, for which GCC takes a comparison and a blend.
+      asm("vmaxps %2, %1, %0" : "=v"(a.v) : "v"(a.v), "v"(b.v));
+      return a;
+    }
+#endif
+    return {a.v > b.v ? a.v : b.v};
+  }
 
  private:
   template <int First, int... I>

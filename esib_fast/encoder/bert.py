@@ -5,7 +5,7 @@ Each layer maps the flat row of states x, [M, H], to
     a = norm(x + dropout(W_o attention(W_q x, W_k x, W_v x)))
     x = norm(a + dropout(W_2 activation(W_1 a)))
 
-With working weights on a GPU that is eight operators.
+With working weights on a GPU that is eight operators, and for inference on the CPU one.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,7 +17,9 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from esib_fast.encoder.attention import self_attention
+from esib_fast.encoder.layers import Gelu
 from esib_fast.encoder.packing import PackedTokens
+from esib_fast.ops import encoder_layer
 from esib_fast.ops.matmul import joint_linear, joint_weights
 from esib_fast.ops.norm import add_norm
 from esib_fast.ops.rows import Masks
@@ -44,6 +46,13 @@ class _Layer:
         attended = self_attention(texts, inputs, heads, dropout, (x.shape[1] // heads) ** -0.5)
         x = add_norm(self.attention_output(attended), x, self.attention_norm, masks[0])
         return add_norm(self.contract(self.activation(self.expand(x))), x, self.output_norm, masks[1])
+
+    def fused(self, x: Tensor, layers: encoder_layer.EncoderLayers) -> Tensor | None:
+        """The same without dropout, as one operator. None if that would pass over a hook or a replaced module."""
+        if not (isinstance(self.activation, Gelu) and encoder_layer.is_plain(self.activation, Gelu)):
+            return None
+        maps = *self.query_key_value, self.attention_output, self.expand, self.contract
+        return layers(x, maps, (self.attention_norm, self.output_norm), self.activation.approximate == "tanh")
 
 
 def _bert_layers(model: Any) -> Iterator[_Layer]:
@@ -97,9 +106,15 @@ def forward(model: Any, texts: PackedTokens, first_position: int, checkpoints: b
     layers = _layers(model)
     dropout = config.attention_probs_dropout_prob if model.training else 0.0
     masks = Masks.draw_many(2 * len(layers), config.hidden_dropout_prob if model.training else 0.0, x.device)
+    heads = config.num_attention_heads
+    may_fuse = not model.training and encoder_layer.suits(x, heads, texts.longest)
+    fused_layers = encoder_layer.EncoderLayers(texts.offsets, heads)
     for layer, after_attention, after_output in zip(layers, masks[::2], masks[1::2], strict=True):
         seconds_left()
+        if may_fuse and (states := layer.fused(x, fused_layers)) is not None:
+            x = states
+            continue
         # ALBERT has no dropout after its feed-forward part.
-        inputs = x, texts, config.num_attention_heads, dropout, after_attention, Masks() if is_albert else after_output
+        inputs = x, texts, heads, dropout, after_attention, Masks() if is_albert else after_output
         x = checkpoint(layer, *inputs, **CHECKPOINTING) if checkpoints and torch.is_grad_enabled() else layer(*inputs)
     return x

@@ -18,6 +18,7 @@ from esib_fast.encoder.attention import PACKED_ATTENTION, offer_to_transformers
 from esib_fast.encoder.layers import replace_layers
 from esib_fast.encoder.packing import PackedTokens
 from esib_fast.errors import InputError
+from esib_fast.ops.int8 import round_linear_layers
 from esib_fast.ops.working import Stack
 from esib_fast.runtime.memory import allocate
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _NAMES_CODE = re.compile(r"^_|auto_map|_implementation$")
+_TRIAL_TOKENS = 32
 _PERIOD = 65_521  # A prime, so that the rows of a matrix that repeats so many numbers differ.
 
 
@@ -175,6 +177,12 @@ class Encoder(nn.Module):
         if not self.is_lean:
             with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Transformers 6 renames it.
                 self.model.gradient_checkpointing_enable(dict(bert.CHECKPOINTING))
+
+    def round_weights(self) -> None:
+        """To int8, for good. A layer's largest inputs are the same for any text, so a made-up one shows them."""
+        length = min(_TRIAL_TOKENS, self.max_tokens)
+        trial = PackedTokens.build([[157 * i % self.vocabulary_size for i in range(length)]], torch.device("cpu"))
+        round_linear_layers(self.eval(), lambda: self(trial))
 
     def matmul_weights(self) -> list[Stack]:
         return bert.matmul_weights(self.model) if self.is_lean else []

@@ -1,6 +1,7 @@
-"""int8 weights, for solving on the CPU. `csrc/dense/operations.h` defines the arithmetic."""
+"""int8 weights, for solving on the CPU. `csrc/dense/rotation.h` and `int8.h` define the arithmetic."""
 
 import logging
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -11,79 +12,84 @@ from esib_fast.runtime.memory import empty
 
 _log = logging.getLogger(__name__)
 
-_ARGUMENTS = "Tensor(a!) out, Tensor x, Tensor weights, Tensor scales, Tensor? bias"
+_round = kernels.define_on_cpu("round_weights", "Tensor(a!) out, Tensor weights")
+_matmul = kernels.define_on_cpu("int8_product", "Tensor(a!) out, Tensor x, Tensor weight, Tensor centre, Tensor bias")
 
 
-def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Whole numbers within ±127, and what a unit of each last dimension is worth."""
-    scales = weights.abs().amax(-1).clamp(min=torch.finfo().tiny) / 127
-    return (weights / scales[..., None]).round_(), scales
+def _in_rows(x: Tensor) -> Tensor:
+    x = (x.detach() if x.requires_grad else x).float()
+    return x if x.stride(1) == 1 and x.stride(0) >= x.shape[1] else x.contiguous()
 
 
 class Int8Linear(nn.Module):
-    """A linear map whose weights are rounded with a scale for each output. It records no gradient."""
+    """A linear map that holds its weights rounded to 8 bits, and rounds its inputs alike. It records no gradient.
 
-    _matmul = staticmethod(kernels.define_on_cpu("int8_product", _ARGUMENTS))
-    weights: Tensor
-    scales: Tensor
-    bias: Tensor | None
+    The errors grow with the length of an input. So given a `centre` that inputs lie around, it computes
+    W (x − centre) + (W centre + b), of which only the first product is rounded.
+    """
 
-    @torch.no_grad()
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+    weight: Tensor
+    centre: Tensor
+    bias: Tensor
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, centre: Tensor | None = None) -> None:
         super().__init__()
-        self.outputs = len(weight)
-        weights, scales = self._stored(weight)
-        self.register_buffer("weights", weights)
-        self.register_buffer("scales", scales)
-        self.register_buffer("bias", None if bias is None else bias.detach())
-
-    @staticmethod
-    def _stored(weight: Tensor) -> tuple[Tensor, Tensor]:
-        (outputs, inputs), group = weight.shape, native.INT8_GROUP
-        rounded, scales = _rounded(weight)
-        rounded = nn.functional.pad(rounded.to(torch.int8), (0, inputs % 2, 0, -outputs % group))
-        return rounded.view(len(rounded) // group, group, -1, 2).transpose(1, 2).flatten(1), scales
+        (self.outputs, inputs), weight = weight.shape, _in_rows(weight)
+        groups, blocks = -(-self.outputs // native.INT8_GROUP), -(-inputs // native.INT8_TERMS)
+        self.register_buffer("weight", empty(weight.view(torch.uint8), groups, blocks * native.INT8_BLOCK_BYTES))
+        _round(self.weight, weight)
+        start = weight.new_zeros(self.outputs) if bias is None else bias.detach().float().clone()
+        self.register_buffer("centre", weight.new_zeros(inputs) if centre is None else centre)
+        self.register_buffer("bias", start if centre is None else start.addmv_(weight, centre))
 
     def forward(self, x: Tensor, out: Tensor | None = None) -> Tensor:
         if x.dim() != 2:
             return self.forward(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], self.outputs)
-        rows = (x.detach() if x.requires_grad else x).float()
+        rows = _in_rows(x)
         out = empty(rows, rows.shape[0], self.outputs) if out is None else out
-        is_in_rows = rows.stride(1) == 1 and rows.stride(0) >= rows.shape[1]
-        self._matmul(out, rows if is_in_rows else rows.contiguous(), self.weights, self.scales, self.bias)
+        _matmul(out, rows, self.weight, self.centre, self.bias)
         return out
 
 
-class RotatedLinear(Int8Linear):
-    """It rounds its inputs to 8 bits too, after a rotation of each block of them that spreads their outliers.
+def _centre(moments: list[Tensor]) -> Tensor:
+    """The mean of the inputs that are always large, as a few of RoBERTa's are. That of another is mostly chance."""
+    mean, square = torch.stack(moments).mean(0)
+    is_large, is_steady = mean**2 > 16 * square.mean(), mean**2 > 4 * (square - mean**2)
+    return torch.where(is_large & is_steady, mean, 0)
 
-    The weights are rotated alike and have a scale for each block, so on a transformer it errs less than its parent.
+
+def round_linear_layers(module: nn.Module, trial: Callable[[], object] = tuple) -> None:
+    """Replaces each by an `Int8Linear`, whose centre comes from the inputs that it gets during the `trial`.
+
+    Their first row is left out: a transformer's first token has states like no other's.
     """
+    layers = {
+        name: layer
+        for name, layer in module.named_modules(remove_duplicate=False)
+        if name and isinstance(layer, nn.Linear) and layer.in_features <= native.INT8_DEPTH
+    }
+    moments: dict[nn.Module, list[Tensor]] = {layer: [] for layer in layers.values()}
 
-    _matmul = staticmethod(kernels.define_on_cpu("rotated_product", _ARGUMENTS))
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        if inputs and len(rows := inputs[0].reshape(-1, inputs[0].shape[-1])[1:]):
+            moments[layer].append(torch.stack([rows.mean(0), rows.square().mean(0)]))
 
-    @staticmethod
-    def _stored(weight: Tensor) -> tuple[Tensor, Tensor]:
-        (outputs, inputs), group, terms = weight.shape, native.ROTATED_GROUP, native.ROTATED_TERMS
-        inverse = weight.new_full((1, 1), 1 / terms)
-        while len(inverse) < terms:
-            inverse = torch.kron(weight.new_tensor([[1, 1], [1, -1]]), inverse)
-        padded = nn.functional.pad(weight, (0, -inputs % terms, 0, -outputs % group))
-        with torch.autocast("cpu", enabled=False):
-            rounded, scales = _rounded(padded.view(len(padded), -1, terms) @ inverse)
-        unsigned = rounded.add_(128).to(torch.uint8).view(len(padded) // group, group, -1, 4)
-        return unsigned.transpose(1, 2).flatten(1), scales.T.contiguous()
+    hooks = [layer.register_forward_pre_hook(note) for layer in moments]
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        trial()
+        for hook in hooks:
+            hook.remove()
+        centres = {layer: _centre(own) for layer, own in moments.items() if own}
+        for name, layer in layers.items():
+            module.set_submodule(name, Int8Linear(layer.weight, layer.bias, centres.get(layer)))
 
 
 def quantize(model: nn.Module) -> None:
-    """Rounds the linear layers of each `encoder` in the model, and calls each module's `round_weights`."""
+    """Calls each module's `round_weights`. Of an `encoder` that has none, it rounds the linear layers."""
     if native.cpu_kernels() == "portable" or not native.THREADED:
         _log.warning("int8 is fast only with AVX2 and OpenMP. Here it saves memory, but expect it to be slower.")
-    rounded = RotatedLinear if native.cpu_kernels() == "avx512" and native.cpu_has_vnni() else Int8Linear
-    for name, parent in list(model.named_modules()):
-        if "encoder" in name.split("."):
-            for child_name, child in parent.named_children():
-                if isinstance(child, nn.Linear) and child.in_features <= native.INT8_DEPTH:
-                    setattr(parent, child_name, rounded(child.weight, child.bias))
-        if round_weights := getattr(parent, "round_weights", None):
+    for name, module in list(model.named_modules()):
+        if round_weights := getattr(module, "round_weights", None):
             round_weights()
+        elif name.rpartition(".")[2] == "encoder":
+            round_linear_layers(module)

@@ -13,20 +13,12 @@ from torch.testing import assert_close
 
 from esib_fast.errors import InputError
 from esib_fast.ops import matmul
-from esib_fast.ops.int8 import Int8Linear, RotatedLinear
+from esib_fast.ops.int8 import Int8Linear, round_linear_layers
 from esib_fast.runtime.extension import native
 
 # Around the edges of a tile, of a block and of the path for few rows.
 SHAPES = [(1, 1, 1), (5, 17, 3), (7, 64, 65), (48, 33, 130), (49, 385, 64), (50, 1, 9), (103, 800, 300), (3, 40, 2200)]
-SHAPES += [
-    (12, 128, 1),
-    (17, 170, 23),
-    (35, 3100, 131),
-    (56, 129, 9),
-    (57, 140, 200),
-    (64, 130, 7),
-    (65, 140, 7),
-]  # Where the rows become lanes.
+SHAPES += [(12, 128, 1), (17, 170, 23), (35, 3100, 131), (56, 137, 9), (2, 1031, 7), (200, 1022, 13)]
 
 
 @pytest.fixture(autouse=True)
@@ -150,69 +142,95 @@ def test_autocast_is_left_to_torch():
         assert matmul.Linear(7, 20)(torch.randn(3, 7)).dtype == torch.bfloat16
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (70, native.INT8_DEPTH, 17)])
-def test_int8_equals_the_matmul_with_rounded_weights(width, m, k, n):
-    layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-3, 3, m)[:, None]
-    steps = layer.weight.abs().amax(1, keepdim=True) / 127
-    rounded = (layer.weight / steps).round() * steps
-    errors = Int8Linear(*layer.parameters())(x) - nn.functional.linear(x, rounded, layer.bias)
-    assert (errors.abs().amax(1) <= 1e-3 * x.abs().amax(1) + 1e-6).all()
+def test_a_row_of_a_linear_map_does_not_depend_on_its_batch(width):
+    x, weight, bias = torch.randn(210, 1100), torch.randn(50, 1100), torch.randn(50)
+    for layer in Int8Linear(weight, bias), lambda x: matmul.linear(x, weight, bias):
+        assert torch.equal(layer(x), torch.cat([layer(part) for part in x.split(7)]))
 
 
-def rotated_and_rounded(x, factor):
-    """In float64, with Sylvester's matrix from its closed form."""
-    terms = range(native.ROTATED_TERMS)
-    hadamard = torch.tensor([[(-1.0) ** (i & j).bit_count() for i in terms] for j in terms]).double()
-    blocks = nn.functional.pad(x.double(), (0, -x.shape[1] % len(terms))).view(len(x), -1, len(terms)) @ hadamard
-    steps = blocks.abs().amax(2, keepdim=True) / 127
-    return ((blocks / steps).round() * steps * factor).flatten(1)
+def hadamard():
+    """Sylvester's matrix, from its closed form."""
+    terms = range(native.INT8_TERMS)
+    return torch.tensor([[(-1.0) ** (i & j).bit_count() for i in terms] for j in terms]).double()
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (70, native.INT8_DEPTH, 17)])
-def test_the_rotated_matmul_equals_that_of_rotated_and_rounded_factors(width, m, k, n):
-    layer, x = nn.Linear(k, n, bias=m > 5), torch.randn(m, k) * torch.logspace(-2, 3, m)[:, None]
-    factors = rotated_and_rounded(x, 1), rotated_and_rounded(layer.weight, 1 / native.ROTATED_TERMS)
-    expected = nn.functional.linear(*factors, layer.bias.double() if m > 5 else None)
-    errors = (RotatedLinear(*layer.parameters())(x) - expected).abs() / x.square().mean(1, keepdim=True).sqrt()
-    assert errors.median() < 1e-5  # Rounding itself errs by about 5e-3.
-    assert errors.max() < 3e-3  # float32 rounds a few near ties the other way.
+def rotated_and_rounded(x, length=torch.inf, pairs=False):
+    """In float64. `length` bounds each half of a run, and with `pairs` each half of a word sums to at most 127."""
+    blocks = nn.functional.pad(x.double(), (0, -x.shape[1] % 128)).view(len(x), -1, 128) @ hadamard()
+    parts = blocks.unflatten(2, (2, 2, 8, 4))  # The half, the byte in it, the word of the run, and the run.
+    limits = blocks.abs() / 127, parts.norm(dim=(3, 4)).flatten(2) / length, pairs * parts.sum(3).flatten(2).abs() / 127
+    steps = torch.cat(limits, 2).amax(2, keepdim=True)
+    return ((blocks / steps).round() * steps).flatten(1)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES[1:5], *SHAPES[6:], (70, native.INT8_DEPTH, 17)])
+def test_int8_equals_the_matmul_of_rotated_and_rounded_factors(width, m, k, n):
+    (x, _), (weight, _), (out, frame), bias = fenced(m, k), fenced(n, k), fenced(m, n), torch.randn(n)
+    x *= torch.logspace(-2, 3, m)[:, None]
+    has_vnni = native.cpu_kernels() == "avx512" and native.cpu_has_vnni()
+    rows = rotated_and_rounded(x) if has_vnni else rotated_and_rounded(x, 136, pairs=True)
+    expected = nn.functional.linear(rows, rotated_and_rounded(weight, 234) / 128, bias.double())
+    errors = (Int8Linear(weight, bias)(x, out) - expected).abs() / x.norm(dim=1, keepdim=True)
+    assert errors.median() < 1e-5  # Rounding itself errs by about 1e-2.
+    assert errors.max() < 6e-3  # float32 rounds a few near ties the other way.
+    assert frame.isfinite().sum() == m * n
 
 
 def test_rotation_keeps_the_small_inputs_beside_an_outlier(width):
-    layer, x = nn.Linear(128, 64, bias=False), torch.randn(2, 9, 128)
-    layer.weight.data[:, 5], x[..., 5] = 0, 100
-    error = (RotatedLinear(*layer.parameters())(x) - layer(x)).norm() / layer(x).norm()
-    assert error < 0.1  # Steps of 100 / 127 would give 0.23.
+    weight, x = torch.randn(64, 128), torch.randn(2, 9, 128)
+    weight[:, 5], x[..., 5] = 0, 60
+    error = (Int8Linear(weight)(x) - x @ weight.T).norm() / (x @ weight.T).norm()
+    assert error < 0.09  # Steps of 60 / 127 would give 0.14.
 
 
-def test_a_rotated_row_does_not_depend_on_its_batch(width):
-    layer, x = RotatedLinear(*nn.Linear(300, 130).parameters()), torch.randn(110, 300)
-    assert torch.equal(layer(x), torch.cat([layer(part) for part in x.split(7)]))
+def test_a_centre_takes_steady_outliers_out_of_the_error():
+    network, shared = nn.Sequential(nn.Linear(200, 64)), torch.zeros(200)
+    shared[[3, 170]] = torch.tensor([100.0, -200])
+    x, trial = shared + torch.randn(2, 30, 200)
+    trial[0] = 1e4
+    expected, uncentred = network(x), Int8Linear(*network.parameters())(x)
+    round_linear_layers(network, lambda: network(trial))
+    assert 0 < (network(x) - expected).norm() < (uncentred - expected).norm() / 5
 
 
-@pytest.mark.parametrize("rounded", [Int8Linear, RotatedLinear])
-def test_int8_sums_cannot_overflow_and_faults_stay_visible(width, rounded):
-    layer = nn.Linear(3072, 2, bias=False)
-    layer.weight.data = torch.tensor([[-1.0], [0.0]]).repeat(1, 3072)
-    x = torch.tensor([[5.0], [0.0], [1.0], [1.0]]).repeat(1, 3072)
-    x[2, 7], x[3, 7] = torch.nan, torch.inf
-    expected = torch.tensor([[-5.0 * 3072, 0], [0, 0], [torch.nan] * 2, [torch.nan] * 2])
-    assert_close(rounded(layer.weight)(x), expected, equal_nan=True)
+def test_inputs_that_are_small_or_vary_get_no_centre():
+    network, trial = nn.Sequential(nn.Linear(200, 4)), 3 + torch.randn(30, 200)
+    trial[::2, 7] = 200
+    round_linear_layers(network, lambda: network(trial))
+    assert not network[0].centre.any()
+
+
+def test_int8_sums_cannot_overflow(width):
+    """Factors that are parallel, and after the rotation as large as can be in any number of terms."""
+    sparse = torch.rand(200, 128) < torch.logspace(-1.5, 0, 200)[:, None]
+    rotated = torch.cat([sparse * torch.randn(200, 128).sign(), sparse, torch.eye(128)]).double()
+    rotated[:, 0] = 1
+    x = (rotated @ hadamard()).float().repeat(1, 3)
+    x = torch.cat([x, -x])
+    errors = (Int8Linear(x)(x) - x @ x.T) / x.norm(dim=1) / x.norm(dim=1, keepdim=True)
+    assert errors.abs().max() < 0.025
+
+
+def test_int8_keeps_faults_visible(width):
+    weight, x = torch.tensor([[-1.0], [0.0], [1.0]]).repeat(1, 300), torch.zeros(5, 300)
+    x[1, :256], x[2, 7], x[3, 299], x[4, :256], weight[2, 150] = 5, torch.nan, torch.inf, 1e30, torch.nan
+    expected = torch.tensor([[0, 0, 0], [-1280, 0, 0], [torch.nan] * 3, [torch.nan] * 3, [-256e30, 0, 0]])
+    expected[:, 2] = torch.nan
+    assert_close(Int8Linear(weight)(x), expected, equal_nan=True)
 
 
 def operator_calls():
-    layer, (out, x) = Int8Linear(*nn.Linear(5, 4).parameters()), (torch.zeros(3, 4), torch.randn(3, 5))
-    rotated = RotatedLinear(*nn.Linear(129, 4).parameters())
+    layer, (out, x) = Int8Linear(torch.randn(4, 5)), (torch.zeros(3, 4), torch.randn(3, 5))
     return {
-        "rotated_product": (out, torch.randn(3, 129), rotated.weights, rotated.scales, rotated.bias),
         "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "rounded_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "scaled_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
-        "int8_product": (out, x, layer.weights, layer.scales, layer.bias),
+        "int8_product": (out, x, layer.weight, layer.centre, layer.bias),
+        "round_weights": (Int8Linear(torch.randn(17, 129)).weight, torch.randn(17, 129)),
     }
 
 
-@pytest.mark.parametrize("name", ["product", "rounded_product", "scaled_product", "int8_product", "rotated_product"])
+@pytest.mark.parametrize("name", ["product", "rounded_product", "scaled_product", "int8_product", "round_weights"])
 def test_the_operators_pass_opcheck_and_check_each_tensor(name):
     operator, arguments = getattr(torch.ops.esib_fast, name).default, operator_calls()[name]
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
