@@ -8,9 +8,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from peers.mwptoolkit import PeerMissingError
+from peers.engine import Engine, Texts, padded, unpadded
+
+PACKAGES = ("onnx", "onnxruntime")
 
 
 def _graph(model: Any) -> Any:
@@ -54,14 +57,10 @@ def _graph(model: Any) -> Any:
     return helper.make_model(graph, opset_imports=versions, ir_version=9)
 
 
-def session(model: Any, int8: bool) -> tuple[str, Any]:
-    """Its name, and a session with torch's number of threads. `model` is a Hugging Face BERT or RoBERTa."""
-    try:
-        import onnx
-        import onnxruntime
-        from onnxruntime.quantization import quantize_dynamic
-    except ImportError as error:
-        raise PeerMissingError("this benchmark needs `pip install onnx onnxruntime`") from error
+def engine(model: Any, first_position: int, int8: bool, _: Texts) -> Engine:
+    import onnx
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
@@ -71,5 +70,11 @@ def session(model: Any, int8: bool) -> tuple[str, Any]:
         if int8:
             assumed = {"DefaultTensorType": onnx.TensorProto.FLOAT}  # It cannot infer the fused operators' types.
             quantize_dynamic(path, path, ["MatMul", "Attention"], per_channel=True, extra_options=assumed)
-        name = f"ONNX Runtime {onnxruntime.__version__}" + (", dynamic quantisation" if int8 else "")
-        return name, onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+    def encode(texts: Texts) -> list[torch.Tensor]:
+        ids, mask, positions = padded(texts, first_position)
+        inputs = {"ids": ids, "segments": np.zeros_like(ids), "mask": mask.astype(np.int32), "positions": positions}
+        return unpadded(session.run(None, inputs)[0], texts)
+
+    return Engine.of(f"ONNX Runtime {onnxruntime.__version__}" + (", dynamic quantisation" if int8 else ""), encode)
