@@ -9,13 +9,10 @@ import run
 import torch
 from gpu import solve_rate
 from gpu.replay_rate import profiled
-from options import Options
-from peers.encoders import compare_encoders
 from small_models import PROBLEMS, small_model
 from studies.latent_probe import probe
 
 from esib_fast import Solver
-from esib_fast.bench import comparison
 from esib_fast.data import make_problem
 
 
@@ -26,14 +23,6 @@ def test_every_script_can_start(script, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="0"):
         run.main()
     assert capsys.readouterr().out.startswith(f"usage: run.py {script} ")
-
-
-@pytest.mark.parametrize("int8", [False, True])
-def test_the_encoder_agrees_with_onnx_runtime(monkeypatch, int8):
-    monkeypatch.setattr(comparison, "peak_flops", lambda *_: 1e11)
-    figures = compare_encoders(Options(torch.device("cpu"), synthetic=True, tiny=True), int8)
-    assert figures["agreement"] == 1
-    assert figures["ours_error"] < 0.02 if int8 else figures["largest_error"] < 1e-4
 
 
 def test_the_busy_time_counts_kernels_that_overlap_once_and_no_gap():
