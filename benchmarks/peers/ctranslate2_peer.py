@@ -1,6 +1,8 @@
 """A BERT or RoBERTa in CTranslate2, through its own converter's loader."""
 
 import copy
+import os
+import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +16,19 @@ from peers.engine import Engine, Texts, unpadded
 PACKAGES = ("ctranslate2",)
 
 
+def _import_with_own_threads() -> Any:
+    """It would else take torch's OpenMP runtime for its own, and the two would set each other's number of threads."""
+    flags = sys.getdlopenflags()
+    sys.setdlopenflags(flags | getattr(os, "RTLD_DEEPBIND", 0))
+    try:
+        import ctranslate2
+    finally:
+        sys.setdlopenflags(flags)
+    return ctranslate2
+
+
 def engine(model: Any, first_position: int, int8: bool, _: Texts) -> Engine:
-    import ctranslate2
+    ctranslate2 = _import_with_own_threads()
     from ctranslate2.converters.transformers import RobertaLoader
 
     class Loader(RobertaLoader):

@@ -1,15 +1,17 @@
 """The benchmark of the encoder against inference engines, on a tiny model."""
 
 import sys
+from functools import partial
 
 import pytest
 import torch
 from options import Options
-from peers import encoders, onnx_peer
+from peers import ctranslate2_peer, encoders, onnx_peer
 from peers.engine import Engine
 from peers.mwptoolkit import PeerMissingError
 
 from esib_fast.bench import comparison
+from esib_fast.encoder import Encoder
 
 TINY = Options(torch.device("cpu"), synthetic=True, tiny=True)
 
@@ -33,6 +35,16 @@ def test_all_engines_agree_and_the_ratios_are_against_the_fastest(int8):
         fastest = min(figures[f"{job}{key}_s"] for key in encoders.PEERS)
         assert figures[f"{job}ratio"] == fastest / figures[f"{job}ours_s"]
     assert sys.modules["openvino_telemetry"] is None
+
+
+def test_ctranslate2_leaves_torch_its_threads(request):
+    if encoders.missing_packages("ctranslate2") or sys.platform != "linux":
+        pytest.skip("needs Linux and `pip install ctranslate2`")
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    sizes = {"vocab_size": 9, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    ctranslate2_peer.engine(Encoder.from_config({"model_type": "bert", **sizes}).model, 0, False, [])
+    assert torch.get_num_threads() == 2
 
 
 def test_an_engine_with_other_states_is_not_timed(monkeypatch):
