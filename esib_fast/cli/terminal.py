@@ -9,7 +9,7 @@ _CONTROLS = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069](?<!\r(?=\n))"
 )
 """C0 and C1 but for tabs and the ends of lines, the separators of lines, and Unicode's `Bidi_Control`."""
-_PROGRESS_BARS = ("rich.", "tqdm.")
+_PROGRESS_BARS = ("rich.", "tqdm.", "esib_fast.training.outputs.terminal")  # The last passes on a run's bar.
 
 
 def escaped(text: str) -> str:

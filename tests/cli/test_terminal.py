@@ -81,6 +81,14 @@ def test_progress_bars_are_drawn_and_the_log_above_them_is_escaped(cli, capsys):
     assert (err.count("\\u"), "\r100%" in err) == (1, True)
 
 
+def test_a_runs_progress_bar_is_drawn(cli, tmp_path, monkeypatch):
+    for name, value in {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    (path := tmp_path / "mine.csv").write_text("text,equation\nWhat is 3 and 4?,3+4\n")
+    code, _, err = cli("train", "esib-demo", "--train", path, "--out", tmp_path / "run", "--set", "epochs=1")
+    assert (code, "\x1b[2K" in err, "\\u001b" in err) == (0, True, False)
+
+
 def test_a_closed_stream_stays_closed(monkeypatch):
     monkeypatch.setattr(sys, "stdout", None)
     monkeypatch.setattr(sys, "stderr", io.StringIO())
