@@ -66,10 +66,11 @@ def main() -> None:
     texts = [problem.text for problem in islice(cycle(load_dataset(options.data).test), clients * each)]
 
     solver = Solver.from_pretrained(options.model)
-    solver.solve(texts[:32])
-    began = time.perf_counter()
-    expected = [solution.answers for solution in solver.solve(texts)]
-    batched = len(texts) / (time.perf_counter() - began)
+    batched = 0.0
+    for _ in range(3):  # The best, since a disturbed or a first batch would flatter the server.
+        began = time.perf_counter()
+        expected = [solution.answers for solution in solver.solve(texts)]
+        batched = max(batched, len(texts) / (time.perf_counter() - began))
     began = time.perf_counter()
     single = len([solver.solve(text) for text in texts[:128]]) / (time.perf_counter() - began)
 
