@@ -19,6 +19,7 @@ void launch(const Scores& op) {
         const T* key = op.keys.row<T>(seen.first + j);
         V total = V::splat(0);
         across<V>(d, [&](int64_t c, int n) {
+          __builtin_prefetch(key + op.keys.stride + c);  // tanh keeps the processor from looking that far ahead.
           total = total + V::load(op.weight.data + c, n) * tanh(V::load(query + c, n) + V::load(key + c, n));
         });
         op.scores[r][j] = total.sum();

@@ -111,9 +111,17 @@ struct Simd {
   friend ESIB_HD Simd operator-(Simd a, Simd b) { return {a.v - b.v}; }
   friend ESIB_HD Simd operator*(Simd a, Simd b) { return {a.v * b.v}; }
 
+  // x P(x^2) / Q(x^2), fitted for the least relative error up to 9. With rounding that is 4e-7. At the limit it gives
+  // exactly 1, with or without fused multiply-adds. NaN passes through.
   friend ESIB_HD Simd tanh(Simd x) {
-    const Floats e = exp_plus(x.v + x.v, -1);
-    return {e / (e + 2.0f)};
+    Floats high = splat(8.94f).v, low = -high;
+#ifdef __AVX2__
+    asm("" : "+v"(high), "+v"(low));  // GCC makes a minimum or maximum one instruction only if it sees no constant.
+#endif
+    const Floats capped = high < x.v ? high : x.v, y = low > capped ? low : capped, s = y * y;
+    const Floats p = (((s * 1.33842892e-8f + 2.06358214e-5f) * s + 3.49745763e-3f) * s + 1.33826872e-1f) * s + 1.0f;
+    const Floats q = (((s * 7.79024854e-7f + 3.28851726e-4f) * s + 2.58843608e-2f) * s + 4.67160085e-1f) * s + 1.0f;
+    return {y * p / q};
   }
 
   friend ESIB_HD Simd sigmoid(Simd x) { return {1.0f / exp_plus(-x.v, 1)}; }
