@@ -173,6 +173,7 @@ def pointer_select(
     result_symbols: Tensor,
     result_scores: Tensor,
     arena: Sequence[Tensor],
+    least: int,
     max_length: int,
     /,
 ) -> None: ...
@@ -309,6 +310,7 @@ def tree_select(
     result_symbols: Tensor,
     result_scores: Tensor,
     arena: Sequence[Tensor],
+    least: int,
     operators: int,
     max_length: int,
     /,

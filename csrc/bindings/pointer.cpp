@@ -33,11 +33,12 @@ void pointer_offers(Stream stream, const Handles& arena, handle scratch, handle 
 }
 
 void pointer_select(Stream stream, handle status, handle scratch, handle chosen, handle tickets, handle counts,
-                    handle result_symbols, handle result_scores, const Handles& arena, int64_t max_length) {
+                    handle result_symbols, handle result_scores, const Handles& arena, int64_t least,
+                    int64_t max_length) {
   Call call("pointer_select", stream);
   select_and_count<PointerSelect, PointerCount>(
       call, read_pointer_arena(call, arena, max_length),
-      {status, scratch, chosen, tickets, counts, result_symbols, result_scores});
+      {status, scratch, chosen, tickets, counts, result_symbols, result_scores}, least);
 }
 
 void pointer_append(Stream stream, const Handles& arena, handle plan, handle chosen, handle tickets, int64_t leaves,

@@ -42,9 +42,11 @@ struct Selection {
 };
 
 template <class SelectOp, class CountOp, class Arena>
-void select_and_count(Call& call, const Arena& arena, const Selection& tensors) {
+void select_and_count(Call& call, const Arena& arena, const Selection& tensors, int64_t least) {
   SelectOp select;
   select.arena = arena;
+  call.require(least >= 1, "least", "must be positive");
+  select.least = least;
   select.status = call.span<int32_t>(tensors.status, "status");
   const int64_t problems = select.size();
   call.require(problems <= arena.nodes.size, "arena", "must hold a row for each problem");

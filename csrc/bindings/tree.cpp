@@ -30,11 +30,12 @@ void tree_offers(Stream stream, const Handles& arena, handle operator_logits, ha
 }
 
 void tree_select(Stream stream, handle status, handle scratch, handle chosen, handle tickets, handle counts,
-                 handle result_symbols, handle result_scores, const Handles& arena, int64_t operators,
+                 handle result_symbols, handle result_scores, const Handles& arena, int64_t least, int64_t operators,
                  int64_t max_length) {
   Call call("tree_select", stream);
   select_and_count<TreeSelect, TreeCount>(call, read_arena(call, arena, operators, max_length),
-                                          {status, scratch, chosen, tickets, counts, result_symbols, result_scores});
+                                          {status, scratch, chosen, tickets, counts, result_symbols, result_scores},
+                                          least);
 }
 
 void tree_append(Stream stream, const Handles& arena, handle plan, handle chosen, handle tickets, handle counts,

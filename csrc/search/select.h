@@ -6,6 +6,9 @@
 // above it. Hence, once every unexpanded hypothesis in a beam lies below the bound, the n_best results are exactly
 // those of the full search. Until then the best few of them are expanded. The idea of expanding in order of score is
 // that of Meister, Vieira and Cotterell, "Best-First Beam Search" (TACL 2020).
+//
+// One that is nearly as likely as the best open one will almost surely be needed too, since that one's score has yet to
+// fall. Expanding both at once saves an unsure problem many rounds, and costs a sure one nothing.
 #pragma once
 
 #include "platform/operation.h"
@@ -18,6 +21,8 @@ enum Status : int32_t { kOpen, kSolved, kFaulty };
 // One index for each problem. `counts` must be zero before.
 template <class Arena>
 struct Select : IndexOp {
+  static constexpr float kNearly = 0.3f;  // In log-probability. From 0.2 to 0.5 a search takes the same time.
+
   Arena arena;
   Span<int32_t> status;            // in and out [B]
   Matrix<int32_t> scratch;         // [B, 3 * beam_size]
@@ -25,6 +30,7 @@ struct Select : IndexOp {
   Span<int32_t> counts;            // in and out, see Count
   Matrix<int32_t> result_symbols;  // out [B * n_best, max_length], written once a problem is solved
   Matrix<float> result_scores;     // out [B, n_best], likewise; places without a result are left alone
+  int64_t least = 1;               // So many are chosen however far they lie below the best one.
 
   ESIB_HD int64_t size() const { return status.size; }
   ESIB_HD int64_t beam_size() const { return scratch.cols / 3; }
@@ -70,8 +76,10 @@ struct Select : IndexOp {
       if (arena.is_finished(beam[i])) beam[finished++] = beam[i];
     }
     const float bound = finished == n_best ? arena.scores[beam[n_best - 1]] : -kInfinity;
-    for (int64_t k = 0; k < chosen.cols; ++k) {
-      if (chosen[b][k] != kNone && arena.scores[chosen[b][k]] < bound) chosen[b][k] = kNone;
+    const float near = chosen[b][0] == kNone ? 0 : arena.scores[chosen[b][0]] - kNearly;
+    for (int64_t k = 0; k < chosen.cols && chosen[b][k] != kNone; ++k) {
+      const float score = arena.scores[chosen[b][k]];
+      if (score < bound || (k >= least && score < near)) chosen[b][k] = kNone;
     }
     if (chosen[b][0] != kNone) {
       fetch_add(&counts[kOpenProblems], 1);

@@ -118,6 +118,7 @@ class Arena:
             "offer_children": ints.new_empty(self.capacity, offers),
         }
         self._scratch = ints.new_empty(problems, 3 * beam.beam_size)
+        self._choice = [ints.new_empty(problems, beam.beam_size) for _ in range(2)]
         self._zeros = chain.from_iterable(ints.new_zeros(_ROUNDS_CLEARED_AT_ONCE, 2 + kinds) for _ in count())
         self._results = ints.new_full((problems * beam.n_best * (beam.max_length + 1),), -1)
         self._symbols, self._scores = self._split(self._results)
@@ -160,11 +161,11 @@ class Arena:
         Returns the offers, each one's number among those of its kind, and how many there are of each kind.
         """
         beam, status = self._beam, self._status
-        width = max(beam.n_best, min(beam.beam_size, free_rows // self._open_problems))
-        chosen, tickets = (status.new_empty(len(status), width) for _ in range(2))
+        least = max(beam.n_best, free_rows // self._open_problems)
+        chosen, tickets = self._choice
         self._counts = next(self._zeros)
         state = status, self._scratch, chosen, tickets, self._counts, self._symbols, self._scores
-        kernel(*state, [*self._tables.values()], *arguments, beam.max_length)
+        kernel(*state, [*self._tables.values()], least, *arguments, beam.max_length)
         if self.rounds == 1:  # The encoder is still at work.
             turns.wait_for(status.device)
         seconds_left()

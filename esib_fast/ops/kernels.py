@@ -73,7 +73,7 @@ _READERS = "Tensor key_offsets, Tensor row_offsets, Tensor group_rows"
 _LISTS = "Tensor lists, Tensor? of_row, int heads"
 _SELECTION = (
     "Tensor(a!) status, Tensor(b!) scratch, Tensor(c!) chosen, Tensor(d!) tickets, Tensor(e!) counts, "
-    "Tensor(f!) result_symbols, Tensor(g!) result_scores, Tensor[] arena"
+    "Tensor(f!) result_symbols, Tensor(g!) result_scores, Tensor[] arena, int least"
 )
 
 gather = _with_formula("gather", f"Tensor(a!) out, Tensor[] tables, Tensor?[] indices, {_DROPOUT}")

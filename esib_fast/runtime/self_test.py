@@ -87,11 +87,11 @@ def _search_calls(decoder: str) -> Iterator[Call]:
         if is_tree:
             logits = floats(count, operators), floats(count, 3)
             yield "tree_offers", arena, *logits, leaf_offsets, leaf_mask, _ints(1, 0, 3), rows.start, _LENGTH
-            yield "tree_select", *state, *choice, counts, *results, arena, operators, _LENGTH
+            yield "tree_select", *state, *choice, counts, *results, arena, 2, operators, _LENGTH
         else:
             logits = floats(count, 5), floats(count, 2 * (2 + _LENGTH))
             yield "pointer_offers", arena, _filled(0, count, 2 * _BEAM), *logits, rows.start, _LENGTH
-            yield "pointer_select", *state, *choice, counts, *results, arena, _LENGTH
+            yield "pointer_select", *state, *choice, counts, *results, arena, 1, _LENGTH
         rows = slice(rows.stop, rows.stop + sum(counts.tolist()[2:]))
         plan = _filled(0, 3 + 2 * (_LENGTH // 2) if is_tree else 3, rows.stop - rows.start)
         if is_tree:

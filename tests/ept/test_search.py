@@ -83,7 +83,9 @@ def test_solved_problems_get_no_more_rows(monkeypatch):
     decoder, memory = make_decoder(ending=20), make_memory(TOKENS, SLOTS)
     with torch.no_grad():
         decoder.operator_head.bias[END] += 20
-    assert search(decoder, memory, Beam(3, 1, 30)).rows == 2 * len(TOKENS)
+    found = search(decoder, memory, Beam(3, 1, 30))
+    assert found.rounds == 2
+    assert found.rows < 3 * len(TOKENS)  # Beside each one's two steps, a few that are about as likely.
 
 
 @pytest.mark.emulated

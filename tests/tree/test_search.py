@@ -146,6 +146,14 @@ def test_only_hypotheses_that_matter_are_expanded(trained, monkeypatch):
     assert sum(len(found[0].symbols) for found in best.hypotheses) <= best.rows < whole_beam.rows / 2
 
 
+def test_hypotheses_that_are_about_as_likely_are_expanded_in_one_round(monkeypatch):
+    """The operators are equally likely, as are the leaves, and the length limit allows one operator."""
+    monkeypatch.setitem(FREE_ROWS, "cpu", 0)
+    decoder, batch = leaning_to_operators(0, lean=5, sharpness=0), make_batch([1], most_slots=0)
+    found = decoder.search(Encoded.from_padded(*batch.inputs), 3, 1, 3)
+    assert (found.rows, found.rounds) == (7, 3)
+
+
 def test_a_problem_without_leaves_has_no_expression():
     decoder, batch = make_decoder(constants=0), make_batch([1], most_slots=0)
     assert decoder.beam_search(*batch.inputs, max_length=7) == [[]]
