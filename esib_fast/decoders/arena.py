@@ -179,5 +179,6 @@ class Arena:
         if not self._open_problems:
             return None
         self.rows, self.rounds = slice(self.rows.stop, self.rows.stop + sum(counts)), self.rounds + 1
-        self._tables = {name: grown(table, self.rows.start, self.rows.stop) for name, table in self._tables.items()}
+        if self.rows.stop > len(self._tables["nodes"]):
+            self._tables = {name: grown(table, self.rows.start, self.rows.stop) for name, table in self._tables.items()}
         return chosen, tickets, counts

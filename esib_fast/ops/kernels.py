@@ -2,6 +2,8 @@
 
 Each writes into tensors that the caller allocated, which come first. The headers in `csrc/` define the arguments.
 An operator's shape rule is its own entry point, called without a stream: it checks and launches nothing.
+On the CPU, a call that nothing traces or records goes straight to the entry point. Torch's dispatcher would add a
+tenth to one problem's search.
 
 On a device where the kernels cannot run, the float operations are `formulas.py` or torch's own layers, and a search
 keeps its integer state on the host.
@@ -15,6 +17,7 @@ import torch
 
 from esib_fast.ops import formulas
 from esib_fast.runtime import devices, extension
+from esib_fast.runtime.uncompiled import is_watched
 
 _library = torch.library.Library("esib_fast", "DEF")
 
@@ -35,7 +38,14 @@ def _register(name: str, arguments: str, kernels: dict[str, Callable[..., None]]
     for device, kernel in kernels.items():
         _library.impl(name, kernel, device)
     torch.library.register_fake(f"esib_fast::{name}", check, lib=_library)
-    return getattr(torch.ops.esib_fast, name).default
+    operator, on_cpu = getattr(torch.ops.esib_fast, name).default, kernels["CPU"]
+
+    def call(*args: Any) -> None:
+        first = args[0][0] if isinstance(args[0], list | tuple) and args[0] else args[0]
+        is_plain = not is_watched() and type(first) is torch.Tensor and first.is_cpu
+        (on_cpu if is_plain else operator)(*args)
+
+    return call
 
 
 def _define(name: str, arguments: str) -> Callable[..., None]:

@@ -16,9 +16,9 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from esib_fast.runtime.memory import HUGE_PAGE, empty
+from esib_fast.runtime.uncompiled import is_watched
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From malloc.h.
 _KEEPING = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1}
@@ -69,10 +69,10 @@ def gradient_memory(weight: Tensor) -> Tensor | None:
     """Unwritten memory for this weight's gradient: that of an earlier one, once nothing refers to it any more.
 
     One such block is kept for as long as the weight lives. None where that would gain nothing, or would hide the
-    allocation from a dispatch mode that records or measures a step.
+    allocation from whatever records or measures a step.
     """
     is_plain = type(weight) is nn.Parameter and weight.is_cpu and weight.dtype is torch.float32
-    if not is_plain or weight.nbytes < HUGE_PAGE or _users or is_in_torch_dispatch_mode():
+    if not is_plain or weight.nbytes < HUGE_PAGE or _users or is_watched():
         return None
     spare = _spare.setdefault(weight.untyped_storage(), {}).setdefault(weight.shape, deque(maxlen=1))
     try:

@@ -1,4 +1,4 @@
-"""Keeps `torch.compile` out of a function."""
+"""Keeps `torch.compile` out of a function, and tells when torch is looking on."""
 
 import sys
 from collections.abc import Callable
@@ -9,6 +9,13 @@ import torch
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+def is_watched() -> bool:
+    """Whether a compiler, a tracer, a profiler or a dispatch mode must see each operator of this thread."""
+    if torch.compiler.is_compiling():
+        return True
+    return bool(torch._C._len_torch_dispatch_stack()) or torch.autograd._profiler_enabled() or torch._C._is_tracing()
 
 
 def uncompiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:

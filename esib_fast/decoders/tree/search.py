@@ -51,20 +51,27 @@ class SearchNetwork:
         w, d, rows, lefts = self.w, self.d, new.rows, new.lefts
         self.states, self.inputs = (grown(x, rows.start, rows.stop) for x in (self.states, self.inputs))
         parents = joined([(self.states, new.parents)])
-        halves, raw, all_siblings = empty(parents, *parents.shape), self.inputs[rows, d:], self.inputs[:, :d]
-        w.left_child(parents[:lefts], out=halves[:lefts])
-        w.right_child(parents[lefts:], out=halves[lefts:])
+        halves, raw = empty(parents, *parents.shape), self.inputs[rows, d:]
+        of_lefts, of_rights, rights = halves[:lefts], halves[lefts:], slice(rows.start + lefts, rows.stop)
+        has_rights = rights.start < rights.stop
+        if lefts:
+            w.left_child(parents[:lefts], out=of_lefts)
+        if has_rights:
+            w.right_child(parents[lefts:], out=of_rights)
         kernels.gate(raw, halves, w.child_shares, new.child_gates)
-
-        siblings = Masks().gather(all_siblings[rows][lefts:], [(self.leaves, new.leaves)])
-        for operands, operators in new.merges:
-            merged = siblings[: len(operands)]
-            pairs = joined([(all_siblings, operands), (merged, None)])
-            kernels.gate(merged, w.merge(pairs), w.merge_shares, operators)
-
-        w.left_goal(raw[:lefts], out=halves[:lefts])
-        w.right_goal(self.inputs[rows][lefts:], out=halves[lefts:])
+        if lefts:
+            w.left_goal(raw[:lefts], out=of_lefts)
+        if has_rights:
+            self._left_siblings(self.inputs[rights, :d], new)
+            w.right_goal(self.inputs[rights], out=of_rights)
         kernels.gate(self.states[rows, :d], halves, None, None)
+
+    def _left_siblings(self, out: Tensor, new: Round) -> None:
+        Masks().gather(out, [(self.leaves, new.leaves)])
+        for operands, operators in new.merges:
+            merged = out[: len(operands)]
+            pairs = joined([(self.inputs[:, : self.d], operands), (merged, None)])
+            kernels.gate(merged, self.w.merge(pairs), self.w.merge_shares, operators)
 
     def logits(self, rows: slice, problems: Tensor) -> tuple[Tensor, Tensor]:
         """Of the operators and of the leaves, at rows whose goals are known."""
