@@ -136,8 +136,8 @@ def encoder_layer(
     centres: Sequence[Tensor],
     norms: Sequence[Tensor],
     epsilons: Sequence[float],
+    tanh: Sequence[bool],
     heads: int,
-    tanh: bool,
     /,
 ) -> None: ...
 def int8_product(stream: _Stream, out: Tensor, x: Tensor, weight: Tensor, centre: Tensor, bias: Tensor, /) -> None: ...

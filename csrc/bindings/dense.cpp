@@ -112,39 +112,49 @@ void attention_backward(Stream stream, handle grad_queries, handle grad_keys, ha
   call.launch(op);
 }
 
-// With `centres` the weights are rounded ones. `norms` are the weight and the bias of each.
+// Each list has those of one layer after another. With `centres` the weights are rounded ones. `norms` are the weight
+// and the bias of each.
 void encoder_layer(Stream stream, handle out, handle work, handle x, handle offsets, const Handles& weights,
                    const Handles& biases, const Handles& centres, const Handles& norms,
-                   const std::vector<double>& epsilons, int64_t heads, bool tanh) {
+                   const std::vector<double>& epsilons, const std::vector<bool>& tanh, int64_t heads) {
   Call call("encoder_layer", stream);
-  call.require(weights.size() == 6 && biases.size() == 6, "weights", "and biases must be six each");
-  call.require(centres.empty() || centres.size() == 6, "centres", "must be none or six");
-  call.require(norms.size() == 4 && epsilons.size() == 2, "norms", "must be four, with two epsilons");
-  cpu::EncoderLayer op{};
+  const size_t count = tanh.size();
+  call.require(count > 0, "tanh", "must give at least one layer");
+  call.require(weights.size() == 6 * count && biases.size() == 6 * count, "weights", "and biases must be six a layer");
+  call.require(centres.empty() || centres.size() == 6 * count, "centres", "must be none, or six a layer");
+  call.require(norms.size() == 4 * count && epsilons.size() == 2 * count, "norms",
+               "must be four a layer, with two epsilons");
+  cpu::EncoderLayers op{};
   op.x = call.matrix<const float>(x, "x");
   const int64_t rows = op.x.rows, width = op.x.cols;
   call.require(heads > 0 && heads <= width && width % heads == 0, "heads", "must divide the width");
   op.out = call.matrix<float>(out, "out", rows, width);
-  op.offsets = read_texts(call, offsets, "offsets", kAny, rows, cpu::attention_keys(width / heads));
-  for (int i = 0; i < 6; ++i) op.maps[i].bias = call.span<const float>(biases[i], "biases", i == 4 ? kAny : width);
-  op.heads = heads, op.inner = op.maps[4].bias.size;
-  op.activation = tanh ? cpu::Activation::kTanhGelu : cpu::Activation::kGelu;
-  call.require(op.inner > 0, "biases", "must not be empty");
   op.work = call.matrix<float>(work, "work", rows);
-  call.require(op.work.cols >= width + greater(3 * width, op.inner), "work", "is too narrow");
-  for (int i = 0; i < 6; ++i) {
-    const int64_t outputs = op.maps[i].bias.size, terms = i == 5 ? op.inner : width;
-    if (centres.empty()) {
-      op.maps[i].weights = call.matrix<const float>(weights[i], "weights", outputs, terms);
-      continue;
+  op.offsets = read_texts(call, offsets, "offsets", kAny, rows, cpu::attention_keys(width / heads));
+  std::vector<cpu::EncoderLayer> layers(count);
+  for (size_t l = 0; l < count; ++l) {
+    cpu::EncoderLayer& layer = layers[l];
+    for (int i = 0; i < 6; ++i) {
+      cpu::Map& map = layer.maps[i];
+      map.bias = call.span<const float>(biases[6 * l + i], "biases", i == 4 ? kAny : width);
+      const int64_t outputs = map.bias.size, terms = i == 5 ? layer.maps[4].bias.size : width;
+      call.require(outputs > 0, "biases", "must not be empty");
+      call.require(op.work.cols >= width + greater(3 * width, outputs), "work", "is too narrow");
+      if (centres.empty()) {
+        map.weights = call.matrix<const float>(weights[6 * l + i], "weights", outputs, terms);
+      } else {
+        map.rounded = read_rounded<const uint8_t>(call, weights[6 * l + i], "weights", outputs, terms);
+        layer.centres[i] = call.span<const float>(centres[6 * l + i], "centres", terms);
+      }
     }
-    op.maps[i].rounded = read_rounded<const uint8_t>(call, weights[i], "weights", outputs, terms);
-    op.centres[i] = call.span<const float>(centres[i], "centres", terms);
+    for (int i = 0; i < 2; ++i) {
+      layer.norms[i] = {call.span<const float>(norms[4 * l + 2 * i], "norms", width),
+                        call.span<const float>(norms[4 * l + 2 * i + 1], "norms", width),
+                        static_cast<float>(epsilons[2 * l + i])};
+    }
+    layer.activation = tanh[l] ? cpu::Activation::kTanhGelu : cpu::Activation::kGelu;
   }
-  for (int i = 0; i < 2; ++i) {
-    op.norms[i] = {call.span<const float>(norms[2 * i], "norms", width),
-                   call.span<const float>(norms[2 * i + 1], "norms", width), static_cast<float>(epsilons[i])};
-  }
+  op.layers = {layers.data(), static_cast<int64_t>(count)}, op.heads = heads;
   call.launch(op);
 }
 

@@ -87,7 +87,7 @@ struct Attention {
 };
 
 struct AttentionForward : Attention {
-  Matrix<float> out;  // [R, H]
+  Matrix<float> out;  // [R, H]. It may be the queries.
 };
 
 struct AttentionBackward : Attention {
@@ -109,18 +109,23 @@ struct EncoderLayer {
     float epsilon;
   };
 
-  Matrix<float> out;             // [M, H]
-  Matrix<float> work;            // out [M, at least H + max(3 H, inner)]
-  Matrix<const float> x;         // [M, H]
-  Indices offsets;               // [B + 1], as the keys' of Attention
-  Map maps[6];                   // W_q, W_k, W_v, W_o, W_1 and W_2
+  Map maps[6];                   // W_q, W_k, W_v, W_o, W_1 and W_2, each with a bias
   Span<const float> centres[6];  // Of those that are rounded.
   Norm norms[2];
-  int64_t heads, inner;
   Activation activation;
 };
 
+// One after another.
+struct EncoderLayers {
+  Matrix<float> out;      // [M, H]. It may be x itself.
+  Matrix<float> work;     // out [M, at least H + max(3 H, the outputs of any W_1)]
+  Matrix<const float> x;  // [M, H]
+  Indices offsets;        // [B + 1], as the keys' of Attention
+  Span<const EncoderLayer> layers;
+  int64_t heads;
+};
+
 using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, RoundWeights, Int8Product, AttentionForward,
-                                    AttentionBackward, EncoderLayer>;
+                                    AttentionBackward, EncoderLayers>;
 
 }  // namespace esib::cpu

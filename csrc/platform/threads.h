@@ -10,6 +10,7 @@
 
 #ifdef ESIB_GOMP
 extern "C" int omp_get_max_threads();
+extern "C" void omp_set_num_threads(int threads);
 extern "C" void GOMP_parallel(void (*run)(void*), void* data, unsigned threads, unsigned flags);
 #elif defined(_OPENMP)
 #include <omp.h>
@@ -38,5 +39,22 @@ void share_out(int64_t size, int64_t chunk, Body body) {
   GOMP_parallel([](void* own) { (*static_cast<decltype(work)*>(own))(); }, &work, 0, 0);
 }
 #endif
+
+// body(i) for each i below `size`, side by side. Within a body, `most_threads` is 1.
+template <class Body>
+void each_on_one_thread(int64_t size, Body body) {
+  const auto alone = [&](int64_t i) {
+#if defined(ESIB_GOMP) || defined(_OPENMP)
+    omp_set_num_threads(1);  // It holds until the parallel region ends.
+#endif
+    body(i);
+  };
+#ifdef ESIB_GOMP
+  share_out(size, 1, alone);
+#else
+#pragma omp parallel for schedule(dynamic)
+  for (int64_t i = 0; i < size; ++i) alone(i);
+#endif
+}
 
 }  // namespace esib::cpu

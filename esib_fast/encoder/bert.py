@@ -5,7 +5,7 @@ Each layer maps the flat row of states x, [M, H], to
     a = norm(x + dropout(W_o attention(W_q x, W_k x, W_v x)))
     x = norm(a + dropout(W_2 activation(W_1 a)))
 
-With working weights on a GPU that is eight operators, and for inference on the CPU one.
+With working weights on a GPU that is eight operators, and for inference on the CPU one operator runs several layers.
 """
 
 from collections.abc import Callable, Iterator
@@ -47,12 +47,13 @@ class _Layer:
         x = add_norm(self.attention_output(attended), x, self.attention_norm, masks[0])
         return add_norm(self.contract(self.activation(self.expand(x))), x, self.output_norm, masks[1])
 
-    def fused(self, x: Tensor, layers: encoder_layer.EncoderLayers) -> Tensor | None:
-        """The same without dropout, as one operator. None if that would pass over a hook or a replaced module."""
+    def fused(self) -> encoder_layer.Layer | None:
+        """None if the one operator would pass over a hook or a replaced module."""
         if not (isinstance(self.activation, Gelu) and encoder_layer.is_plain(self.activation, Gelu)):
             return None
         maps = *self.query_key_value, self.attention_output, self.expand, self.contract
-        return layers(x, maps, (self.attention_norm, self.output_norm), self.activation.approximate == "tanh")
+        norms = self.attention_norm, self.output_norm
+        return encoder_layer.layer_of(maps, norms, self.activation.approximate == "tanh")
 
 
 def _bert_layers(model: Any) -> Iterator[_Layer]:
@@ -103,17 +104,16 @@ def forward(model: Any, texts: PackedTokens, first_position: int, checkpoints: b
     if widen is not None:
         x = widen(x)
 
-    layers = _layers(model)
+    layers, heads = _layers(model), config.num_attention_heads
+    if not model.training and encoder_layer.suits(x, heads, texts.longest):
+        fused = [one for layer in layers if (one := layer.fused())]
+        if len(fused) == len(layers) and len({bool(one.centres) for one in fused}) == 1:
+            return encoder_layer.run(x, texts.offsets, heads, fused)
+
     dropout = config.attention_probs_dropout_prob if model.training else 0.0
     masks = Masks.draw_many(2 * len(layers), config.hidden_dropout_prob if model.training else 0.0, x.device)
-    heads = config.num_attention_heads
-    may_fuse = not model.training and encoder_layer.suits(x, heads, texts.longest)
-    fused_layers = encoder_layer.EncoderLayers(texts.offsets, heads)
     for layer, after_attention, after_output in zip(layers, masks[::2], masks[1::2], strict=True):
         seconds_left()
-        if may_fuse and (states := layer.fused(x, fused_layers)) is not None:
-            x = states
-            continue
         # ALBERT has no dropout after its feed-forward part.
         inputs = x, texts, heads, dropout, after_attention, Masks() if is_albert else after_output
         x = checkpoint(layer, *inputs, **CHECKPOINTING) if checkpoints and torch.is_grad_enabled() else layer(*inputs)

@@ -21,10 +21,10 @@ TOKENS = PackedTokens.build(TEXTS, torch.device("cpu"))
 
 @pytest.fixture(autouse=True)
 def calls(monkeypatch):
-    """The arguments of each fused layer."""
-    made, operator = [], encoder_layer._layer
+    """The arguments of each call of the operator."""
+    made, operator = [], encoder_layer._operator
     monkeypatch.setattr(matmul, "NATIVE", True)
-    monkeypatch.setattr(encoder_layer, "_layer", lambda *arguments: (made.append(arguments), operator(*arguments)))
+    monkeypatch.setattr(encoder_layer, "_operator", lambda *arguments: (made.append(arguments), operator(*arguments)))
     return made
 
 
@@ -55,8 +55,9 @@ def separate(encoder):
 
 
 @pytest.mark.parametrize("model_type", ["bert", "albert"])
-def test_the_states_equal_the_stock_models(width, calls, model_type):
-    encoder = small_encoder(model_type)
+def test_the_states_equal_the_stock_models(width, calls, monkeypatch, model_type):
+    encoder = small_encoder(model_type, num_hidden_layers=3)
+    monkeypatch.setattr(encoder_layer, "_TOKENS_A_CALL", 2 * len(TOKENS.ids))
     stock = stock_copy(encoder).double()
     expected = torch.cat([stock(input_ids=torch.tensor([text])).last_hidden_state[0] for text in TEXTS])
     calls.clear()
@@ -72,7 +73,7 @@ def test_int8_states_are_near_those_of_float32_and_of_the_separate_operators(wid
     assert not any(isinstance(module, nn.Linear) for module in encoder.modules())
     calls.clear()
     states = fused(encoder)
-    assert len(calls) == (0 if model_type == "mpnet" else 2)
+    assert len(calls) == (model_type != "mpnet")
     assert 0 < (states - exact).norm() < 0.04 * exact.norm()
     assert (states - separate(encoder)).norm() < (states - exact).norm() / 2  # A near tie may round the other way.
 
@@ -87,15 +88,17 @@ def test_int8_maps_of_one_input_may_have_different_centres():
 
 
 @pytest.mark.parametrize("int8", [False, True])
-def test_the_states_depend_on_neither_the_threads_nor_the_batch(int8):
-    encoder, before = small_encoder(), torch.get_num_threads()
+@pytest.mark.parametrize("texts", [TEXTS, 6 * TEXTS, [TEXTS[2] * 6, [5]]], ids=["few", "even", "uneven"])
+def test_the_states_depend_on_neither_the_threads_nor_the_batch(int8, texts):
+    encoder, before, cpu = small_encoder(), torch.get_num_threads(), torch.device("cpu")
     if int8:
         quantize(encoder)
-    alone = torch.cat([fused(encoder, PackedTokens.build([text], torch.device("cpu"))) for text in TEXTS])
+    alone = torch.cat([fused(encoder, PackedTokens.build([text], cpu)) for text in texts])
     try:
-        for threads in 1, 3:
+        for threads in 1, 2, 3:
             torch.set_num_threads(threads)
-            assert torch.equal(fused(encoder), alone)
+            assert torch.equal(fused(encoder, PackedTokens.build(texts, cpu)), alone)
+            assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(before)
 
@@ -131,7 +134,7 @@ def test_a_layer_that_has_been_changed_runs_its_own_modules(calls, change):
     change(encoder.model.encoder.layer[0].intermediate)
     calls.clear()
     assert_close(fused(encoder), separate(encoder), atol=2e-5, rtol=0)
-    assert len(calls) == 1
+    assert not calls
 
 
 def test_training_keeps_its_dropout_in_a_pass_without_gradient():
@@ -142,7 +145,7 @@ def test_training_keeps_its_dropout_in_a_pass_without_gradient():
 
 @pytest.mark.parametrize("int8", [False, True])
 def test_the_operator_passes_opcheck_and_checks_each_tensor(calls, int8):
-    encoder, operator = small_encoder(), torch.ops.esib_fast.encoder_layer.default
+    encoder, operator = small_encoder(num_hidden_layers=1), torch.ops.esib_fast.encoder_layer.default
     if int8:
         quantize(encoder)
     fused(encoder)
