@@ -10,7 +10,8 @@ from options import Options
 
 from esib_fast import Solver
 from esib_fast.bench.agreement import same_numbers
-from esib_fast.bench.comparison import Comparison, Figures, Implementation, measure
+from esib_fast.bench.comparison import Comparison, Figures, Implementation, check_and_time, measure
+from esib_fast.bench.meters import machine
 from esib_fast.bench.networks import first_network
 from esib_fast.data import load_dataset
 from esib_fast.data.synthetic import synthetic_problems
@@ -103,8 +104,9 @@ def compare_encoders(options: Options, int8: bool) -> Figures:
         return Comparison(cases, len(cases), way(ours), baselines, _close_states if int8 else same_numbers)
 
     sample = texts[:: max(1, len(texts) // _SINGLE_TEXTS)]
-    figures = _against_fastest(measure(comparison(texts, _in_batches), _CPU), keys)
-    single = _against_fastest(measure(comparison(sample, _singly), _CPU), keys)
+    timed = check_and_time if int8 else measure  # The peak that `measure` compares with is float32's.
+    figures = _against_fastest(timed(comparison(texts, _in_batches), _CPU), keys) | machine(_CPU)
+    single = _against_fastest(check_and_time(comparison(sample, _singly), _CPU), keys)
     shown = "ratio", "baseline", "problems", *(f"{key}_s" for key in ("ours", "baseline", *keys))
     with torch.no_grad():
         expected = [exact.model(input_ids=torch.tensor([text])).last_hidden_state[0] for text in sample]
