@@ -35,6 +35,16 @@ void product(Stream stream, handle out, handle left, bool left_transposed, handl
   if (op.out.data) call.launch(op);
 }
 
+cpu::Activation gelu_kind(bool tanh) { return tanh ? cpu::Activation::kTanhGelu : cpu::Activation::kGelu; }
+
+void gelu(Stream stream, handle out, handle x, handle grad, bool tanh) {
+  Call call("gelu", stream);
+  cpu::Gelu op{call.span<float>(out, "out"), {}, {}, gelu_kind(tanh)};
+  op.x = call.span<const float>(x, "x", op.out.size);
+  if (!grad.is_none()) op.grad = call.span<const float>(grad, "grad", op.out.size);
+  if (op.out.data) call.launch(op);
+}
+
 template <class T>
 Matrix<T> read_rounded(Call& call, handle tensor, const char* name, int64_t outputs, int64_t terms) {
   call.require(terms > 0 && terms <= cpu::kInt8Depth, name, "must be of 1 to INT8_DEPTH terms");
@@ -152,7 +162,7 @@ void encoder_layer(Stream stream, handle out, handle work, handle x, handle offs
                         call.span<const float>(norms[4 * l + 2 * i + 1], "norms", width),
                         static_cast<float>(epsilons[2 * l + i])};
     }
-    layer.activation = tanh[l] ? cpu::Activation::kTanhGelu : cpu::Activation::kGelu;
+    layer.activation = gelu_kind(tanh[l]);
   }
   op.layers = {layers.data(), static_cast<int64_t>(count)}, op.heads = heads;
   call.launch(op);
@@ -176,6 +186,7 @@ void bind_dense(py::module_& module) {
   module.def("rounded_product", product<cpu::RoundedProduct>);
   module.def("scaled_product", product<cpu::ScaledProduct>);
   module.def("int8_product", int8_product);
+  module.def("gelu", gelu);
   module.def("round_weights", round_weights);
   module.def("encoder_layer", encoder_layer);
   module.def("attention", attention);

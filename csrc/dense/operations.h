@@ -60,6 +60,13 @@ struct Map {
 
 enum class Activation { kNone, kGelu, kTanhGelu };
 
+// out = activation(x), or with `grad` its gradient: grad activation'(x). The activation is not kNone.
+struct Gelu {
+  Span<float> out;
+  Span<const float> x, grad;
+  Activation activation;
+};
+
 // activation(x weights^T + bias) for up to three maps of one kind and size. Their results lie side by side.
 struct Linear {
   Matrix<float> out;         // [M, count N]
@@ -125,7 +132,7 @@ struct EncoderLayers {
   int64_t heads;
 };
 
-using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, RoundWeights, Int8Product, AttentionForward,
-                                    AttentionBackward, EncoderLayers>;
+using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, Gelu, RoundWeights, Int8Product,
+                                    AttentionForward, AttentionBackward, EncoderLayers>;
 
 }  // namespace esib::cpu

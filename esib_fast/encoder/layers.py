@@ -1,11 +1,11 @@
 """Faster stand-ins for the layers of a Hugging Face model. They keep its parameters, their names and its results."""
 
-import torch
 from torch import Tensor, nn
 
 from esib_fast.ops import rows
+from esib_fast.ops.gelu import gelu
 from esib_fast.ops.matmul import Linear
-from esib_fast.runtime.memory import Embedding, empty
+from esib_fast.runtime.memory import Embedding
 
 
 class Dropout(nn.Dropout):
@@ -16,12 +16,10 @@ class Dropout(nn.Dropout):
 
 
 class Gelu(nn.GELU):
-    """Its result is a layer's largest tensor. With "tanh" it is ALBERT's activation, as one operator for eight."""
+    """With "tanh" it is ALBERT's activation, as one operator for eight."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.requires_grad:
-            return super().forward(input)
-        return torch.ops.aten.gelu.out(input, approximate=self.approximate, out=empty(input, *input.shape))
+        return gelu(input, self.approximate == "tanh")
 
 
 def _stand_in(layer: nn.Module) -> nn.Module | None:

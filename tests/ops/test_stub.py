@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 import esib_fast
-from esib_fast.ops import encoder_layer, int8, matmul, ragged  # noqa: F401  They define operators.
+from esib_fast.ops import encoder_layer, gelu, int8, matmul, ragged  # noqa: F401  They define operators.
 from esib_fast.runtime.extension import native
 
 PACKAGE = Path(esib_fast.__file__).parent
