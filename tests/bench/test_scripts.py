@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import run
@@ -10,6 +11,7 @@ import torch
 from gpu import solve_rate
 from gpu.replay_rate import profiled
 from small_models import PROBLEMS, small_model
+from studies import transfer
 from studies.latent_probe import probe
 
 from esib_fast import Solver
@@ -72,3 +74,24 @@ def test_swapping_z_costs_accuracy_only_if_it_carries_something():
     assert informed["answer"] == 1
     assert informed["nats"] > 1
     assert informed["swapped"] < 0.9
+
+
+def test_transfer_pairs_the_runs_of_each_fold(tmp_path, monkeypatch, capsys):
+    right = {"a/fold0": 0.2, "a/fold1": 0.6, "b/fold0": 0.3, "b/fold1": 0.7}
+    for name in right:
+        (tmp_path / f"{name}-seed1").mkdir(parents=True)
+        (tmp_path / f"{name}-seed1" / "results.json").touch()
+
+    def load(folder):
+        own = right[f"{folder.parent.name}/{folder.name.removesuffix('-seed1')}"]
+        changed = {"names": {"problems": 5, "answer_accuracy": own / 2}, "reorder": {"problems": 0}}
+        return SimpleNamespace(evaluate=lambda *_, **__: {"problems": 9, "answer_accuracy": own, "perturbed": changed})
+
+    monkeypatch.setattr(Solver, "from_pretrained", load)
+    monkeypatch.setattr("sys.argv", ["transfer.py", "svamp", str(tmp_path / "a"), str(tmp_path / "b")])
+    transfer.main()
+    first, second = map(json.loads, capsys.readouterr().out.splitlines())
+    assert first["scores"]["as written"]["mean"] == pytest.approx(0.4)
+    assert first["differences"] == {}
+    lows = {name: own["low"] for name, own in second["differences"].items()}
+    assert lows == pytest.approx({"as written": 0.1, "names": 0.05})
