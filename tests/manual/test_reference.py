@@ -52,7 +52,9 @@ def test_the_tables_of_settings_have_each_key_with_its_default_and_whether_fine_
 
 
 def test_the_built_in_recipes_are_those_that_the_manual_lists():
-    assert {span for span in spans(read("recipes.md")) if re.match("esib-|ept-", span)} == set(recipes.RECIPE_NAMES)
+    assert {span for span in spans(read("recipes.md")) if re.fullmatch(r"(esib|ept)-[\w-]+", span)} == set(
+        recipes.RECIPE_NAMES
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
