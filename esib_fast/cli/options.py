@@ -15,7 +15,7 @@ Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps|xpu", help="
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Network = Annotated[str | None, typer.Option(metavar="cn|ept|sn", help="Use only this one of a model's two networks.")]
 BeamSize = Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")]
-Int8 = Annotated[bool, typer.Option("--int8", help="Round the encoder's weights to 8 bits. CPU only.")]
+Int8 = Annotated[bool, typer.Option("--int8", help="Round the encoder and a tree decoder to 8 bits. CPU only.")]
 Precision = Annotated[
     str, typer.Option(metavar="auto|float32|tf32|bfloat16|float16", help="auto is TF32 on a GPU that has it.")
 ]
