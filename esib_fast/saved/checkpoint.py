@@ -71,6 +71,18 @@ def _checksum(header: Mapping[str, str], tensors: Mapping[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
+def _without_tensors(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:
+    """Moves them to `tensors`. As a closure it would refer to itself, and keep them until a full garbage collection."""
+    if isinstance(value, dict):
+        return {key: _without_tensors(item, f"{name}/{key}", tensors) for key, item in value.items()}
+    if not isinstance(value, Tensor):
+        return value
+    if not value.isfinite().all():
+        raise FloatingPointError(name)
+    tensors[name] = value.detach()
+    return {"tensor": name}
+
+
 @dataclass(frozen=True)
 class Contents:
     """What a checkpoint's file holds, but for its checksum. The tensors are the run's own, not copies."""
@@ -82,23 +94,12 @@ class Contents:
     def of(checkpoint: Checkpoint) -> "Contents":
         """Raises `FloatingPointError` if a tensor is not finite."""
         tensors: dict[str, Tensor] = {}
-
-        def without_tensors(value: Any, name: str) -> Any:
-            if isinstance(value, dict):
-                return {key: without_tensors(item, f"{name}/{key}") for key, item in value.items()}
-            if not isinstance(value, Tensor):
-                return value
-            if not value.isfinite().all():
-                raise FloatingPointError(name)
-            tensors[name] = value.detach()
-            return {"tensor": name}
-
         model = checkpoint.model
         run = {
             "manifest": checkpoint.manifest,
             "description": model.describe(),
-            "weights": without_tensors(model.state_dict(), "weights"),
-            "state": without_tensors(msgspec.structs.asdict(checkpoint.state), "state"),
+            "weights": _without_tensors(model.state_dict(), "weights", tensors),
+            "state": _without_tensors(msgspec.structs.asdict(checkpoint.state), "state", tensors),
         }
         text = json.dumps(run, default=msgspec.to_builtins)
         header = {"format_version": str(FORMAT_VERSION), "run": text, "tokenizer": model.tokenizer.to_json()}

@@ -1,9 +1,11 @@
 """Checkpoints that are written beside the training, as an accelerator's are."""
 
+import gc
 import random
 import signal
 import threading
 import time
+import weakref
 
 import pytest
 import small_runs
@@ -114,3 +116,21 @@ def test_a_gpu_run_resumes_from_its_checkpoint(gpu, tmp_path):
     run("esib", tmp_path / "cut", settings, device=gpu, resume=True)
     found, expected = (outcome(tmp_path / name)["records"][2] for name in ("cut", "whole"))
     assert found == pytest.approx(expected, rel=1e-3)
+
+
+def test_what_a_checkpoint_has_made_is_freed_without_a_garbage_collection(tmp_path, monkeypatch):
+    """The moments of the whole table of word embeddings are made for each one, and can take a gigabyte."""
+    written, write = [], Contents.write
+
+    def noting(contents, path):
+        assert not any(tensor() is not None for tensor in written)
+        written.extend(map(weakref.ref, contents.tensors.values()))
+        write(contents, path)
+
+    monkeypatch.setattr(Contents, "write", noting)
+    gc.disable()
+    try:
+        run("esib", tmp_path)
+    finally:
+        gc.enable()
+    assert written
