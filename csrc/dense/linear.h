@@ -104,7 +104,7 @@ struct FloatLinear {
     return shuffled(a, b, kEven) + shuffled(a, b, [](int i) { return decltype(kEven){}(i) + 1; });
   }
 
-  // Meanwhile it fetches the rows of `fetched` from memory, as far as it has read its own.
+  // Meanwhile it fetches the rows of `fetched` from memory, in the order in which they lie.
   template <int Vectors>
   __attribute__((noinline)) void tile(const V* rows, Interval down, Interval terms, int map, int64_t col,
                                       Matrix<const float> fetched) const {
@@ -124,11 +124,14 @@ struct FloatLinear {
       }
       rows += Vectors;
     };
-    const float* const end = fetched[fetched.rows];
-    int64_t k = 0;
+    const float* ahead = fetched.data;
+    int64_t k = 0, at = 0;
     for (; k + kLine <= terms.size(); k += kLine) {
 #pragma GCC unroll 1
-      for (const float* p = fetched.data; p != end; p += fetched.stride) __builtin_prefetch(p + k, 0, 2);
+      for (int64_t i = 0; i < fetched.rows; ++i) {
+        __builtin_prefetch(ahead + at, 0, 2);
+        if ((at += kLine) >= terms.size()) at = 0, ahead += fetched.stride;
+      }
       ESIB_UNROLL for (int i = 0; i < kLine; i += kTerms) {
         step([&](int c) __attribute__((always_inline)) { return own[c] + k + i; });
       }
