@@ -98,7 +98,7 @@ class Solver:
     ) -> Solver:
         """Loads a model's folder, or `owner/name` from the Hugging Face Hub at a `revision`.
 
-        `device` is "auto", "cpu", "cuda[:N]", "mps" or "xpu". `int8` rounds the encoder's weights, on the CPU.
+        `device` is "auto", "cpu", "cuda[:N]", "mps" or "xpu". `int8` rounds the encoder and a tree decoder, on a CPU.
         `precision` is "float32", "tf32", "bfloat16" or "float16"; "auto" is TF32 on a GPU that has it, else float32.
         """
         if int8 and str(device).partition(":")[0] not in ("auto", "cpu"):

@@ -10,6 +10,7 @@ from tree_cases import CONSTANTS, OPERATORS, machine, make_batch, make_decoder
 
 from esib_fast.decoders.arena import FREE_ROWS
 from esib_fast.decoders.tree.inputs import Encoded
+from esib_fast.ops.int8 import Int8Linear
 
 
 def assert_same(found, expected):
@@ -198,6 +199,7 @@ def test_rounded_weights_sample_and_give_one_result_in_any_batch_or_autocast(tra
 def test_rounded_weights_replace_the_parameters_so_that_neither_goes_stale(trained):
     decoder, batch = rounded(rounded(trained[0])), trained[1]
     assert not list(decoder.parameters())
+    assert any(isinstance(module, Int8Linear) for module in decoder.modules())  # By which a Solver refuses to save.
     with pytest.raises(RuntimeError, match="Unexpected key"):
         decoder.load_state_dict(trained[0].state_dict())
     for use in decoder.to_gts, lambda: decoder(*batch.inputs, batch.targets):

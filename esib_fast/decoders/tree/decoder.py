@@ -116,6 +116,8 @@ class TreeDecoder(nn.Module):
             self._rounded = SearchWeights.of(weights, Int8Linear)
         for name in Weights._fields:
             delattr(self, name)
+        # As submodules, they tell whoever would save a model that it is rounded.
+        self.rounded_maps = nn.ModuleList(one for one in self._rounded if isinstance(one, Int8Linear))
 
     @uncompiled  # Its work depends on the targets' values, and is fused already.
     def forward(
