@@ -43,7 +43,7 @@ def initial_weights(d: int, e: int, operators: int, constants: int) -> Weights:
     """Embeddings are N(0, 1); the rest is uniform on ±1/√fan-in, that of the whole matrix where one is split."""
 
     def uniform(fan_in: int, *shape: int) -> Tensor:
-        return empty(torch.empty(0, dtype=torch.float32), *shape).uniform_(-(fan_in**-0.5), fan_in**-0.5)
+        return torch.empty(shape, dtype=torch.float32).uniform_(-(fan_in**-0.5), fan_in**-0.5)
 
     def normal(*shape: int) -> Tensor:
         return draw_normal(torch.empty(shape, dtype=torch.float32))
