@@ -77,7 +77,7 @@ class Hand:
             return text
         if value in self._forms and not is_money:
             return self._forms[value]
-        if "/" in text and (is_money or (self.has_decimals and not self._is_algebra)) and abs(value) > 0.01:
+        if "/" in text and (is_money or (self.has_decimals and not self._is_algebra)) and abs(value) > 0.001:
             text = f"{format_number(Fraction(int(value * 10_000), 10_000))}..."
         elif "/" in text or (self._has_fractions and value.denominator > 1 and not is_money):
             return _fraction(value, not self._is_algebra)
@@ -131,6 +131,8 @@ class Hand:
         match node:
             case Operation("^", base, Number(power)) if power in _POWERS:
                 return Unknown(_POWERS[power].format(self._atom(base, False, is_tight=True)))
+            case Operation("^", base, Operation("/", Number(1), Number(2))):
+                return Unknown(f"√{self._atom(base, False, is_tight=True)}")
             case Operation("^"):
                 return Operation("^", *(Unknown(self._atom(one, False, True)) for one in (node.left, node.right)))
             case Operation("/", _, Number()):

@@ -70,6 +70,14 @@ def test_the_working_reads_as_on_paper(text, lines):
             "4*750/1000",
             "4 × 750 = 3000 | 3000 ÷ 1000 = 3, so 3000 ml = 3 litres | x = 3 litres",
         ),
+        ("A parcel weighs 4 pounds and costs £2. What do 3 weigh?", "4*3", "4 × 3 = 12 | x = 12 pounds"),
+        ("Tax is 8p on every pound. How many pence is it on £50?", "8*50", "8 × 50 = 400 | x = 400p"),
+        ("Jo reads 20 pages on each of 4 days. What is the total?", "20*4", "20 × 4 = 80 | x = 80"),
+        ("Rice is 40 yen. What is the cost of 3 kg?", "40*3", "40 × 3 = 120 | x = 120"),
+        ("A box is 2 by 3 by 4 cm. How much space is inside?", "2*3*4", "2 × 3 = 6 | 6 × 4 = 24 | x = 24"),
+        ("A school week has 5 days. How many days are in 6 weeks?", "5*6", "5 × 6 = 30 | x = 30 days"),
+        ("Each of 3 teams has 4. How many sports bags is that?", "3*4", "3 × 4 = 12 | x = 12 bags"),
+        ("What is 5 percent of 3 centuries, in runs?", "0.05*3*100", "5% × 3 = 0.15 | 0.15 × 100 = 15 | x = 15"),
     ],
 )
 def test_numbers_keep_the_form_and_the_units_of_the_text(text, equation, lines):

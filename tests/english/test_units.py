@@ -58,6 +58,13 @@ CONVERTED = [
     ("A 2 m rope is cut into 30 cm pieces. How many cm are left?", "2 mod 30", "x = 2 * 100 mod 30"),
     ("A pen and a 85p ruler cost £2.40. How many pence is the pen?", "x+85=2.4", "x + 85 = 2.4 * 100"),
     (TRAIN, "11-9", "x = 11 * 60 + 15 - (9 * 60 + 30)"),
+    ("A show runs from 1:30 pm to 4:30 pm. How many minutes does it last?", "4-1", "x = (4 - 1) * 60"),
+    ("Ropes are 3 m 20 cm and 5 m 20 cm. How many cm is that?", "3+5", "x = 3 * 100 + 20 + (5 * 100 + 20)"),
+    ("Pens cost 8 rupees and 50 paise each. What do 3 cost?", "8*3", "x = (8 + 50 / 100) * 3"),
+    ("Of a rope of 5 m, 40 cm is cut off. How many cm are left?", "5-40", "x = 5 * 100 - 40"),
+    ("Give your answer in grams. Jo has 1.2 kg and 350 g. What is the mass?", "1.2+350", "x = 1.2 * 1000 + 350"),
+    ("Cheese costs 8 pounds per kg. What do 250 g cost?", "8*250", "x = 8 * (250 / 1000)"),
+    ("Thabo has 5 rand and 50 cents. How many cents is that?", "5+50", "x = 5 * 100 + 50"),
 ]
 
 
@@ -94,6 +101,19 @@ RIGHT = [
     ("At 9:30 Ann has 12 figs, and she eats 5. How many are left?", "12-5"),
     ("A play starts at 3 pm and lasts 2 hours. At what time does it end?", "3+2"),
     ("The ratio of red to blue is 2:15. There are 4 red. How many are blue?", "4/2*15"),
+    ("The result was 12:10 when time ran out. How many goals were scored?", "12+10"),
+    ("A song is 3:45 long. How many seconds is that?", "3*60+45"),
+    ("At 9:30 Ann has 9 figs, and she eats 5. How many are left?", "9-5"),
+    ("A lesson runs from 9:15 to 9:55. How many minutes long is it?", "55-15"),
+    ("A show runs from 1:30 pm to 4:30 pm. How many hours does it last?", "4-1"),
+    ("A shop opens at 9:30 am and shuts at 5:30 pm. How many hours is it open?", "12-9+5"),
+    ("Ann sleeps from 9 pm to 6 am. How many hours is that?", "3+6"),
+    ("One rope is 3 m 20 cm and another 5 m 20 cm. How many metres longer is the second?", "5-3"),
+    ("One rope is 3 m 20 cm and another 3 m 70 cm. How many cm longer is the second?", "70-20"),
+    ("A bottle holds 2 litres and 300 ml is poured out. How many ml are left?", "2*1000-300"),
+    ("Ben works 5 days, 8 hours a day. How many hours does he work?", "5*8"),
+    ("A cake takes 7 cups of flour and 2 teaspoons of salt. How many more cups than teaspoons is that?", "7-2"),
+    ("A car goes 300 miles on 10 gallons. What is its mileage?", "300/10"),
 ]
 
 
@@ -117,6 +137,13 @@ DOUBTED = [
     ),
     ("A game takes 20 min. How many games fit into 4 h?", "20*4", "the units are mixed: 20 min and 4 h"),
     (RUPEES, "8+50*3", "'8 rupees 50 paise' is one amount, but is not used as one"),
+    (
+        "A rope of 3 m and 50 cm is cut in 5. How long is each piece?",
+        "3/5",
+        "'3 m and 50 cm' is one amount, but is not used as one",
+    ),
+    ("Ben earns $90 a day. What does he earn in 2 weeks?", "90*2", "the units are mixed: 2 weeks and days"),
+    ("Jo reads 20 pages an hour. How many does she read in 3 days?", "20*3", "the units are mixed: 3 days and hours"),
 ]
 
 
@@ -134,6 +161,11 @@ CLOCKS = [
     ("A shop opens at 10:30 am and shuts at 2:15 pm. How many hours is it open?", "10-2"),
     (TRAIN, "11+15-9+30"),
     (TRAIN, "9+30"),
+    ("The bus leaves 9:40 and arrives 10:25. How long is the ride?", "9+40"),
+    ("A film starts at 7 pm and lasts 90 minutes. When does it end?", "7+90"),
+    ("A shop opens at 7 am and shuts at 9 pm. How many hours is it open?", "9-7"),
+    ("A shop opens at 7:30 in the morning and shuts at 9:15 in the evening. How many minutes is that?", "9-7"),
+    ("A plane leaves at 22:30 and lands at 01:15. How many minutes does it fly?", "22-1"),
 ]
 
 
@@ -172,6 +204,8 @@ def test_right_labels_are_not_changed():
 def test_pint_is_not_imported_for_a_text_with_one_unit():
     code = (
         "import sys; from esib_fast.data import make_problem; from esib_fast.english.units.check import with_units;"
-        "with_units(make_problem('Jo runs 5 km and 3 km. How many km?'), [[]]); assert 'pint' not in sys.modules"
+        "from esib_fast.algebra import parse_equations; from esib_fast.prediction import Prediction;"
+        "beam = [Prediction(parse_equations('x = 5 * 1000'), 0.0)];"
+        "with_units(make_problem('Jo runs 5 km and 3 km. How many km?'), [beam]); assert 'pint' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,22 +1,25 @@
 """Holds predictions against the units of their text. One that mixes them is converted, or else doubted."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from esib_fast.algebra import (
     Equation,
+    EvaluationError,
     Expression,
     Number,
     Operation,
     Slot,
+    evaluate,
     explicit_expression,
     solve_equations,
     system_nodes,
 )
-from esib_fast.algebra.expression import replace_leaves, system_leaves
+from esib_fast.algebra.expression import has_unknown, replace_leaves, system_leaves
 from esib_fast.data import Problem
 from esib_fast.english.questions import is_english
 from esib_fast.english.units.inference import Inference, Inserted, Typed, families
@@ -41,10 +44,10 @@ def with_units(problem: Problem, beams: Sequence[Sequence[Prediction]]) -> Seque
 def _checked(reading: Reading, prediction: Prediction) -> Prediction:
     if not prediction.equations:
         return prediction
-    equations, doubt = prediction.equations, None
-    for compound in reading.compounds:
-        equations = _completed(reading, compound, equations)
-    for named in families(reading, prediction.equations):
+    is_timed = _uses_only_spans(reading, prediction.equations)
+    compounds = [one for one in reading.compounds if not (one.is_clock and is_timed)]
+    equations, doubt = _completed(reading, compounds, prediction.equations), None
+    for named in () if reading.compares_counts else families(reading, prediction.equations):
         if len(named) > 1 and not doubt and _may_need_converting(reading, named, equations):
             equations, doubt = _converted(reading, named, equations)
     is_changed = equations is not prediction.equations
@@ -52,15 +55,17 @@ def _checked(reading: Reading, prediction: Prediction) -> Prediction:
         return Prediction(
             (), prediction.score, fault=f"{clock.words!r} is a time of day, which the model cannot work with"
         )
-    for compound in reading.compounds:
+    for compound in compounds:
         if not doubt and _is_split(reading, compound, equations):
             doubt = f"{compound.words!r} is one amount, but is not used as one"
-    if is_changed and not doubt and min(_answers(equations, reading.values), default=0) < 0:
-        doubt = "the units are mixed, and converted they give a negative amount"
     if doubt:
         return replace(prediction, doubt=doubt)
-    if not is_changed:
+    if not is_changed or (answers := _answers(equations, reading.values)) == _answers(
+        prediction.equations, reading.values
+    ):
         return prediction
+    if min(answers, default=0) < 0:
+        return replace(prediction, doubt="the units are mixed, and converted they give a negative amount")
     plain = (
         replace_leaves(one, lambda leaf: Number(leaf.value) if isinstance(leaf, Inserted) else leaf)
         for one in equations
@@ -142,15 +147,18 @@ def _missing(reading: Reading, compound: Compound, equations: System) -> list[in
     ]
 
 
-def _completed(reading: Reading, compound: Compound, equations: System) -> System:
-    """With the whole amount where the model took one part for it."""
-    used = _slots(equations).intersection(compound.slots)
-    missing = _missing(reading, compound, equations) if len(used) == 1 else []
-    if not missing or reading.values.count(reading.values[min(used)]) > 1:
-        return equations
-    parts: list[Expression] = [Slot(slot) for slot in sorted([*used, *missing])]
-    whole, part = reduce(lambda total, one: Operation("+", total, one), parts), Slot(min(used))
-    return tuple(replace_leaves(one, lambda leaf: whole if leaf == part else leaf) for one in equations)
+def _completed(reading: Reading, compounds: Sequence[Compound], equations: System) -> System:
+    """With the whole amount wherever the model took one part for it, or nowhere: the other parts may have cancelled."""
+    wholes: dict[Expression, Expression] = {}
+    used = {reading.values[slot] for slot in _slots(equations)}
+    for compound in compounds:
+        own = [slot for slot in compound.slots if reading.values[slot] in used]
+        if len(own) == 1 and not compound.is_loose and (missing := _missing(reading, compound, equations)):
+            if reading.values.count(reading.values[own[0]]) > 1:  # It may stand for the equal number.
+                return equations
+            parts: list[Expression] = [Slot(slot) for slot in sorted([*own, *missing])]
+            wholes[Slot(own[0])] = reduce(lambda total, one: Operation("+", total, one), parts)
+    return tuple(replace_leaves(one, lambda leaf: wholes.get(leaf, leaf)) for one in equations) if wholes else equations
 
 
 def _is_split(reading: Reading, compound: Compound, equations: System) -> bool:
@@ -158,7 +166,7 @@ def _is_split(reading: Reading, compound: Compound, equations: System) -> bool:
     values, used = reading.values, _slots(equations)
     uses = {sum(node == Slot(slot) for node in system_nodes(equations)) for slot in compound.slots} - {0}
     # A part may also stand for an equal number of the text, or for a constant.
-    if len(uses) > 1 or any(values.count(values[slot]) > 1 for slot in compound.slots):
+    if compound.is_loose or len(uses) > 1 or any(values.count(values[slot]) > 1 for slot in compound.slots):
         is_in_use = any(values.count(values[slot]) == 1 for slot in used.intersection(compound.slots))
         return is_in_use and bool(_missing(reading, compound, equations))
     return any(
@@ -167,21 +175,57 @@ def _is_split(reading: Reading, compound: Compound, equations: System) -> bool:
     )
 
 
+def _clock_slots(reading: Reading) -> set[int]:
+    """But for those with an equal number elsewhere, for which the model may point at them."""
+    slots = {slot for one in reading.clocks for slot in one.slots}
+    others = {value for slot, value in enumerate(reading.values) if slot not in slots}
+    return {slot for slot in slots if reading.values[slot] not in others}
+
+
+def _minutes(reading: Reading, clock: Compound) -> Fraction:
+    hour, *minute = (reading.values[slot] for slot in clock.slots)
+    return (int(hour) + (clock.ahead or 0)) * 60 + (minute[0] if minute else hour % 1 * 100)
+
+
+def _uses_only_spans(reading: Reading, equations: System) -> bool:
+    """Whether times of day serve only to give the true time between two: `55 - 15` does for 9:15 and 9:55."""
+    if not (slots := _clock_slots(reading)):
+        return True
+    minutes = set()
+    for first, second in combinations(reading.clocks, 2):
+        gap = _minutes(reading, second) - _minutes(reading, first)
+        minutes.add(gap % (720 if None in (first.ahead, second.ahead) else 1440))
+    spans = {*minutes, *(one / 60 for one in minutes)}
+
+    def is_sound(node: Expression) -> bool:
+        if not isinstance(node, Operation):
+            return not (isinstance(node, Slot) and node.index in slots)
+        with suppress(EvaluationError):
+            if not has_unknown(node) and evaluate(node, reading.values) in spans:
+                return True
+        return is_sound(node.left) and is_sound(node.right)
+
+    return all(is_sound(one.left) and is_sound(one.right) for one in equations)
+
+
 def _misused_clock(reading: Reading, equations: System, is_doubted: bool, is_changed: bool) -> Compound | None:
     """Times of day give a number only by their difference, which stays the same if all are an hour later."""
+    if _uses_only_spans(reading, equations):
+        return None
     values, used = reading.values, _slots(equations)
     clocks = [one for one in reading.clocks if not used.isdisjoint(one.slots)]
-    first = next(
-        (one for one in clocks if (values[one.slots[-1]] if one.slots[1:] else values[one.slots[0]] % 1)), None
-    )
-    if first is None:
+    has_noon = any(isinstance(node, Number) and node.value in (12, 24) for node in system_nodes(equations))
+    ahead = {one.slots[0]: Fraction(one.ahead) for one in clocks if one.ahead is not None}
+    if len(set(ahead.values())) > 1 and not has_noon and _depends(reading, equations, ahead):
+        return clocks[0]
+    first = next((one for one in clocks if _minutes(reading, one) % 60), clocks[0] if is_changed else None)
+    if first is None:  # 3 pm and 2 hours are 5 pm.
         return None
     hours = [values[one.slots[0]] for one in clocks]
     if is_doubted or any(hour % 1 for hour in hours) or any(_is_split(reading, one, equations) for one in clocks):
         return first
     if is_changed and (hours != sorted(hours) or min(_answers(equations, values), default=0) < 0):  # Noon is between.
         return first
-    has_noon = any(isinstance(node, Number) and node.value in (12, 24) for node in system_nodes(equations))
     later = {one.slots[0]: Fraction(1) for one in reading.clocks}
     return first if not has_noon and _depends(reading, equations, later) else None
 

@@ -38,7 +38,6 @@ from esib_fast.english.units.table import (
     Monomial,
     as_factor,
     degree,
-    is_exact,
     product,
     ratio,
 )
@@ -203,8 +202,10 @@ class Inference:
                 powers = reading.asked_powers if self._dimension == "length" else (1,)
                 fits = degree(own) in powers and (is_open or is_asked) and own[0][0] not in COINS - {"penny"}
                 fits |= is_open and -degree(own) in powers
-            else:  # Hours a day.
-                fits = is_open and self._dimension == "time" and not degree(own) and ratio(own) < 1
+            elif self._dimension == "time":  # Hours a day.
+                fits = is_open and not degree(own) and ratio(own) < 1
+            else:  # Miles a gallon.
+                fits = is_open and sorted(UNITS[name].power * exponent for name, exponent in own) in ([-3, 1], [-1, 3])
             if fits:
                 return 0
         return None if unit else 1
@@ -337,7 +338,7 @@ class Inference:
                 continue
             unit = product(((target, count),), ((source, exponent),), -1)
             factor, new = 1 / ratio(unit), product(typed.unit, unit)
-            exact = is_exact(source, target) and not ("week" in (source, target) and self._reading.names_days)
+            exact = self._reading.is_certain(source, target)
             if factor == 1 and exact:
                 yield typed._replace(unit=new)
                 continue

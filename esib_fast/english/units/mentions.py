@@ -19,6 +19,13 @@ ALSO_WORDS = {"in": "length", "s": "time", "c": "money"}
 CLOCK = re.compile(r"(?<![\d:.])([01]?\d|2[0-4])(?: ?: ?|\.(?=\d\d ?[ap]\.? ?m\b))([0-5]\d)(?!\d| ?: ?\d|\.\d)")
 AFTER_CLOCK = re.compile(r" ?(?:[ap]\.? ?m\b|o ?['’] ?clock)")
 
+_HOUR = re.compile(rf"\d{AFTER_CLOCK.pattern}")
+_WEIGHED = re.compile(
+    r"\bweigh\w* (?:\S+ ){1,2}pounds?\b|\b(?:per|\d\S* a) pound\b"
+    r"|\bpounds? of (?!h[ie]|th|it\b|(?:\w+ )?(?:money|change|savings))"
+)
+_PAID = re.compile(r"\b(?:costs?|pays?|paid|spends?|spent|earns?|earned) \S+ pounds?\b")
+
 _SIGNS = "$£€₹¢"
 _MEANINGS = SPELLINGS | {word: (UNITS[name],) for word, name in PERIODS.items()}
 _MEANINGS |= {f"{word}{plural}": (UNITS["day"],) for word in OCCASIONS for plural in ("", "s")}
@@ -53,7 +60,8 @@ def _words(text: str) -> list[str]:
 def may_mix(text: str) -> bool:
     """Whether it may hold two units of one dimension, coins to value or a clock time."""
     words = _words(text)
-    if (":" in text or "m" in words or "am" in words or "pm" in words) and CLOCK.search(text):
+    may_tell_time = ":" in text or "m" in words or "am" in words or "pm" in words or "clock" in text
+    if may_tell_time and (CLOCK.search(text) or _HOUR.search(text.lower())):
         return True
     first: dict[str, Unit] = {}
     for word in words:
@@ -75,11 +83,18 @@ def _pattern(word: str) -> re.Pattern[str]:
 
 
 def find_mentions(text: str) -> Iterator[Mention]:
-    """Those of a text in lower case, in order. A word has the meaning that has kin: pounds are money beside pence."""
+    """Those of a text in lower case, in order.
+
+    A word has the meaning that has kin: pounds are money beside pence, unless something is weighed in them.
+    """
     words = [word for word in _words(text) if word in _MEANINGS]
     plain = [_MEANINGS[word][0] for word in words if len(_MEANINGS[word]) == 1]
     if "p" in words and not any("rupee" in one.systems for one in plain) and re.search(r"\d ?p\b(?!\.m)", text):
         plain.append(UNITS["pence"])
+    paid = []
+    if "pound" in text:
+        paid = [match.end() for match in _PAID.finditer(text)]
+        plain += [UNITS["pound"]] if _WEIGHED.search(text) else [UNITS["sterling"]] if paid else []
     found = [(match.span(), word) for word in words for match in _pattern(word).finditer(text)]
     found += [(match.span(), match[0]) for pattern in _AFTER_NUMBER.values() for match in pattern.finditer(text)]
     for (start, end), word in sorted(found):
@@ -95,6 +110,8 @@ def find_mentions(text: str) -> Iterator[Mention]:
             yield Mention(meanings[0], exponent, start, end, word)
         elif len(meanings) > 1 and (shape := _SHAPE.search(text, max(start - 8, 0), start)):  # A fluid ounce.
             yield Mention(meanings[-1], 1, shape.start(), end, word)
+        elif end in paid:
+            yield Mention(UNITS["sterling"], 1, start, end, word)
         elif word != "p" or not AFTER_CLOCK.match(text, start):
             kin = (one for one in meanings if len(meanings) > 1 and any(_are_kin(one, other) for other in plain))
             yield Mention(next(kin, meanings[0]), 1, start, end, word)

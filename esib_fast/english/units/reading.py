@@ -32,6 +32,10 @@ _PER = re.compile(r"(?:/ ?|\b(?:per|each|every|(?P<article>an?|one|1))[ -](?:sin
 _BEFORE_PER = re.compile(r" ?(?:(?!(?:and|for|in|with|is|are)\b)[a-z]+ ){0,1}")
 _NO_NOUN = re.compile(r" ?(?:[.,;?!)]|$|(?:and|or|to|by|on|in|at|for|from|but|so|more|less|the|then)\b)")
 _JOINT = re.compile(r"\.?,? ?(?:and )?")
+_OWN_CLAUSE = re.compile(
+    r"(?:,|\band) \S+ ?[^\W\d]*(?: of(?: [a-z]+){1,2})? (?:is|are|was|were|has|have|had|gets?|go|goes|[a-z]{2,}ed)\b"
+    r"|, \S+ [a-z]+ (?:each|of)\b"
+)
 _SENTENCE_END = re.compile(r"[.?!](?<!\brs\.)\s+(?=\D)|[?!]")
 _REQUEST = re.compile(
     r"\b(?:how|what|find|calculate|work out|determine|compute)\b|(?:^|[.,:] )(?:convert|change|express|write)\b|[=_?]"
@@ -41,6 +45,7 @@ _IN_UNIT = re.compile(r"(?:\b(?:in|into|to|as) |[(_?=] ?|\bhow much )\Z")
 _COUNTED = re.compile(
     r"(?:(?!(?:of|do|did|will|can|are|were|would|in|to)\b)[a-z]+ ){0,2}?"
     r"((?!(?:does|was|has|is|his|this|less)\b)[a-z]+[^\W_su]s|children|people|men|women|fish|sheep|teeth|mice)\b"
+    r"(?! (?!(?:does|was|has|is|his|this|as|less|across)\b)[a-z]+s\b)"  # Sports bags are no sports.
 )
 _ASKS_FOR = {
     "time": re.compile(
@@ -54,11 +59,19 @@ _ASKS_FOR = {
     ),
 }
 _SHAPE = re.compile(r"(?:\S+ ){1,4}?(area|volume|perimeter|length|width|height|side|radius|far|long|wide|tall|high)\b")
-_BEFORE_CLOCK = re.compile(r"\b(?:at|from|to|until|till|by|is|was|and|between|before|after|since|now|reads|shows) \Z")
-_SOME_DAYS = re.compile(r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun|week|work(?:ing)? ?|school )days?|weekends?)\b")
+_BEFORE_CLOCK = re.compile(
+    r"\b(?:(?P<is>is|was)|at|from|to|until|till|by|and|between|before|after|since|now"
+    r"|(?:read|show|leave|depart|arrive|start|end)s) \Z"
+)
+_HALF_OF_DAY = re.compile(
+    r"(?: ?o ?['’] ?clock)? ?(?:(?P<am>a\.? ?m\b|in the morning)|p\.? ?m\b|in the (?:afternoon|evening))"
+)
+_SOME_DAYS = re.compile(
+    r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun|week)day|weekend|work(?! out)|earn|wage|job|shift|school|lesson)"
+)
 _ABOUT_TIME = re.compile(r"\b(?:at \d\d? ?:|(?:time|when|long|min|minute|hour|clock|late|early|until)s?\b)")
 _MAY_TELL_TIME = re.compile(r":|clock|m(?<=[ap]m)\b|m(?<=[ap]\.m)|m(?<=[ap]\. m)")
-_RATIO = re.compile(r"\b(?:ratios?|scale|odds|score|proportion)\b")
+_RATIO = re.compile(r"\b(?:ratios?|scale|odds|score[sd]?|proportion)\b")
 
 
 @dataclass
@@ -82,6 +95,10 @@ class Compound(NamedTuple):
     slots: tuple[int, ...]
     words: str
     is_clock: bool = False
+    ahead: int | None = None
+    """The hours by which a 24-hour clock is ahead of it, if the text tells."""
+    is_loose: bool = False
+    """Whether its last part may begin another clause, as in `of 5 m, 40 cm is cut off`."""
 
 
 class Reading:
@@ -102,6 +119,8 @@ class Reading:
         """What there is one of, as in `pays with a dollar`."""
         self.is_schedule = False
         """Whether something happens each day, week or month."""
+        self.compares_counts = False
+        """As `how many more cups than teaspoons` does."""
         how_many = list(_HOW_MANY.finditer(self.text, self._question))
         self._after_how_many = [match.end() for match in how_many]
         self.mentions = [one for one in find_mentions(self.text) if self._place(one)]
@@ -139,9 +158,17 @@ class Reading:
         return any(unit and unit.unit.name in HOURS and any(map(_is_days, pers)) for unit, pers in rates)
 
     @cached_property
-    def names_days(self) -> bool:
-        """Then a week need not count seven."""
+    def _has_days_off(self) -> bool:
         return bool(_SOME_DAYS.search(self.text))
+
+    def is_certain(self, first: str, second: str) -> bool:
+        """Whether the table's ratio holds here. A week of work is not 7 days, and few do a thing for 24 hours a day."""
+        if not is_exact(first, second):
+            return False
+        if UNITS[first].systems != {"clock"} or {first, second} <= HOURS:
+            return True
+        has_rate = any(one.per and one.per.unit.dimension == "time" for one in self.measures)
+        return not (self._has_days_off or (has_rate and HOURS & {first, second}))
 
     @property
     def counted(self) -> str | None:
@@ -159,7 +186,11 @@ class Reading:
                     runs.append([slot])
                 runs[-1].append(slot + 1)
         clocks = {slot for one in self.clocks for slot in one.slots}
-        amounts = [Compound(tuple(run), self.words(*run)) for run in runs if clocks.isdisjoint(run)]
+        amounts = [
+            Compound(tuple(run), self.words(*run), is_loose=self._begins_clause(run[-1]))
+            for run in runs
+            if clocks.isdisjoint(run)
+        ]
         return amounts + [one for one in self.clocks if len(one.slots) > 1]
 
     def words(self, *slots: int) -> str:
@@ -167,14 +198,18 @@ class Reading:
         spans = [one for slot in slots for one in (self.problem.quantities[slot], self.measures[slot].unit) if one]
         return " ".join(self.problem.text[min(one.start for one in spans) : max(one.end for one in spans)].split())
 
+    def _begins_clause(self, slot: int) -> bool:
+        return any(_OWN_CLAUSE.match(self.text, max(self._starts[slot] - len(joint), 0)) for joint in (", ", "and "))
+
     def _continues(self, slot: int, first: Mention, second: Mention) -> bool:
-        large, small = first.unit, second.unit
+        large, small, per = first.unit, second.unit, self.measures[slot + 1].per
         return (
             large.dimension == small.dimension
             and (large.power, first.exponent, second.exponent) == (small.power, 1, 1)
             and large is not small
             and small.name not in COINS
             and large.name not in COINS
+            and not (per and per.unit is large)  # 5 days, 8 hours a day
             and self.values[slot].denominator == 1
             and bool(
                 _JOINT.fullmatch(self.text, max(first.end, self.problem.quantities[slot].end), self._starts[slot + 1])
@@ -223,8 +258,11 @@ class Reading:
             if not is_word:
                 self._make_rates(mention, per, slot - is_own)
             return is_own or not is_word
-        if start < self._question or word in ALSO_WORDS or word in OCCASIONS:
+        if word in ALSO_WORDS or word in OCCASIONS:
             return False
+        if start < self._question and not text.endswith("answer in ", 0, start):
+            return False
+        self.compares_counts |= bool(self.asked) and text.endswith(" than ", 0, start) and word == mention.unit.plural
         is_asked = start in self._after_how_many or (
             not self._after_how_many
             and mention.unit.name not in COINS
@@ -290,6 +328,8 @@ class Reading:
             match = CLOCK.match(text, quantity.start)
             end = match.end() if match else quantity.end
             lead_in = match and _BEFORE_CLOCK.search(text, max(quantity.start - 9, 0), quantity.start)
+            if lead_in and lead_in["is"] and any(one.unit.name == "second" for one in self.asked):  # A song is 3:45.
+                lead_in = None
             is_told = lead_in and _ABOUT_TIME.search(text) and not _RATIO.search(text)
             if self.measures[slot].unit or not (is_told or AFTER_CLOCK.match(text, end)):
                 continue
@@ -297,7 +337,12 @@ class Reading:
             for own, name in zip(slots, ("hour", "minute"), strict=False):
                 self.measures[own].unit = Mention(UNITS[name], 1, quantities[own].start, quantities[own].end)
                 self.mentions.append(Mention(UNITS[name], 1, end, end))
-            yield Compound(tuple(slots), self.problem.text[quantity.start : end], is_clock=True)
+            hour, ahead = int(quantity.value), None
+            if hour > 12 or text[quantity.start] == "0":
+                ahead = 0
+            elif half := _HALF_OF_DAY.match(text, end):
+                ahead = hour % 12 - hour + (0 if half["am"] else 12)
+            yield Compound(tuple(slots), self.problem.text[quantity.start : end], True, ahead)
 
 
 def _is_days(mention: Mention | None) -> bool:

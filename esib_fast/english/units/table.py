@@ -43,13 +43,18 @@ _TABLE = {
     " week|weeks fortnight|fortnights",
     ("time", 1, "calendar"): "month|months year|years|yr|yrs decayear:decade|decades century|centuries",
     ("money", 1, "dollar"): "dollar|dollars|$|usd|bucks nickel|nickels dime|dimes quarter|quarters",
-    ("money", 1, "dollar euro"): "cent|cents|¢|c",
+    ("money", 1, "dollar euro rand"): "cent|cents|¢|c",
     ("money", 1, "dollar sterling"): "penny|pennies",
     ("money", 1, "sterling"): "sterling:pound|pounds|£|gbp pence|pence|p",
     ("money", 1, "euro"): "euro|euros|€|eur",
     ("money", 1, "rupee"): "rupee|rupees|₹|rs|inr paisa|paise|p",
+    ("money", 1, "rand"): "rand|rand|rands",
+    ("money", 1, "peso"): "peso|pesos centavo|centavos",
+    ("money", 1, "naira"): "naira|naira kobo|kobo",
+    ("money", 1, "ringgit"): "ringgit|ringgit sen|sen",
 }
-_CENTS = {"cent": 1, "penny": 1, "pence": 1, "paisa": 1, "nickel": 5, "dime": 10, "quarter": 25}
+_CENTS = dict.fromkeys(["cent", "penny", "pence", "paisa", "centavo", "kobo", "sen"], 1)
+_CENTS |= {"nickel": 5, "dime": 10, "quarter": 25}
 """Pint has no money. Whatever is not here is a currency's main unit, of a hundred."""
 
 COINS = frozenset(["penny", "nickel", "dime", "quarter"])
