@@ -198,12 +198,12 @@ def _uses_only_spans(reading: Reading, equations: System) -> bool:
     spans = {*minutes, *(one / 60 for one in minutes)}
 
     def is_sound(node: Expression) -> bool:
-        if not isinstance(node, Operation):
-            return not (isinstance(node, Slot) and node.index in slots)
         with suppress(EvaluationError):
             if not has_unknown(node) and evaluate(node, reading.values) in spans:
                 return True
-        return is_sound(node.left) and is_sound(node.right)
+        if isinstance(node, Operation):
+            return is_sound(node.left) and is_sound(node.right)
+        return not (isinstance(node, Slot) and node.index in slots)
 
     return all(is_sound(one.left) and is_sound(one.right) for one in equations)
 

@@ -260,8 +260,10 @@ class Inference:
             bottoms = {per[0]: 0, (): int(not is_reused)}
         else:
             bottoms = dict.fromkeys([(), *(per for per in self._own(measure.perhaps_per) if per != unit)], 0)
+        # An equation may do without a rate of the text, but a conversion that rests on that is not certain.
+        rates = {*per, *self._own(measure.perhaps_per)} - {unit, *self._wholes}
         for (top, first), (bottom, second) in combinations(tops.items(), bottoms.items()):
-            yield Typed(node, product(top, bottom, -1), first + second)
+            yield Typed(node, product(top, bottom, -1), first + second, is_guess=bool(rates - {bottom}))
         if is_reused and value <= _LARGEST_DISGUISED:
             yield Typed(node, is_guess=value not in _HARMLESS)
         if unit == (("day", 1),) and value in _WORKING_WEEKS and "week" in self._named:
