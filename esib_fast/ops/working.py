@@ -6,8 +6,8 @@ of the queries, keys and values, are stacked by the same copy.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -121,9 +121,21 @@ class WorkingWeights:
         return changed(copies=self._copies)
 
 
-def checkpoint_contexts() -> tuple[AbstractContextManager[None], AbstractContextManager[None]]:
+class _PresentCopies(ExitStack):
+    """Puts those that are in use now into use again, as often as it is entered: once for each backward pass."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._copies = current().copies
+
+    def __enter__(self) -> Self:
+        self.enter_context(changed(copies=self._copies))
+        return self
+
+
+def checkpoint_contexts() -> tuple[AbstractContextManager[Any], AbstractContextManager[Any]]:
     """The `context_fn` of torch's checkpointing: a pass that is computed again finds the copies that the first did."""
-    return nullcontext(), changed(copies=current().copies)
+    return nullcontext(), _PresentCopies()
 
 
 def working(*stack: Tensor) -> Tensor:
