@@ -3,6 +3,7 @@
 It reads the layers' own tensors at each call, so it follows any change of them.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ _operator = kernels.define_on_cpu(
     "Tensor[] norms, float[] epsilons, bool[] tanh, int heads",
 )
 _LINE = 16  # Floats in a cache line. Rows that lie an odd number of lines apart spread over all of the cache's sets.
-_TOKENS_A_CALL = 4096  # Summed over its layers. Neither a time limit nor Ctrl-C can end a call.
+_TOKENS_A_CALL = 4096  # Summed over its layers. Ctrl-C cannot end a call.
 
 
 class Layer(NamedTuple):
@@ -60,7 +61,7 @@ def layer_of(maps: Sequence[nn.Module], norms: Sequence[nn.LayerNorm], tanh: boo
         if not is_plain(one, Int8Linear if is_int8 else Linear):
             return None
         tensors: Any = one._buffers if is_int8 else one._parameters  # A module's attributes take ten times as long.
-        weight, bias = tensors.get("weight"), tensors.get("bias")
+        weight, bias = tensors.get("rounded" if is_int8 else "weight"), tensors.get("bias")
         if weight is None or bias is None or not weight.is_contiguous():
             return None
         layer.weights.append(weight)
@@ -76,7 +77,7 @@ def run(x: Tensor, offsets: Tensor, heads: int, layers: Sequence[Layer]) -> Tens
     rows, width = x.shape
     cols = width + max(3 * width, *(layer.biases[4].shape[0] for layer in layers))
     out, work = empty(x, rows, width), empty(x, rows, (-(-cols // _LINE) | 1) * _LINE)
-    count = max(1, _TOKENS_A_CALL // rows)
+    count = max(1, _TOKENS_A_CALL // rows) if seconds_left() == math.inf else 1  # A time limit is kept to a layer.
     for start in range(0, len(layers), count):
         seconds_left()
         lists = ([item for own in field for item in own] for field in zip(*layers[start : start + count], strict=True))

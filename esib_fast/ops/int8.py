@@ -28,7 +28,7 @@ class Int8Linear(nn.Module):
     W (x − centre) + (W centre + b), of which only the first product is rounded.
     """
 
-    weight: Tensor
+    rounded: Tensor  # Not `weight`: some models cast their states to its type, or compute with it.
     centre: Tensor
     bias: Tensor
 
@@ -36,8 +36,8 @@ class Int8Linear(nn.Module):
         super().__init__()
         (self.outputs, inputs), weight = weight.shape, _in_rows(weight)
         groups, blocks = -(-self.outputs // native.INT8_GROUP), -(-inputs // native.INT8_TERMS)
-        self.register_buffer("weight", empty(weight.view(torch.uint8), groups, blocks * native.INT8_BLOCK_BYTES))
-        _round(self.weight, weight)
+        self.register_buffer("rounded", empty(weight.view(torch.uint8), groups, blocks * native.INT8_BLOCK_BYTES))
+        _round(self.rounded, weight)
         start = weight.new_zeros(self.outputs) if bias is None else bias.detach().float().clone()
         self.register_buffer("centre", weight.new_zeros(inputs) if centre is None else centre)
         self.register_buffer("bias", start if centre is None else start.addmv_(weight, centre))
@@ -47,7 +47,7 @@ class Int8Linear(nn.Module):
             return self.forward(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], self.outputs)
         rows = _in_rows(x)
         out = empty(rows, rows.shape[0], self.outputs) if out is None else out
-        _matmul(out, rows, self.weight, self.centre, self.bias)
+        _matmul(out, rows, self.rounded, self.centre, self.bias)
         return out
 
 

@@ -1,5 +1,7 @@
 """Inference on the CPU, where a layer is one operator, against the stock model and against the separate operators."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from small_models import stock_copy
@@ -9,7 +11,7 @@ from torch.testing import assert_close
 from esib_fast.encoder import Encoder, PackedTokens
 from esib_fast.ops import encoder_layer, matmul
 from esib_fast.ops.int8 import Int8Linear, quantize
-from esib_fast.runtime import devices
+from esib_fast.runtime import deadline, devices
 from esib_fast.runtime.extension import native
 
 pytestmark = pytest.mark.skipif(not (devices.NATIVE and native.THREADED), reason="needs the kernels, with OpenMP")
@@ -135,6 +137,26 @@ def test_a_layer_that_has_been_changed_runs_its_own_modules(calls, change):
     calls.clear()
     assert_close(fused(encoder), separate(encoder), atol=2e-5, rtol=0)
     assert not calls
+
+
+def test_a_time_limit_is_overrun_by_at_most_one_layer(calls, monkeypatch):
+    """By a clock on which a layer takes a second."""
+    encoder = small_encoder(num_hidden_layers=4)
+    calls.clear()
+    clock = SimpleNamespace(monotonic=lambda: sum(len(arguments[9]) for arguments in calls))
+    monkeypatch.setattr(deadline, "time", clock)
+    with pytest.raises(TimeoutError), deadline.within(1.5):
+        fused(encoder)
+    assert clock.monotonic() == 2
+
+
+def test_a_model_that_reads_a_rounded_layers_weight_fails_and_gives_no_wrong_states():
+    from transformers import T5Config, T5EncoderModel
+
+    model = T5EncoderModel(T5Config(vocab_size=9, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2))
+    quantize(model)
+    with pytest.raises(AttributeError, match="weight"):  # It would cast its states to bytes.
+        model(torch.tensor([[1, 2]]))
 
 
 def test_training_keeps_its_dropout_in_a_pass_without_gradient():

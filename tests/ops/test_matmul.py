@@ -225,8 +225,8 @@ def operator_calls():
         "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "rounded_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "scaled_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
-        "int8_product": (out, x, layer.weight, layer.centre, layer.bias),
-        "round_weights": (Int8Linear(torch.randn(17, 129)).weight, torch.randn(17, 129)),
+        "int8_product": (out, x, layer.rounded, layer.centre, layer.bias),
+        "round_weights": (Int8Linear(torch.randn(17, 129)).rounded, torch.randn(17, 129)),
     }
 
 
