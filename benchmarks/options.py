@@ -18,7 +18,7 @@ class Options:
     @staticmethod
     def add_to(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
-        parser.add_argument("--synthetic", action="store_true", help="use the demo's problems in place of real ones")
+        parser.add_argument("--synthetic", action="store_true", help="use synthetic problems in place of real ones")
         parser.add_argument("--tiny", action="store_true", help="rehearse with tiny models; the times mean nothing")
 
     @staticmethod

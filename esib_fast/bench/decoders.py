@@ -197,12 +197,16 @@ def tree_train(workload: Workload, baselines: Baselines) -> Comparison:
 
         def without_dropout(cases: Sequence[Any]) -> list[Tensor]:
             module.eval()
-            found: list[Tensor] = []
+            found: list[Any] = []
             for inputs, targets in cases:
                 leaves = inputs.with_gradients()
                 logits, loss = run(leaves, targets)
                 found += (own[: len(one)].detach() for own, one in zip(logits, targets, strict=True))
-                found += torch.autograd.grad(loss, (leaves.root, leaves.tokens, leaves.numbers))
+                loss.backward()
+                # Each decoder lays out its weights in its own way, which the sum of their gradients' sizes ignores.
+                sizes = [one.grad.abs().sum() for one in module.parameters() if one.grad is not None]
+                found += *(x.grad for x in (leaves.root, leaves.tokens, leaves.numbers)), torch.stack(sizes).sum()[None]
+                module.zero_grad()
             return found
 
         return Implementation(name, prepare, repeats, exact=without_dropout)

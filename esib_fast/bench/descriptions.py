@@ -51,12 +51,14 @@ def _duration(seconds: float) -> str:
 
 
 def _rows(result: Figures) -> list[tuple[str, str, str, str]]:
-    def row(title: str, seconds: float, baseline: str) -> tuple[str, str, str, str]:
-        ratio = f"{_number(result['baseline_s'] / seconds)}x" if "baseline" in result else ""
+    def row(title: str, key: str, baseline: str) -> tuple[str, str, str, str]:
+        # Our float32 has no ratio to a baseline in another precision, which the processor may only emulate.
+        seconds, has_ratio = result[f"{key}_s"], "baseline" in result and key != "float32"
+        ratio = f"{_number(result['baseline_s'] / seconds)}x" if has_ratio else ""
         return title, _number(result["problems"] / seconds), ratio, baseline
 
-    rows = [row(result["name"], result["ours_s"], result.get("baseline", "none for this model"))]
-    return rows + [row(f"  with {title}", result[f"{key}_s"], "") for key, title in _VARIANTS.items() if key in result]
+    rows = [row(result["name"], "ours", result.get("baseline", "none for this model"))]
+    return rows + [row(f"  with {title}", key, "") for key, title in _VARIANTS.items() if key in result]
 
 
 def _sentence(result: Figures, has_latency: bool) -> str:

@@ -1,5 +1,6 @@
 """`esib-fast bench`."""
 
+import logging
 import sys
 import time
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ from esib_fast.recipes import RECIPE_NAMES, load_recipe, parse_settings
 
 if TYPE_CHECKING:
     from esib_fast.bench.workload import Workload
+
+_log = logging.getLogger(__name__)
 
 _PRECISIONS = ("auto", "fast", "float32", "tf32", "bfloat16", "float16")
 
@@ -60,9 +63,14 @@ def _compare(name: str | None, workload: "Workload") -> dict[str, Any]:
 
     method = workload.model.recipe.method
     names = [key for key, one in DESCRIPTIONS.items() if method in one.methods] or ["solve"]
+    if name is None and not any(problem.equations for problem in workload.training):
+        _log.info("These problems have no equations, so the tour leaves out training.")
+        names = [one for one in names if not DESCRIPTIONS[one].trains]
     try:
         if name is None:
-            return tour([one for one in names if _has_precision(one, workload.precision)], workload)
+            if not (names := [one for one in names if _has_precision(one, workload.precision)]):
+                raise InputError(f"precision {workload.precision} is for training, which cannot be timed here")
+            return tour(names, workload)
         with BENCHMARKS[name].allocator(workload.device):
             return {"name": name, **measure(BENCHMARKS[name].beside_plain(workload), workload.device)}
     except DisagreementError as error:
@@ -125,7 +133,8 @@ def bench(
         if name not in RECIPE_NAMES and not Path(name).is_file():
             raise InputError(
                 f"there is no benchmark or recipe {name!r}; there are {', '.join(DESCRIPTIONS)}, "
-                f"and the recipes {', '.join(RECIPE_NAMES)}. A model is given as --model"
+                f"and the recipes {', '.join(RECIPE_NAMES)}. A model is given as --model, and comparisons with "
+                "other engines, such as train-step and encoder, are run by benchmarks/compare.py"
             )
         _refuse({"--model": model}, "is for a benchmark; a recipe builds its own")
         settings = parse_settings(changes or ())
@@ -140,6 +149,8 @@ def bench(
     _refuse({"--set": changes, "--train": train, "--valid": valid}, "needs a recipe, as in `bench esib-quick`")
     if not model:
         _refuse({"--data": data}, "needs --model: the built-in weights know only synthetic problems")
+    if not data:
+        _refuse({"--field": field, "--encoding": encoding}, "needs --data, the file that it describes")
     if len(data or ()) > 1:
         raise InputError("--data may be repeated only for a recipe")
     if data:

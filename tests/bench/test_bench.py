@@ -220,6 +220,8 @@ def test_the_command_refuses_what_it_cannot_time(cli, models):
         "there are tree-decode": ["trees"],
         "--data needs --model": ["solve", "--data", "svamp"],
         "neither a file nor a data set": ["solve", "--model", models / "esib", "--data", "svmap"],
+        "--field needs --data": ["solve", "--field", "text=question"],
+        "benchmarks/compare.py": ["train-step"],
         "--set needs a recipe": ["solve", "--set", "epochs=1"],
         "--model is for a benchmark": ["esib-demo", "--model", models / "esib"],
         "batch_size is given twice": ["esib-demo", "--batch-size", 4, "--set", "batch_size=8"],
@@ -243,6 +245,29 @@ def test_a_wrong_backward_pass_is_not_timed(cli, models, monkeypatch, name):
     status, out, errors = cli("bench", name, "--device", "cpu", "--model", models / "esib")
     assert (status, out) == (1, "")
     assert "differ" in errors
+
+
+def test_wrong_gradients_of_the_weights_are_not_timed(cli, models, monkeypatch):
+    monkeypatch.setattr("esib_fast.decoders.tree.waves._weight_gradient", lambda weight, *_: torch.zeros_like(weight))
+    status, out, errors = cli("bench", "tree-train", "--device", "cpu", "--model", models / "esib")
+    assert (status, out, "differ" in errors) == (1, "", True)
+
+
+def test_a_tour_on_bare_texts_leaves_out_training(cli, models, tmp_path):
+    (tmp_path / "texts.txt").write_text("Add 3 and 4.\n")
+    arguments = "bench", "--device", "cpu", "--model", models / "esib", "--data", tmp_path / "texts.txt"
+    status, out, _ = cli(*arguments, "--json")
+    assert (status, [one["name"] for one in json.loads(out)["benchmarks"]]) == (
+        0,
+        ["tree-decode", "tree-latency", "solve"],
+    )
+    assert cli(*arguments, "--precision", "fast")[0] == 2
+
+
+def test_our_float32_gets_no_ratio_to_a_baseline_in_16_bits(cli, models):
+    _, out, _ = cli("bench", "tree-decode", "--device", "cpu", "--model", models / "esib", "--precision", "bfloat16")
+    whole_beam, float32 = out.splitlines()[2:4]
+    assert (whole_beam.endswith("x"), "float32" in float32, float32.endswith("x")) == (True, True, False)
 
 
 def test_the_tour_trains_its_model_once_and_shows_no_raw_key(cli, monkeypatch, tmp_path):
