@@ -43,7 +43,7 @@ def suits(x: Tensor, heads: int, longest: int) -> bool:
     if torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or not ragged.can_attend(x, heads, longest):
         return False
     is_watched = all_modules._global_forward_hooks or all_modules._global_forward_pre_hooks
-    return uses_native(current()) and not (current().rounding or is_watched)
+    return uses_native(current()) and not (current().rounding or current().copies or is_watched)
 
 
 def is_plain(module: nn.Module, kind: type[nn.Module]) -> bool:
