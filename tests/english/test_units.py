@@ -150,6 +150,12 @@ DOUBTED = [
     ),
     ("Ben earns $90 a day. What does he earn in 2 weeks?", "90*2", "the units are mixed: 2 weeks and days"),
     ("Jo reads 20 pages an hour. How many does she read in 3 days?", "20*3", "the units are mixed: 3 days and hours"),
+    (
+        "A hare runs 30 mph and a fox 20 mph. If one mile per hour is about 1.5 feet per second, "
+        "how many seconds does the hare need to gain 150 feet?",
+        "150/((30-20)*1.5)",
+        "the units are mixed: seconds and hours",
+    ),
 ]
 
 

@@ -161,9 +161,22 @@ class Reading:
     def _has_days_off(self) -> bool:
         return bool(_SOME_DAYS.search(self.text))
 
+    @cached_property
+    def _equates_rates(self) -> bool:
+        """As `one mile per hour is about 1.5 feet per second` does. Its 1.5 converts, though it reads as a speed."""
+        rates = [(slot, one) for slot, one in enumerate(self.measures) if one.unit and one.per]
+        return any(
+            self.values[slot] == 1
+            and self._sentence(self._starts[slot]) == self._sentence(self._starts[later])
+            and one.unit
+            and other.unit
+            and one.unit.unit.dimension == other.unit.unit.dimension
+            for (slot, one), (later, other) in pairwise(rates)
+        )
+
     def is_certain(self, first: str, second: str) -> bool:
         """Whether the table's ratio holds here. A week of work is not 7 days, and few do a thing for 24 hours a day."""
-        if not is_exact(first, second):
+        if not is_exact(first, second) or self._equates_rates:
             return False
         if UNITS[first].systems != {"clock"} or {first, second} <= HOURS:
             return True
