@@ -44,7 +44,7 @@ except KeyboardInterrupt:
 
 def test_freed_memory_is_used_again_inside_the_block_and_goes_back_after_it():
     plain = {name: value for name, value in os.environ.items() if not name.startswith(("MALLOC_", "GLIBC_"))}
-    output = subprocess.run([sys.executable, "-c", PROGRAM], env=plain, capture_output=True, check=True).stdout
+    output = subprocess.run([sys.executable, "-Pc", PROGRAM], env=plain, capture_output=True, check=True).stdout
     large = {name for name, size in json.loads(output).items() if size > 50e6}
     assert large == {"first"}
 
