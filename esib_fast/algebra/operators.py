@@ -63,6 +63,8 @@ OPERATOR_TABLE = {
     )
 }
 
+ROUNDING = tuple(name for name, one in OPERATOR_TABLE.items() if one.rounds)
+
 OPERATORS = ("+", "-", "*", "/", "^")
 """The papers' five. Only through these can an equation be solved for an unknown."""
 

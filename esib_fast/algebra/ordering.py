@@ -15,11 +15,10 @@ from esib_fast.algebra.expression import (
     rounding,
     unrounded,
 )
-from esib_fast.algebra.operators import OPERATOR_TABLE
+from esib_fast.algebra.operators import OPERATOR_TABLE, ROUNDING
 
 _FAMILY: dict[str, Sequence[str]] = {name: (name, name) for name, one in OPERATOR_TABLE.items() if one.commutes}
 _FAMILY |= {"+": "+-", "-": "+-", "*": "*/", "/": "*/"}
-_ROUNDING = {name for name, one in OPERATOR_TABLE.items() if one.rounds}
 
 
 def in_standard_order(expression: Expression) -> Expression:
@@ -29,7 +28,7 @@ def in_standard_order(expression: Expression) -> Expression:
     """
     if not isinstance(expression, Operation):
         return expression
-    if expression.operator in _ROUNDING:
+    if expression.operator in ROUNDING:
         return rounding(expression.operator, in_standard_order(unrounded(expression)))
     if (family := _FAMILY.get(expression.operator)) is None:
         return Operation(expression.operator, in_standard_order(expression.left), in_standard_order(expression.right))

@@ -95,10 +95,11 @@ def estimate_run(command: Command, inputs: Inputs, device: torch.device, started
         loop = Rehearsal(model, epochs, Callbacks(), manifest, output, folder, world)
         with reusing_memory(device), loop.running():
             start = time.monotonic() - started
-            step, extra, count = _step_seconds(loop, model, epochs.batches(1))
+            epoch = epochs.batches(1)
+            step, extra, count = _step_seconds(loop, model, epoch)
             batching, checkpoint = (timed(job, device)[0] for job in (lambda: epochs.batches(2), loop.checkpoint))
             saving = timed(loop.save, device)[0]
-            batch_size = sum(map(len, epochs.batches(1))) / epochs.steps
+            batch_size = sum(map(len, epoch)) / epochs.steps
             scoring = _scoring_seconds(model, epochs, round(count * batch_size / 2))
         loading = timed(loop.load, device)[0]
 

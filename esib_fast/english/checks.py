@@ -44,10 +44,10 @@ def checked(problem: Problem, own: Sequence[Candidate]) -> list[Candidate]:
 def doubts(problem: Problem, candidate: Candidate) -> list[str]:
     """Its signs in words, each with the numbers that show it."""
     spellings = {one.value: problem.text[one.start : one.end] for one in reversed(problem.quantities)}
-    told = []
+    shown_by, told = _signs(problem, candidate, True), []
     for sign in candidate.signs:
         spell = spellings.__getitem__ if sign in ("unused", "reused") else short_number
-        numbers = ", ".join(map(spell, dict.fromkeys(_signs(problem, candidate, True).get(sign, ()))))
+        numbers = ", ".join(map(spell, dict.fromkeys(shown_by.get(sign, ()))))
         told.append(f"{DOUBTS[sign]}: {numbers}" if numbers else DOUBTS[sign])
     return told
 

@@ -1,12 +1,19 @@
 """Whether two models differ, from their verdicts on the same problems."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 
 Verdicts = Mapping[Hashable, float]
 """For each problem, 1 if a run answers it rightly and 0 if not. If it is there several times, their mean."""
+
+
+def mean_verdicts(verdicts: Iterable[tuple[Hashable, float]]) -> Verdicts:
+    by_problem = defaultdict(list)
+    for problem, right in verdicts:
+        by_problem[problem].append(right)
+    return {problem: fmean(own) for problem, own in by_problem.items()}
 
 
 @dataclass(frozen=True)

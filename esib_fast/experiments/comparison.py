@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any, NamedTuple, TypedDict
 
 from esib_fast.errors import InputError
-from esib_fast.evaluation.paired import PairedTest, Verdicts, paired_test
+from esib_fast.evaluation.paired import PairedTest, Verdicts, mean_verdicts, paired_test
 from esib_fast.experiments.differences import Settings, differing, run_settings, short_names, title
 from esib_fast.experiments.grids import BASE, Row
 from esib_fast.experiments.table import Outcome, columns, notes, perturbed_columns, perturbed_notes, summarise
@@ -106,11 +106,11 @@ class _Run:
 
     def verdicts(self, split: str) -> dict[str, Verdicts]:
         """By decoding strategy."""
-        found: dict[str, dict[Hashable, list[bool]]] = defaultdict(lambda: defaultdict(list))
+        found: dict[str, list[tuple[Hashable, bool]]] = defaultdict(list)
         for one in self.predictions(split):
             for strategy, right in (one.verdicts | {_DEFAULT: one.right}).items():
-                found[strategy][one.problem].append(right)
-        return {strategy: {key: fmean(own) for key, own in problems.items()} for strategy, problems in found.items()}
+                found[strategy].append((one.problem, right))
+        return {strategy: mean_verdicts(own) for strategy, own in found.items()}
 
     def settings(self) -> list[Settings]:
         """Empty if none were recorded."""
@@ -173,11 +173,8 @@ def _contrast(pairs: Sequence[tuple[Verdicts, Verdicts]]) -> Contrast | None:
     test = paired_test(pairs)
     if test is None:
         return None
-    by_problem = defaultdict(list)
-    for first, second in pairs:
-        for problem in first.keys() & second.keys():
-            by_problem[problem].append(first[problem])
-    accuracy = fmean(map(fmean, by_problem.values()))
+    shared = ((problem, first[problem]) for first, second in pairs for problem in first.keys() & second.keys())
+    accuracy = fmean(mean_verdicts(shared).values())
     return Contrast(accuracy, max(accuracy + test.difference, 0), test)
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from esib_fast.errors import InputError
+from esib_fast.evaluation.paired import mean_verdicts
 from esib_fast.report import charts, series
 from esib_fast.report.document import fill
 from esib_fast.report.groups import (
     BEFORE_AND_AFTER,
     Group,
     by_columns,
-    mean_verdicts,
     own_columns,
     perturbation_names,
     score_group,

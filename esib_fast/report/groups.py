@@ -50,13 +50,6 @@ def perturbation_names(lines: Iterable[PredictionLine]) -> list[str]:
     return [name for name in dict.fromkeys([*PERTURBATIONS, *found]) if name in found]
 
 
-def mean_verdicts(verdicts: Iterable[tuple[Hashable, bool]]) -> Verdicts:
-    by_problem = defaultdict(list)
-    for problem, right in verdicts:
-        by_problem[problem].append(right)
-    return {problem: fmean(own) for problem, own in by_problem.items()}
-
-
 def score_group(name: str, problems: Collection[Hashable], sides: Sequence[Verdicts]) -> Group | None:
     """On those of the problems that every side has."""
     shared = [problem for problem in problems if all(problem in side for side in sides)]

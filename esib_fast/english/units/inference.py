@@ -27,7 +27,7 @@ from esib_fast.algebra import (
     unknowns,
 )
 from esib_fast.algebra.expression import system_leaves
-from esib_fast.algebra.operators import OPERATOR_TABLE
+from esib_fast.algebra.operators import OPERATOR_TABLE, ROUNDING
 from esib_fast.english.units.mentions import Mention
 from esib_fast.english.units.reading import Measure, Reading
 from esib_fast.english.units.table import (
@@ -46,7 +46,6 @@ _EXPONENTS = {
     name: 1 if one.units_like == "*" else -1 for name, one in OPERATOR_TABLE.items() if one.units_like in ("*", "/")
 }
 """That of the right operand's unit. The other operators, but for a power, want one unit on both sides."""
-_ROUNDING = [name for name, one in OPERATOR_TABLE.items() if one.rounds]
 _HARMLESS = (1, 2, Fraction(1, 2), Fraction(157, 50))
 """Constants that are no attempt at a conversion."""
 _LARGEST_DISGUISED = 12
@@ -376,5 +375,5 @@ def _uses(reading: Reading, equations: Sequence[Equation]) -> Counter[Fraction]:
 def _is_final(node: Expression) -> bool:
     """An equation, or what is rounded: ⌈3 l ÷ 750 ml⌉ is not mended by a factor outside the brackets."""
     return isinstance(node, Operation) and (
-        node.operator in ("=", *_ROUNDING) or _is_final(node.left) or _is_final(node.right)
+        node.operator in ("=", *ROUNDING) or _is_final(node.left) or _is_final(node.right)
     )

@@ -164,15 +164,12 @@ class Reading:
     @cached_property
     def _equates_rates(self) -> bool:
         """As `one mile per hour is about 1.5 feet per second` does. Its 1.5 converts, though it reads as a speed."""
-        rates = [(slot, one) for slot, one in enumerate(self.measures) if one.unit and one.per]
-        return any(
-            self.values[slot] == 1
-            and self._sentence(self._starts[slot]) == self._sentence(self._starts[later])
-            and one.unit
-            and other.unit
-            and one.unit.unit.dimension == other.unit.unit.dimension
-            for (slot, one), (later, other) in pairwise(rates)
-        )
+        rates = [
+            (value, (self._sentence(start), one.unit.unit.dimension))
+            for value, start, one in zip(self.values, self._starts, self.measures, strict=True)
+            if one.unit and one.per
+        ]
+        return any(value == 1 and kind == other for (value, kind), (_, other) in pairwise(rates))
 
     def is_certain(self, first: str, second: str) -> bool:
         """Whether the table's ratio holds here. A week of work is not 7 days, and few do a thing for 24 hours a day."""
