@@ -139,6 +139,8 @@ class Model(nn.Module, ABC):
     """d, of the states in a `NetworkOutput`. A method that `takes_added_losses` sets it."""
     writes_systems: bool = False
     """Whether it writes systems of equations, which have scores of their own, or one `x = expression`."""
+    writes_gaps: bool = False
+    """Whether it has learnt to say that a text cannot be answered. See `algebra.gaps`."""
     standard_order: bool = False
     """Whether it learns its labels as `algebra.ordering` writes them, which then count as the gold equations."""
     takes_added_losses: ClassVar[bool] = False

@@ -154,7 +154,8 @@ class Solver:
             steps: whether to write out the working.
             time_limit: in seconds, for the whole call, with the reading of the texts. They are taken in order, and
                 those that it leaves unsolved have an error that starts with "time-out".
-            guess: whether to answer, as unsure, a text that the model cannot read or that seems to ask for no number.
+            guess: whether to answer, as unsure, a text that the model cannot read, or that seems to lack a question
+                or a fact.
         """
         if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
             raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
@@ -168,10 +169,10 @@ class Solver:
 
         def solved(part: Iterable[str | Problem]) -> list[Solution]:
             problems = self._read(part)
-            examples = read_examples(self.model, problems, labelled=False) if guess else None
-            if examples is not None:
-                problems = [with_objection(self.model, *pair) for pair in zip(problems, examples, strict=True)]
-            rankings = self._decode([decoding], problems, top is not None, examples)[decoding]
+            guessed = read_examples(self.model, problems, labelled=False) if guess else None
+            if guessed is not None:
+                problems = [with_objection(self.model, *pair) for pair in zip(problems, guessed, strict=True)]
+            rankings = self._decode([decoding], problems, top is not None, guessed)[decoding]
             solutions = make_solutions(problems, rankings, decoding, self.calibration, top=top, steps=steps)
             return [solution.at_least(min_confidence) for solution in solutions] if min_confidence else solutions
 
@@ -298,12 +299,12 @@ class Solver:
         decodings: Sequence[Decoding],
         problems: Sequence[Problem],
         alternatives: bool = False,
-        examples: Sequence[Example | Refusal] | None = None,
+        guessed: Sequence[Example | Refusal] | None = None,
     ) -> dict[Decoding, list[Ranking]]:
-        if examples is None:
-            examples = read_questions(self.model, problems)
+        """`guessed` are the problems' examples if they are to be answered whatever speaks against that."""
+        examples = read_questions(self.model, problems) if guessed is None else guessed
         with computing_in(self.precision, self.model):
-            return decode(self.model, problems, examples, decodings, alternatives)
+            return decode(self.model, problems, examples, decodings, alternatives, guess=guessed is not None)
 
     def _write_predictions(
         self,

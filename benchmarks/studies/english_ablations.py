@@ -1,4 +1,4 @@
-"""Short runs of `esib-english` with one thing changed, scored on its validation problems alone.
+"""Runs of `esib-english` with a small encoder and one thing changed, scored on its validation problems alone.
 
     python benchmarks/run.py studies.english_ablations --out DIR [VARIANT ...]
 
@@ -7,42 +7,71 @@ Every run takes the same number of steps. A finished one is not repeated, so pro
 
 import argparse
 import json
+import re
 import statistics
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import esib_fast
+from esib_fast.algebra import Slot, bind_slots, gold_agrees, system_nodes
+from esib_fast.data import Problem, load_dataset
+from esib_fast.english.generated import generated_problems
+from esib_fast.english.literals import tied_to_text
 from esib_fast.english.mixtures import MIXTURES
 
-SHORT = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "encoder_learning_rate": 2e-4}
-SHORT |= {"epochs": 1, "batch_size": 16, "warmup_steps": 50}
+SHORT = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "encoder_learning_rate": 3e-4, "epochs": 3}
 SETTINGS: dict[str, dict[str, Any]] = {
     "base": {},
-    "no-words": {"quantity_words": False},
-    "plain-decoder": {"state_norm": False, "decoder_gain": 1, "standard_order": False},
-    "no-augment": {"augment": ""},
-    "two-networks": {"bottleneck": True, "mutual_learning": True},
-    "minilm-12": {"encoder": "sentence-transformers/all-MiniLM-L12-v2"},
-    "distilroberta": {"encoder": "distilroberta-base", "encoder_learning_rate": 1e-4},
-    "roberta": {"encoder": "roberta-base", "encoder_learning_rate": 5e-5},
-    "albert": {"encoder": "albert-base-v2", "encoder_learning_rate": 4e-5},
-    "modernbert": {"encoder": "answerdotai/ModernBERT-base", "encoder_learning_rate": 8e-5},
+    "no-numbers-names": {"augment": "aside:0.15,unanswerable:0.12"},
+    "roberta": {"encoder": "roberta-base", "encoder_learning_rate": 5e-5, "batch_size": 16},
+    "modernbert": {"encoder": "answerdotai/ModernBERT-base", "encoder_learning_rate": 8e-5, "batch_size": 16},
 }
+SETTINGS["modernbert"]["batch_by_length"] = True  # It computes its padding.
+# Math23K answers "what percent" with a ratio, and English worksheets with the number of percent.
+_ASKS_A_PERCENTAGE = re.compile(r"(?:what|how (?:many|much))[^.?]*(?:percent|%)|\brate\b", re.IGNORECASE)
+
+
+def _translated() -> list[Problem]:
+    """The translation has lost many a question."""
+    problems = load_dataset("math23k-en").train
+    return [one for one in problems if "?" in one.text and not _ASKS_A_PERCENTAGE.search(one.text)]
+
+
+def _mathqa() -> list[Problem]:
+    """Those whose formula gives their answer, and has all their numbers."""
+
+    def uses_all(one: Problem) -> bool:
+        label = system_nodes(bind_slots(one.equations, one.values))
+        return {one.values[node.index] for node in label if isinstance(node, Slot)} == set(one.values)
+
+    agreeing = (one for one in load_dataset("mathqa").train if gold_agrees(one.equations, one.values, one.answers))
+    return list(filter(uses_all, map(tied_to_text, agreeing)))
+
+
+ADDED: dict[str, tuple[Callable[[], list[Problem]], float]] = {
+    "with-generated": (lambda: generated_problems(18_000), 1 / 3),
+    "with-math23k-en": (_translated, 1 / 3),
+    "with-mathqa": (_mathqa, 1),
+}
+"""Each source that the mixture does without, and a weight at which every problem comes at least once."""
 MIXED = MIXTURES["english"].load(words=True)
-VARIANTS = [*SETTINGS, *(f"no-{source}" for source in MIXED.mixture.weights)]
+VARIANTS = [*SETTINGS, *ADDED, *(f"no-{source}" for source in MIXED.mixture.weights)]
 _problems = cache(MIXED.train)
 
 
 def run(variant: str, out: Path, steps: int) -> dict[str, Any]:
-    weights = {name: weight for name, weight in MIXED.mixture.weights.items() if variant != f"no-{name}"}
+    sources = [(_problems(name), weight) for name, weight in MIXED.mixture.weights.items() if variant != f"no-{name}"]
+    if variant in ADDED:
+        sources.append((MIXED.unscored(ADDED[variant][0]()), ADDED[variant][1]))
     results = esib_fast.train(
         "esib-english",
         out / variant,
-        train=[_problems(name) for name in weights],
-        weights={f"train[{place}]": weight for place, weight in enumerate(weights.values())},
+        train=[problems for problems, _ in sources],
+        weights={f"train[{place}]": weight for place, (_, weight) in enumerate(sources)},
         valid=list(MIXED.valid.values()),
-        settings=SHORT | {"max_steps": steps, "checks": False} | SETTINGS.get(variant, {}),
+        settings=SHORT | {"max_steps": steps} | SETTINGS.get(variant, {}),
         resume=True,
     )
     scores = {name: results["sources"][f"valid[{place}]"]["valid"] for place, name in enumerate(MIXED.valid)}
@@ -56,7 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("variants", nargs="*", metavar="VARIANT", help=f"of {', '.join(VARIANTS)}; all by default")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--steps", type=int, default=2000)
     options = parser.parse_args()
     if unknown := set(options.variants) - set(VARIANTS):
         parser.error(f"unknown variants: {', '.join(sorted(unknown))}")

@@ -39,7 +39,7 @@ _SETTINGS = {
 def _is_plain(problem: Problem) -> bool:
     """It has up to three numbers, and needs them all. To pass over one takes an encoder that knows English."""
     used = {leaf.value for leaf in leaves(problem.equations[0].right) if isinstance(leaf, Number)}
-    return bool(problem.answers) and len(problem.values) <= 3 and used.issuperset(problem.values)
+    return len(problem.values) <= 3 and used.issuperset(problem.values)
 
 
 def _splits() -> tuple[list[Problem], list[Problem], list[Problem]]:

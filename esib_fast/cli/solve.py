@@ -149,7 +149,7 @@ def solve(
     ] = None,
     steps: Annotated[bool, typer.Option("--steps", help="Show the working, one operation a line.")] = False,
     guess: Annotated[
-        bool, typer.Option("--guess", help="Answer a text that the model cannot read, or that seems to ask nothing.")
+        bool, typer.Option("--guess", help="Answer a text that seems unreadable, or to lack a question or a fact.")
     ] = False,
     network: options.Network = None,
     beam_size: options.BeamSize = None,

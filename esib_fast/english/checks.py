@@ -18,6 +18,7 @@ DOUBTS = {
     "unused": "a number is not used",
     "reused": "a number is used twice",
     "long": "the problem is long",
+    "gap": "the text may lack a fact or a question",
 }
 """The signs that an answer may be wrong, and what a user is told of each."""
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from esib_fast.data import Problem, load_dataset, read_problems, reread
-from esib_fast.english import generated
+from esib_fast.data import Problem, load_dataset, read_problems
+from esib_fast.english.literals import tied_to_text
 from esib_fast.english.overlap import HeldOut
 
 BySource = dict[str, list[Problem]]
@@ -19,15 +19,14 @@ OWN_SOURCES = {
     "written": "problems written and labelled by a language model for esib_fast",
     "worksheets": "worksheets written and labelled by a language model for esib_fast",
     "twists": "variations of short stories, written and labelled by a language model for esib_fast",
+    "school": "problems with rounding, units and two parts, written and labelled by a language model for esib_fast",
+    "unanswerable": "texts that lack a fact or a question, written and labelled by a language model for esib_fast",
 }
-"""They come with the package, under its licence."""
+"""They come with the package, under its licence. A model's card credits each that its run had."""
 
-_WRITTEN = Path(generated.__file__).with_name("written")
-_GENERATED = 48_000
-_GSM8K_VALIDATION = 250
+_WRITTEN = Path(__file__).with_name("written")
+_GSM8K_VALIDATION = 400
 _ASDIV_VALIDATION_SITES = re.compile("ck12|ciwong|khanacademy|mathocean|mathworksheets4kids")
-# Math23K answers "what percent" with a ratio, and English worksheets with the number of percent.
-_ASKS_A_PERCENTAGE = re.compile(r"(?:what|how (?:many|much))[^.?]*(?:percent|%)|\brate\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -53,15 +52,12 @@ class Mixture:
 
 
 _ENGLISH = Mixture(
-    "English arithmetic up to grade 6, from six sources",
-    {"mawps-fold0": 1.5, "asdiv": 1.5, "gsm8k": 0.2, "math23k-en": 0.1, "written": 1, "generated": 0.125},
-    valid=("worksheets", "twists", "asdiv", "gsm8k"),
+    "English arithmetic up to grade 6, from five sources",
+    {"mawps-fold0": 1.5, "asdiv": 1.5, "allarith": 0.5, "gsm8k": 1, "written": 1},
+    valid=("worksheets", "twists", "school", "unanswerable", "asdiv", "gsm8k"),
     test=("svamp", "mawps-fold0", "asdiv", "gsm8k"),
 )
-MIXTURES = {
-    "english": _ENGLISH,
-    "english-open": _ENGLISH.without("the same without ASDiv and the translated Math23K", "asdiv", "math23k-en"),
-}
+MIXTURES = {"english": _ENGLISH, "english-open": _ENGLISH.without("the same without ASDiv", "asdiv")}
 
 
 class Mixed:
@@ -81,8 +77,12 @@ class Mixed:
         return {name: [one for one in self._load(name, "test") if one.answers] for name in self.mixture.test}
 
     def train(self, name: str) -> list[Problem]:
+        problems = self.unscored(self._split(name)[0])
+        return list(map(tied_to_text, problems)) if name == "gsm8k" else problems
+
+    def unscored(self, problems: list[Problem]) -> list[Problem]:
         """Without any rewording of a validation or test problem, be it from the same source or another."""
-        return [problem for problem in self._split(name)[0] if not problem.error and problem not in self._held_out]
+        return [problem for problem in problems if not problem.error and problem not in self._held_out]
 
     def all_sources(self, split: str) -> list[Problem]:
         parts = map(self.train, self.mixture.weights) if split == "train" else getattr(self, split).values()
@@ -94,9 +94,6 @@ class Mixed:
 
     def _split(self, name: str) -> tuple[list[Problem], list[Problem]]:
         """A source's training problems and its validation problems."""
-        if name == "generated":
-            problems = generated.generated_problems(_GENERATED)
-            return problems if self._words else [reread(problem, words=False) for problem in problems], []
         if name == "written":
             return [one for path in sorted(_WRITTEN.glob("train/*.tsv")) for one in self._read(path)], []
         if name in OWN_SOURCES:
@@ -108,8 +105,6 @@ class Mixed:
             held_out = {one.id for one in problems if _ASDIV_VALIDATION_SITES.search(one.columns["Source"])}
             valid = [one for one in problems if one.id in held_out and one.answers]
             return [one for one in problems if one.id not in held_out], valid
-        if name == "math23k-en":  # The translation has lost many a question.
-            return [one for one in problems if "?" in one.text and not _ASKS_A_PERCENTAGE.search(one.text)], []
         return problems, []
 
     def _read(self, path: Path) -> list[Problem]:

@@ -66,8 +66,9 @@ _MEASURES = _pattern(
 
 @cache
 def _vocabulary() -> frozenset[str]:
-    """That of the package's own problems."""
-    paths = Path(__file__).parent.glob("generated/written/train/*.tsv")
+    """That of the package's own problems on some topics. The others have foreign words, and take long to read."""
+    topics = "measures", "products", "questions", "roles", "shares", "steps", "sums"
+    paths = (Path(__file__).parent / "written" / "train" / f"{topic}.tsv" for topic in topics)
     return frozenset(word for path in paths for word in _WORD.findall(path.read_text(encoding="utf-8").lower()))
 
 

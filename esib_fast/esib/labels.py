@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
@@ -29,13 +29,14 @@ from esib_fast.algebra import (
     unknowns,
 )
 from esib_fast.algebra.expression import nth_unknown
+from esib_fast.algebra.gaps import GAPS, gap_of
 from esib_fast.algebra.ordering import standard_label
 from esib_fast.data import Problem
 from esib_fast.decoders.tree.schedule import Target
 from esib_fast.esib.recipe import EsibRecipe
 from esib_fast.ideas.second_label import Label, labels_of
 from esib_fast.method import Symbols
-from esib_fast.prediction import Refusal
+from esib_fast.prediction import Prediction, Refusal
 
 EQUALS, SEPARATOR = "=", ";"
 _SIGNS = (*OPERATOR_TABLE, EQUALS, SEPARATOR)
@@ -60,6 +61,8 @@ def trees_of(problem: Problem, recipe: EsibRecipe) -> tuple[Expression, ...] | R
         return Refusal("no equation")
     is_rewritten = problem.columns.get("applied") is True  # By `esib-fast augment`, whose order is meant.
     labels = labels_of(problem, recipe, standard_label if recipe.standard_order and not is_rewritten else None)
+    if gap_of(problem.equations):
+        return tuple(label[0].right for label in labels)
     if not (names := unknowns(problem.equations)):
         return Refusal("the equation has no unknown")
     return tuple(explicit_expression(label) or _tree(_renamed(label, names)) for label in labels)
@@ -67,24 +70,30 @@ def trees_of(problem: Problem, recipe: EsibRecipe) -> tuple[Expression, ...] | R
 
 @dataclass(frozen=True)
 class Vocabulary(Symbols):
-    """The output symbols: these operators, the constants and unknowns, then a problem's slots."""
+    """The output symbols: these operators, the constants, unknowns and gaps, then a problem's slots."""
 
     unknown_places: tuple[int, ...] = ()
-    """Of x, y and so on among the constants and unknowns. A fine-tuned model has gained each kind at the end."""
+    """Of x, y and so on among the leaves. A fine-tuned model has gained each kind at the end."""
+    gap_places: Mapping[str, int] = field(default_factory=dict)
+    """Likewise, by the gaps' names."""
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"unknown_places": self.unknown_places}
+        return super().describe() | {"unknown_places": self.unknown_places, "gap_places": self.gap_places}
 
     @classmethod
     def restore(cls, description: Mapping[str, Any]) -> Self:
         symbols, places = Symbols.restore(description), tuple(description["unknown_places"])
-        if list(places) != [place for place in range(len(symbols.constants) + len(places)) if place in places]:
+        gaps = dict(description["gap_places"])
+        every = range(len(symbols.constants) + len(places) + len(gaps))
+        if list(places) != [place for place in every if place in places]:
             raise ValueError(f"the unknowns cannot have the places {list(places)}")
+        if len((set(every) - set(places)) & set(gaps.values())) < len(gaps) or not GAPS.keys() >= {*map(Unknown, gaps)}:
+            raise ValueError(f"the gaps cannot be {gaps}")
         symbols.require_known(_SIGNS)
-        return cls(symbols.operators, symbols.constants, places)
+        return cls(symbols.operators, symbols.constants, places, gaps)
 
     def widened(self, labels: Iterable[Sequence[Expression]], min_count: int, most: int) -> Vocabulary:
-        """With the operators and unknowns that these problems' trees need, and their commonest other literals."""
+        """With the operators, unknowns and gaps that these problems' trees need, and their commonest other literals."""
         counts: dict[int, Counter[Fraction]] = {}
         signs, names = set(), set()
         for trees in labels:
@@ -97,15 +106,21 @@ class Vocabulary(Symbols):
         new = [value for value in dict.fromkeys(common) if value not in self.constants][:most]
         gained = [sign for sign in _SIGNS if sign in signs and sign not in self.operators]
         first = len(self.leaves) + len(new)
-        places = range(first, first + len(names) - len(self.unknown_places))
-        return Vocabulary((*self.operators, *gained), (*self.constants, *new), (*self.unknown_places, *places))
+        gaps = [gap.name for gap in GAPS if gap.name in names]
+        places = range(first, first + len(names) - len(gaps) - len(self.unknown_places))
+        new_gaps = enumerate((name for name in gaps if name not in self.gap_places), first + len(places))
+        gap_places = {**self.gap_places, **{name: place for place, name in new_gaps}}
+        operators, constants = (*self.operators, *gained), (*self.constants, *new)
+        return Vocabulary(operators, constants, (*self.unknown_places, *places), gap_places)
 
     @cached_property
     def leaves(self) -> tuple[Number | Unknown, ...]:
         """All but the slots. To the decoder they are constants."""
         leaves: list[Number | Unknown] = [Number(value) for value in self.constants]
-        for index, place in enumerate(self.unknown_places):
-            leaves.insert(place, nth_unknown(index))
+        others = {place: nth_unknown(index) for index, place in enumerate(self.unknown_places)}
+        others |= {place: Unknown(name) for name, place in self.gap_places.items()}
+        for place in sorted(others):
+            leaves.insert(place, others[place])
         return tuple(leaves)
 
     @cached_property
@@ -157,6 +172,12 @@ class Vocabulary(Symbols):
                     _MORE_CONSTANTS,
                 )
         return symbols
+
+    def prediction(self, symbols: Sequence[int], score: float, decoder: int) -> Prediction:
+        for name, place in self.gap_places.items():
+            if len(self.operators) + place in symbols:
+                return Prediction((), score, fault=GAPS[Unknown(name)], decoder=decoder, is_gap=True)
+        return Prediction(self.equations(symbols), score, decoder=decoder)
 
     def equations(self, symbols: Sequence[int]) -> Label:
         """Of a well-formed tree. The unknowns are named x, y, z, x4, ... in the order in which they occur."""

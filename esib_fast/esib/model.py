@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from esib_fast.algebra import Expression
+from esib_fast.algebra.gaps import GAPS
 from esib_fast.data import Problem
 from esib_fast.decoders.arena import GROWTH
 from esib_fast.decoders.tree.schedule import Target
@@ -35,7 +36,10 @@ def _outputs(recipe: EsibRecipe, problems: Sequence[Problem], known: Vocabulary 
     """The vocabulary and the length limit that these training problems need."""
     found = ((problem, trees_of(problem, recipe)) for problem in problems if not problem.error)
     labelled = [(problem.values, trees) for problem, trees in found if not isinstance(trees, Refusal)]
-    vocabulary = known.widened((trees for _, trees in labelled), recipe.constant_min_count, recipe.max_constants)
+    gaps = [[*GAPS]] if recipe.chance_of("unanswerable") else []
+    vocabulary = known.widened(
+        [*gaps, *(trees for _, trees in labelled)], recipe.constant_min_count, recipe.max_constants
+    )
     targets = (vocabulary.target(tree, values) for values, trees in labelled for tree in trees)
     longest = max((len(target) for target in targets if not isinstance(target, Refusal)), default=0)
     return vocabulary, max(recipe.max_length, min(longest, recipe.max_training_symbols or longest))
@@ -60,6 +64,7 @@ class Esib(Model):
         self._first_quantity_id = encoders[0].vocabulary_size - recipe.quantity_tokens
         self._encoder_config, self.width = encoders[0].config, recipe.hidden_size
         self.writes_systems, self.standard_order = EQUALS in vocabulary.operators, recipe.standard_order
+        self.writes_gaps = bool(vocabulary.gap_places)
 
     @classmethod
     def build(cls, recipe: EsibRecipe, problems: Sequence[Problem]) -> Self:
@@ -191,7 +196,7 @@ class Esib(Model):
         encoded, _ = chosen.encode(batch, sample, generator)
         return [
             [
-                [Prediction(self.vocabulary.equations(one.symbols), one.score, decoder=index) for one in own]
+                [self.vocabulary.prediction(one.symbols, one.score, index) for one in own]
                 for own in decoder.search(encoded, beam_size, n_best, self.max_length).hypotheses
             ]
             for index, decoder in enumerate(chosen.decoders)

@@ -34,7 +34,7 @@ def equation_size(problem: Problem) -> int | None:
 def _gold_error(outcome: Outcome) -> str | None:
     """What could not be read of the record's answer or equation, or else why there is nothing to compare with."""
     problem = outcome.problem
-    if problem.error or outcome.gold:
+    if problem.error or outcome.has_gold:
         return problem.error
     if problem.equations:
         return f"equation: {solve_equations(problem.equations, problem.values).error}"

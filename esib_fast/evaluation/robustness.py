@@ -11,6 +11,7 @@ from typing import Any
 
 from esib_fast.algebra import json_number, to_infix
 from esib_fast.data import Problem
+from esib_fast.data.augment import chances
 from esib_fast.errors import InputError
 from esib_fast.evaluation.outcomes import Outcome
 from esib_fast.evaluation.predictions import equation_size
@@ -33,7 +34,7 @@ def wilson(right: int, total: int) -> tuple[float, float]:
 
 def among_augmentations(names: Iterable[str], augment: str) -> list[str]:
     """Those that a recipe with this `augment` setting trains with."""
-    return [name for name in names if name in map(str.strip, augment.split(","))]
+    return [name for name in names if chances(augment).get(name)]
 
 
 def score_perturbed(before: Sequence[Outcome], after: PerturbedOutcomes, augment: str) -> dict[str, Perturbed]:

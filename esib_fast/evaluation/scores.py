@@ -28,7 +28,7 @@ from esib_fast.algebra.scoring import Score, within_ten_thousandth
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.evaluation.calibration import calibration_error
-from esib_fast.evaluation.outcomes import Outcome, answered, gold_answers
+from esib_fast.evaluation.outcomes import Outcome, answered, gold_answers, is_unanswerable
 from esib_fast.evaluation.records import DecoderScores, Scores
 from esib_fast.prediction import Candidate, Prediction
 from esib_fast.prediction.calibration import SURE, Calibration
@@ -36,7 +36,7 @@ from esib_fast.prediction.decoding import Decoding
 
 
 def require_gold(problems: Sequence[Problem]) -> None:
-    if not any(map(gold_answers, problems)):
+    if not any(gold_answers(one) or is_unanswerable(one) for one in problems):
         where = f"{problems[0].source}: " if problems and problems[0].source else ""
         raise InputError(f"{where}no problem has an answer or an equation to compare with")
 
@@ -44,10 +44,11 @@ def require_gold(problems: Sequence[Problem]) -> None:
 def score(
     outcomes: Sequence[Outcome], decoding: Decoding, calibration: Calibration, min_confidence: float | None = None
 ) -> Scores:
-    """Every problem counts: one that the model refuses, or that has nothing to compare with, is wrong."""
+    """Every problem counts: an answerable one that is refused, or one with nothing to compare with, is wrong."""
     total = len(outcomes)
     labelled = [one for one in outcomes if one.problem.equations]
     same = sum(_is_gold_equation(one.best.prediction, one.problem, decoding) for one in labelled if one.best)
+    same += sum(one.is_rightly_refused for one in labelled)
     curve = calibration.curves.get(str(decoding))
     answers, right = answered(outcomes)
 
@@ -61,7 +62,7 @@ def score(
         equation_accuracy=same / total if labelled else None,
         diversity=(sum(one.right for one in labelled) - same) / total if labelled else None,
         refused=sum(one.best is None for one in outcomes),
-        without_answer=sum(not one.gold for one in outcomes),
+        without_answer=sum(not one.has_gold for one in outcomes),
         without_equation=total - len(labelled),
         gold_disagrees=sum(
             not gold_agrees(one.problem.equations, one.problem.values, one.gold) for one in labelled if one.gold
@@ -91,6 +92,8 @@ def with_changes(scores: Scores, before: Sequence[Outcome], after: Sequence[Outc
 
 
 def _is_right_for_esib(outcome: Outcome) -> bool:
+    if outcome.is_rightly_refused:
+        return True
     return outcome.best is not None and gives_answers(outcome.best.result, outcome.gold, within_ten_thousandth)
 
 
@@ -112,7 +115,7 @@ def _with_system_scores(scores: Scores, outcomes: Sequence[Outcome]) -> Scores:
     """With the lenient accuracy, the reasons why systems have no solution, and each decoder's own scores."""
     statuses = Counter(one.best.result.status for one in outcomes if one.best)
     wins = Counter(one.best.prediction.decoder for one in outcomes if one.best)
-    total, lenient = len(outcomes), 0
+    total, lenient = len(outcomes), sum(one.is_rightly_refused for one in outcomes)
     by_decoder: dict[int, list[Score]] = defaultdict(list)
     for outcome in outcomes:
         if best := outcome.best:

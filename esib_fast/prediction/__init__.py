@@ -24,7 +24,9 @@ class Prediction:
     decoder: int = 0
     """Whose this is."""
     doubt: str | None = None
-    """Why its units cannot be trusted. Such an answer is unsure, whatever its confidence."""
+    """Why it cannot be trusted, as when it mixes units. Such an answer is unsure, whatever its confidence."""
+    is_gap: bool = False
+    """Whether its `fault` is the model's own word that the text cannot be answered."""
 
 
 @dataclass(frozen=True)

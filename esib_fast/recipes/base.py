@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 import msgspec
 
 from esib_fast.algebra import Equation
-from esib_fast.data.augment import augmenter
+from esib_fast.data.augment import chances
 from esib_fast.errors import InputError
 from esib_fast.registry import RECIPES
 
@@ -91,7 +91,12 @@ class Recipe(ABC):
     def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
         """What replaces this recipe's own values when it goes on from a model that was trained with `start`."""
         kept = {key: max(getattr(self, key), getattr(start, key)) for key in self.NEVER_LOWERED}
+        if (chance := start.chance_of("unanswerable")) and not self.chance_of("unanswerable"):  # Or it would unlearn.
+            kept["augment"] = ",".join(filter(None, [self.augment, f"unanswerable:{chance}"]))
         return kept | {"require_question": self.require_question and start.require_question}
+
+    def chance_of(self, augmentation: str) -> float:
+        return chances(self.augment).get(augmentation, 0)
 
     @property
     def prefers_solvable(self) -> bool:
@@ -121,8 +126,7 @@ class Recipe(ABC):
             except (msgspec.ValidationError, UnicodeError) as error:
                 wanted = _wanted(kinds[key], value) or f"valid ({error})"
                 raise InputError(f"{key} must be {wanted}, not {value!r}") from None
-        if values.get("augment"):
-            augmenter(values["augment"])
+        chances(values.get("augment", ""))
         return cls(**values)
 
 

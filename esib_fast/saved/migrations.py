@@ -52,6 +52,7 @@ def migrate_entries(recipe: Recipe, described: Mapping[str, Any]) -> dict[str, A
     if isinstance(recipe, RECIPES["esib"]):
         entries.setdefault("operators", ["+", "-", "*", "/", "^"])
         entries.setdefault("unknown_places", [])
+        entries.setdefault("gap_places", {})
     config = entries.get("encoder")
     if isinstance(config, dict) and isinstance(layers := config.get("num_hidden_layers"), int):
         # The first release cut an encoder's layers, but not its list of their types.

@@ -17,6 +17,7 @@ from esib_fast.prediction.decoding import Decoding, require_strategy
 from esib_fast.runtime.deadline import seconds_left
 from esib_fast.solving.batching import in_batches, read_examples
 from esib_fast.solving.budget import require_beam
+from esib_fast.solving.gaps import heeding_gaps
 from esib_fast.solving.questions import asks_nothing
 from esib_fast.solving.readability import UNREADABLE, cannot_read
 from esib_fast.solving.strategies import Beams, Solve, paper, pooled
@@ -66,12 +67,14 @@ def decode(
     examples: Sequence[Example | Refusal],
     decodings: Sequence[Decoding],
     alternatives: bool = False,
+    guess: bool = False,
 ) -> dict[Decoding, list[Ranking]]:
     """Each problem's ranking by each decoding. A network searches once, however many decodings read its beams.
 
     The best hypothesis alone is found sooner, so a ranking may hold only that unless `alternatives` are asked for.
+    With `guess`, a text that the model holds to be unanswerable gets its answers all the same.
     """
-    whole_beams = alternatives or model.recipe.prefers_solvable
+    whole_beams = alternatives or model.recipe.prefers_solvable or model.writes_gaps
     whole_beams |= any(one.strategy == "pooled" or one.checks for one in decodings)
     searches = dict.fromkeys((network, one.beam_size) for one in decodings for network in one.networks)
     beams = {(network, size): _search(model, examples, network, size, whole_beams) for network, size in searches}
@@ -88,7 +91,8 @@ def decode(
                 yield example
             else:
                 candidates = rank(own, solve, model.recipe)
-                yield checked(problem, candidates) if decoding.checks else candidates
+                candidates = checked(problem, candidates) if decoding.checks else candidates
+                yield heeding_gaps(own, candidates, guess) if model.writes_gaps else candidates
 
     return {decoding: list(rankings(decoding)) for decoding in dict.fromkeys(decodings)}
 

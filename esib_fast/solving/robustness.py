@@ -20,7 +20,7 @@ def rank_anyway(
     model: Model, decodings: Sequence[Decoding], problems: Sequence[Problem]
 ) -> dict[Decoding, list[Ranking]]:
     """Also where `solve` would refuse: that it refuses a text without a question says nothing of the network."""
-    return decode(model, problems, read_examples(model, problems, labelled=False), decodings)
+    return decode(model, problems, read_examples(model, problems, labelled=False), decodings, guess=True)
 
 
 def judge_perturbed(

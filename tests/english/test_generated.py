@@ -2,19 +2,11 @@ import random
 import re
 from collections import Counter
 from fractions import Fraction
-from pathlib import Path
-
-import pytest
 
 from esib_fast.algebra import Number, gold_agrees, system_nodes
-from esib_fast.data import make_problem, read_problems
-from esib_fast.english import generated
+from esib_fast.data import make_problem
 from esib_fast.english.generated import generated_problems, tell
 from esib_fast.english.generated.story import Part, Story, stories
-from esib_fast.english.questions import asks_for_a_number
-from esib_fast.evaluation.outcomes import gold_answers
-
-WRITTEN = Path(generated.__file__).with_name("written")
 
 
 def test_every_story_gives_sound_problems():
@@ -23,10 +15,8 @@ def test_every_story_gives_sound_problems():
         for problem in (tell(story, rng) for _ in range(5)):
             assert not re.search(r"[<>{}|#~]|  ", problem.text)
             assert problem.values == make_problem(problem.text).values
-            assert bool(problem.answers) == story.answerable
-            if story.answerable:
-                assert problem.answers[0] > 0
-                assert gold_agrees(problem.equations, problem.values, problem.answers)
+            assert problem.answers[0] > 0
+            assert gold_agrees(problem.equations, problem.values, problem.answers)
 
 
 def test_each_quantity_of_a_story_is_asked_for_with_its_own_formula():
@@ -61,11 +51,3 @@ def test_an_equation_needs_only_its_texts_numbers_and_common_knowledge():
     for problem in generated_problems(300):
         numbers = {node.value for node in system_nodes(problem.equations) if isinstance(node, Number)}
         assert numbers - set(problem.values) <= known, problem.text
-
-
-@pytest.mark.parametrize("path", sorted(WRITTEN.glob("train/*.tsv")), ids=lambda path: path.name)
-def test_a_written_problem_asks_for_a_number_and_has_one_solution(path):
-    problems = read_problems(path, words=True, encoding="utf-8")
-    assert len(problems) >= 600
-    assert [one.text for one in problems if one.error or len(gold_answers(one)) != 1] == []
-    assert sum(asks_for_a_number(one.text) for one in problems) >= 0.995 * len(problems)

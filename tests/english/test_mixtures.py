@@ -74,14 +74,13 @@ def small(monkeypatch):
     read = mixtures.Mixed._read
     monkeypatch.setattr(mixtures, "load_dataset", lambda name, words: Splits(partial(problems, name)))
     monkeypatch.setattr(mixtures.Mixed, "_read", lambda self, path: read(self, path)[:20])
-    monkeypatch.setattr(mixtures, "_GENERATED", 40)
     monkeypatch.setattr(mixtures, "_GSM8K_VALIDATION", 5)
 
 
 def test_a_weight_of_zero_leaves_a_source_out(small):
     recipe = load_recipe("esib-english", {"data": "english-open"})
-    data = load_data(recipe, Inputs(weights={"generated": 0, "written": 3}))
-    assert "generated" not in data.sources["train"]
+    data = load_data(recipe, Inputs(weights={"allarith": 0, "written": 3}))
+    assert "allarith" not in data.sources["train"]
     assert data.weights["written"] == 3
     with pytest.raises(InputError, match="gsm8k is given twice"):
         load_data(recipe, Inputs(data=["english-open", "gsm8k"]))
@@ -98,7 +97,6 @@ def test_the_card_lists_each_source_with_its_licence(small, tmp_path, data, is_o
     assert all(words in rows["gsm8k"] for words in ("training (", "validation (5:", "test (20:", "MIT", "Cobbe"))
     assert "by a language model" in rows["written"]
     if is_open:
-        assert not {"asdiv", "math23k-en"} & rows.keys()
+        assert "asdiv" not in rows
     else:
         assert "CC BY-NC 4.0" in rows["asdiv"]
-        assert "none stated" in rows["math23k-en"]

@@ -20,7 +20,7 @@ _MEN = """Aaron Adam Ahmed Alan Andrew Ben Benny Billy Bob Bobby Brian Bryan Car
 PEOPLE = (_WOMEN.split(), _MEN.split())
 
 # Things that can stand in for each other, in the plural. None has a size or a worth that a problem could rely on.
-_THINGS = tuple(
+THINGS = tuple(
     group.split()
     for group in (
         "apples apricots oranges bananas lemons mangoes peaches pears plums",
@@ -69,7 +69,7 @@ def _people(present: set[str], rng: random.Random) -> dict[str, str]:
 
 def _things(present: set[str], rng: random.Random) -> dict[str, str]:
     swaps: dict[str, str] = {}
-    for group in _THINGS:
+    for group in THINGS:
         for old in (plural for plural in group if plural in present):
             singular = _singular(old)
             if singular in present and singular in _OTHER_MEANING:

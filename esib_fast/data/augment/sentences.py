@@ -4,9 +4,12 @@ import random
 import re
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
+from pathlib import Path
 
 from esib_fast.algebra import Number, system_nodes
 from esib_fast.data.augment.editing import is_english, is_labelled, rearranged, shifted
+from esib_fast.data.augment.names import PEOPLE
 from esib_fast.data.limits import MAX_QUANTITIES, MAX_TEXT_LENGTH
 from esib_fast.data.problem import Problem, Quantity
 
@@ -14,6 +17,12 @@ _BETWEEN_SENTENCES = re.compile(r"(?:(?:\b(\w++) ?)?\.|[!?])\s+(?=[^\W_])")
 _ABBREVIATIONS = frozenset(["mr", "mrs", "ms", "dr", "st", "mt", "rs", "no", "sq", "vs"])
 _QUESTION = re.compile(r"(?:how|what|which|find|calculate|determine)\b.*[.?]\s*", re.IGNORECASE | re.DOTALL)
 _WORD = re.compile("[a-z]+")
+_NAME, _KNOWN_PEOPLE = re.compile("[A-Z][a-z]+"), frozenset(PEOPLE[0] + PEOPLE[1])
+_EMPTY_WORDS = frozenset(
+    word
+    for line in ("the and for has had have was were are with from that this there each than more", "into can will per")
+    for word in line.split()
+)
 
 # Each sentence, and the words that would tie it to a story.
 _DISTRACTORS = (
@@ -51,22 +60,52 @@ def add_distractor(problem: Problem, rng: random.Random) -> Problem:
     """Put a sentence about something else before one of the text's, with a number that the problem does not have."""
     if not (is_labelled(problem) and is_english(problem.text)):
         return problem
-    # A literal of the label, or a product of two, would be tied to a new quantity of its value.
+    return distractor_at(problem, rng, sentence_starts(problem), _new_numbers(problem, 13))
+
+
+def add_aside(problem: Problem, rng: random.Random) -> Problem:
+    """As `add_distractor`, with one of hundreds of other sentences, many of them about someone in the story."""
+    if not (is_labelled(problem) and is_english(problem.text)):
+        return problem
+    text, numbers = problem.text, _new_numbers(problem, 3)
+    people = [name for name in _NAME.findall(text) if name in _KNOWN_PEOPLE] or rng.choice(PEOPLE)
+    template = rng.choice(_asides())
+    if not numbers or _stems(template.replace("{name}", "")) & _stems(text):
+        return problem
+    template = template.replace("{name}", rng.choice(people)).replace("{n}", "{}")
+    return _with_sentence(problem, template, rng.choice(numbers), rng.choice(sentence_starts(problem)))
+
+
+@cache
+def _asides() -> list[str]:
+    """A language model wrote them. None is among the distractors, which so stay unseen for a score of robustness."""
+    return Path(__file__).with_name("asides.txt").read_text(encoding="utf-8").splitlines()
+
+
+def _stems(text: str) -> set[str]:
+    """Of the words that could tie a sentence to a story."""
+    return {word[:4] for word in _WORD.findall(text.lower()) if len(word) > 2 and word not in _EMPTY_WORDS}
+
+
+def _new_numbers(problem: Problem, least: int) -> list[int]:
+    """A literal of the label, or a product of two, would be tied to a new quantity of its value."""
     literals = {node.value for node in system_nodes(problem.equations) if isinstance(node, Number)}
     taken = {*problem.values, *literals, *(a * b for a in literals for b in literals)}
-    numbers = [number for number in range(13, 100) if number not in taken]
-    return distractor_at(problem, rng, sentence_starts(problem), numbers)
+    return [number for number in range(least, 100) if number not in taken]
 
 
 def distractor_at(problem: Problem, rng: random.Random, places: Sequence[int], numbers: Sequence[int]) -> Problem:
     """`add_distractor` for an English text, which needs no label: at one of these places, with one of these numbers."""
-    text = problem.text
-    words = set(_WORD.findall(text.lower()))
+    words = set(_WORD.findall(problem.text.lower()))
     templates = [template for template, ties in _DISTRACTORS if words.isdisjoint(ties.split())]
     if not templates or not numbers:
         return problem
-    template, number, at = rng.choice(templates), rng.choice(numbers), rng.choice(places)
-    # The sentence is written as the text is, so that its style does not give it away.
+    return _with_sentence(problem, rng.choice(templates), rng.choice(numbers), rng.choice(places))
+
+
+def _with_sentence(problem: Problem, template: str, number: int, at: int) -> Problem:
+    """It is written as the text is, so that its style does not give it away."""
+    text = problem.text
     sentence = template.format(number) + (" . " if re.search(r" [.?](?: |$)", text) else ". ")
     if text.islower():
         sentence = sentence.lower()
@@ -74,7 +113,9 @@ def distractor_at(problem: Problem, rng: random.Random, places: Sequence[int], n
         return problem
     start = at + template.index("{")
     quantities = [shifted(old, len(sentence)) if old.start >= at else old for old in problem.quantities]
-    quantities.append(Quantity(Fraction(number), start, start + len(str(number))))
+    is_percentage = "{}%" in template
+    value = Fraction(number, 100 if is_percentage else 1)
+    quantities.append(Quantity(value, start, start + len(str(number)) + is_percentage))
     return rearranged(problem, text[:at] + sentence + text[at:], quantities)
 
 

@@ -161,6 +161,18 @@ DATASETS = {
         partial(_one_file_each, ("train", "test")),
     ),
     "asdiv": Dataset("English, many kinds of problem; 1,844 / 0 / 461", _ASDIV, ("asdiv/ASDiv.xml",), _asdiv),
+    "allarith": Dataset(
+        "English, one expression; 1,492 / 0 / 0",
+        'Roy and Roth, "Mapping to Declarative Knowledge for Word Problem Solving", TACL 2018',
+        ("allarith/questions.json",),
+        partial(_one_file_each, ("train",)),
+    ),
+    "mathqa": Dataset(
+        "English, one expression; 4,475 / 0 / 0",
+        "Amini, Gabriel, Lin, Koncel-Kedziorski, Choi and Hajishirzi, NAACL 2019",
+        ("mathqa/dev.json",),
+        partial(_one_file_each, ("train",)),
+    ),
     "math23k-en": Dataset(
         "Math23K in English, one expression; 21,162 / 1,000 / 1,000",
         f"{_MATH23K}; the translation: Zichao Wang",

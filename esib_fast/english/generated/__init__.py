@@ -1,4 +1,4 @@
-"""English word problems that are generated from this project's own stories, for the topics that public sets lack."""
+"""English word problems that are generated from this project's own stories, so that the demo needs no download."""
 
 import random
 from collections.abc import Collection, Mapping
@@ -54,7 +54,7 @@ def generated_problems(count: int) -> list[Problem]:
 
 
 def tell(story: Story, rng: random.Random) -> Problem:
-    """One problem from a story. One that is not `answerable` has an arbitrary equation, and no answer."""
+    """One problem from a story."""
     while True:
         cast = Cast(story.words, rng)
         derived = {name: part for name, part in story.parts.items() if not part.is_drawn}
@@ -65,10 +65,6 @@ def tell(story: Story, rng: random.Random) -> Problem:
         quantities = find_quantities(text)
         if not {values[name] for name in plot.given} <= {quantity.value for quantity in quantities}:
             continue
-        if not story.answerable:
-            first, second = (Number(rng.choice(quantities).value) for _ in range(2))
-            equation = Equation(_X, Operation(rng.choice("+-*/"), first, second))
-            return Problem("", text, quantities, (equation,), source=SOURCE)
         expression = _filled(plot.expression, values)
         if story.parts[plot.target].kind == "percent":
             expression = Operation("*", expression, Number(Fraction(100)))
@@ -81,8 +77,6 @@ def _plot(story: Story, formulas: Formulas, rng: random.Random) -> _Plot | None:
     (target,) = rng.choices(asked, [1 if parts[name].is_drawn else 2.5 for name in asked])
     question = chosen(parts[target].question, rng)
     texts = {name: chosen(part.statement, rng) for name, part in parts.items() if part.statement and name != target}
-    if not story.answerable:
-        return _Plot({}, question, mentions(question), target, set(), Unknown(target))
     stated = set(texts).union(*map(mentions, texts.values()))
     if not (derivation := formulas.derive(target, stated, mentions(question), rng)):
         return None
@@ -155,7 +149,7 @@ def _values(story: Story, formulas: Formulas, plot: _Plot, rng: random.Random) -
         except EvaluationError:
             continue
         is_distinct = len({values[name] for name in plot.given} - constants) == len(plot.given)
-        if is_distinct and (not story.answerable or _stays_positive(_filled(plot.expression, values))):
+        if is_distinct and _stays_positive(_filled(plot.expression, values)):
             return values
     return None
 

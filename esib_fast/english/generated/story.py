@@ -46,7 +46,6 @@ class Story:
     words: Mapping[str, str] = field(default_factory=dict)
     weight: float = 1
     shuffle: bool = False
-    answerable: bool = True
 
 
 @cache

@@ -92,7 +92,7 @@ def processor(device: torch.device) -> str:
 
 @cache
 def _code_checksum() -> str:
-    files = sorted(path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".toml", ".tsv"))
+    files = sorted(path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".toml", ".tsv", ".txt"))
     return hashlib.sha256("".join(map(file_checksum, files)).encode()).hexdigest()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from esib_fast.data import DATASET_NAMES, Problem, data_folder
+from esib_fast.data.public.catalogue import MIXTURE_NAMES
 from esib_fast.encoder import ProblemTokenizer
 from esib_fast.errors import InputError
 from esib_fast.saved.manifest import Manifest, SourceWeight, SplitSummary, text_key
@@ -47,7 +48,7 @@ def require_same_inputs(recorded: Manifest, asked: Manifest, whose: Path | str, 
     """`may_differ` lets the problems differ, but not their sources' weights or the model to start from."""
     changes = [] if may_differ else [*changed_splits(recorded, asked).values()]
     old, new = ([(may_differ or own.problems, own.weight) for own in one.weights] for one in (recorded, asked))
-    if old != new:
+    if old != new and not (may_differ and _share_a_mixture(recorded, asked)):
         changes.append(f"its sources' weights are {_listed(recorded.weights)}, not {_listed(asked.weights)}")
     if recorded.start_sha256 != asked.start_sha256:
         changes.append(f"it started from {'another' if recorded.start_sha256 else 'no'} saved model (--start-from)")
@@ -62,7 +63,7 @@ def signs_of_other_data(
     yield from (f"{name} has changed" for name, own in asked.files.items() if recorded.files.get(name, own) != own)
     if recorded.origin and asked.origin and recorded.origin.fields != asked.origin.fields:
         yield "it read other fields"
-    if recorded.files and [*recorded.files.values()] == [*asked.files.values()]:
+    if _share_a_mixture(recorded, asked) or (recorded.files and [*recorded.files.values()] == [*asked.files.values()]):
         return
     old, new = recorded.recipe["data"], asked.recipe["data"]
     if old != new and (old in DATASET_NAMES or new in DATASET_NAMES):
@@ -70,6 +71,11 @@ def signs_of_other_data(
     yield from _other_sources(recorded, asked, data)
     if learnt is not None and not _has_its_words(learnt, data):
         yield "its texts had other words"
+
+
+def _share_a_mixture(recorded: Manifest, asked: Manifest) -> bool:
+    """What a mixture's sources and weights are is for a release to say."""
+    return recorded.recipe["data"] == asked.recipe["data"] in MIXTURE_NAMES
 
 
 def _other_sources(recorded: Manifest, asked: Manifest, data: RunData) -> Iterator[str]:
