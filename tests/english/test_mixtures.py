@@ -1,13 +1,14 @@
 import random
 from dataclasses import replace
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 
 import pytest
 from small_models import TINY
+from small_runs import Crash, before_step, crash
 
 from esib_fast import InputError, Solver, train
-from esib_fast.data import Splits, make_problem
+from esib_fast.data import Splits, iter_problems, make_problem
 from esib_fast.data.sameness import fingerprint
 from esib_fast.english import mixtures
 from esib_fast.english.overlap import HeldOut
@@ -71,9 +72,8 @@ def small(monkeypatch):
         sites = cycle(["ck12", "other"])
         return [replace(one, id=one.text, answers=(7,), columns={"Source": next(sites)}) for one in found]
 
-    read = mixtures.Mixed._read
     monkeypatch.setattr(mixtures, "load_dataset", lambda name, words: Splits(partial(problems, name)))
-    monkeypatch.setattr(mixtures.Mixed, "_read", lambda self, path: read(self, path)[:20])
+    monkeypatch.setattr(mixtures.Mixed, "_read", lambda self, path: list(islice(iter_problems(path), 5)))
     monkeypatch.setattr(mixtures, "_GSM8K_VALIDATION", 5)
 
 
@@ -84,6 +84,19 @@ def test_a_weight_of_zero_leaves_a_source_out(small):
     assert data.weights["written"] == 3
     with pytest.raises(InputError, match="gsm8k is given twice"):
         load_data(recipe, Inputs(data=["english-open", "gsm8k"]))
+
+
+def test_a_run_goes_on_in_a_release_whose_mixture_has_other_sources(small, tmp_path, monkeypatch, caplog):
+    settings = TINY | {"encoder": "scratch", "max_steps": 4, "max_length": 3}
+    go = partial(train, "esib-english", tmp_path, settings=settings, device="cpu", resume=True, checkpoint_seconds=0)
+    with monkeypatch.context() as earlier:
+        earlier.setitem(mixtures.MIXTURES, "english", mixtures.Mixture("", {"math23k-en": 3}, ("twists",), ("svamp",)))
+        earlier.setattr("esib_fast.training.outputs.manifest._code_checksum", lambda: "earlier")
+        before_step(earlier, 3, crash)
+        with pytest.raises(Crash):
+            go()
+    assert "written" in go()["sources"]
+    assert "It goes on from its weights" in caplog.text
 
 
 @pytest.mark.parametrize(("data", "is_open"), [("english", False), ("english-open", True)])

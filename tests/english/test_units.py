@@ -115,6 +115,8 @@ RIGHT = [
     ("Ben works 5 days, 8 hours a day. How many hours does he work?", "5*8"),
     ("A cake takes 7 cups of flour and 2 teaspoons of salt. How many more cups than teaspoons is that?", "7-2"),
     ("A car goes 300 miles on 10 gallons. What is its mileage?", "300/10"),
+    ("A flight took 415 minutes. Express this in hours and minutes.", "x = floor(415/60); y = 415 mod 60"),
+    ("How many weeks and days are there in 200 days?", "x = floor(200/7); y = 200 mod 7"),
 ]
 
 

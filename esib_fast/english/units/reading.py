@@ -41,6 +41,7 @@ _REQUEST = re.compile(
     r"\b(?:how|what|find|calculate|work out|determine|compute)\b|(?:^|[.,:] )(?:convert|change|express|write)\b|[=_?]"
 )
 _HOW_MANY = re.compile(rf"\b(?:how many|(?:(?:what|find|calculate)(?: \w+){{0,3}}) number of) {_MORE}")
+_ALSO_ASKED = re.compile(rf",? and {_MORE}")
 _IN_UNIT = re.compile(r"(?:\b(?:in|into|to|as) |[(_?=] ?|\bhow much )\Z")
 _COUNTED = re.compile(
     r"(?:(?!(?:of|do|did|will|can|are|were|would|in|to)\b)[a-z]+ ){0,2}?"
@@ -279,6 +280,7 @@ class Reading:
             and word != mention.unit.singular
             and bool(_IN_UNIT.search(text, max(start - 10, 0), start))
         )
+        is_asked |= bool(self.asked) and bool(_ALSO_ASKED.fullmatch(text, self.asked[-1].end, start))
         if is_asked:
             self.asked.append(mention)
         return is_asked
