@@ -21,9 +21,11 @@ from esib_fast.english.generated import generated_problems
 from esib_fast.english.literals import tied_to_text
 from esib_fast.english.mixtures import MIXTURES
 
-SHORT = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "encoder_learning_rate": 3e-4, "epochs": 3}
+SHORT = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "encoder_learning_rate": 3e-4, "beam_size": 5}
+SHORT |= {"augment": "numbers,names,aside:0.15,unanswerable:0.12", "right_branching": False}
 SETTINGS: dict[str, dict[str, Any]] = {
     "base": {},
+    "right-branching": {"right_branching": True},
     "no-numbers-names": {"augment": "aside:0.15,unanswerable:0.12"},
     "roberta": {"encoder": "roberta-base", "encoder_learning_rate": 5e-5, "batch_size": 16},
     "modernbert": {"encoder": "answerdotai/ModernBERT-base", "encoder_learning_rate": 8e-5, "batch_size": 16},
@@ -85,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("variants", nargs="*", metavar="VARIANT", help=f"of {', '.join(VARIANTS)}; all by default")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=1500)
     options = parser.parse_args()
     if unknown := set(options.variants) - set(VARIANTS):
         parser.error(f"unknown variants: {', '.join(sorted(unknown))}")

@@ -1,7 +1,8 @@
 """One way to write all the expressions that differ only in the order and grouping of their terms and factors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 from esib_fast.algebra.expression import (
     Equation,
@@ -44,3 +45,36 @@ def standard_label(equations: Sequence[Equation]) -> tuple[Equation, ...]:
 def _place(part: Expression) -> tuple[list[float], list[object]]:
     slots: list[float] = sorted(leaf.index for leaf in leaves(part) if isinstance(leaf, Slot))
     return slots or [math.inf], [leaf.value for leaf in leaves(part) if isinstance(leaf, Number)]
+
+
+def right_branching(expression: Expression) -> Expression:
+    """`a + b + c - d - e` becomes `(a + (b + c)) - (d + e)`, and a product likewise.
+
+    In prefix order, a chain that branches to the left starts with all its operators, so a decoder must count the terms
+    before it has picked one. This way it picks a term, and then decides whether another follows.
+    """
+
+    def joined(family: Sequence[str], parts: list[tuple[str, Expression]]) -> Expression:
+        def chain(sign: str) -> list[Expression]:
+            own = [part for operator, part in reversed(parts) if operator == sign]
+            return [reduce(lambda rest, part: Operation(family[0], part, rest), own)] if own else []
+
+        first, *taken = (tree for sign in dict.fromkeys(family) for tree in chain(sign))
+        return Operation(family[1], first, *taken) if taken else first
+
+    return _regrouped(expression, joined)
+
+
+def left_branching(expression: Expression) -> Expression:
+    """Undoes `right_branching`, so that a sum or a product is written without brackets."""
+    return _regrouped(expression, lambda _, parts: chained(parts[0][1], parts[1:]))
+
+
+def _regrouped(
+    node: Expression, join: Callable[[Sequence[str], list[tuple[str, Expression]]], Expression]
+) -> Expression:
+    if not isinstance(node, Operation):
+        return node
+    if (family := _FAMILY.get(node.operator)) is None:
+        return Operation(node.operator, _regrouped(node.left, join), _regrouped(node.right, join))
+    return join(family, [(operator, _regrouped(part, join)) for operator, part in operands(node, family, family[0])])

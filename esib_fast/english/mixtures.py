@@ -53,7 +53,7 @@ class Mixture:
 
 _ENGLISH = Mixture(
     "English arithmetic up to grade 6, from five sources",
-    {"mawps-fold0": 1.5, "asdiv": 1.5, "allarith": 0.5, "gsm8k": 1, "written": 1},
+    {"mawps-fold0": 2, "asdiv": 2, "allarith": 0.5, "gsm8k": 1, "written": 1},
     valid=("worksheets", "twists", "school", "unanswerable", "asdiv", "gsm8k"),
     test=("svamp", "mawps-fold0", "asdiv", "gsm8k"),
 )

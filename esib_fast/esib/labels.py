@@ -30,7 +30,7 @@ from esib_fast.algebra import (
 )
 from esib_fast.algebra.expression import nth_unknown
 from esib_fast.algebra.gaps import GAPS, gap_of
-from esib_fast.algebra.ordering import standard_label
+from esib_fast.algebra.ordering import left_branching, right_branching, standard_label
 from esib_fast.data import Problem
 from esib_fast.decoders.tree.schedule import Target
 from esib_fast.esib.recipe import EsibRecipe
@@ -62,10 +62,12 @@ def trees_of(problem: Problem, recipe: EsibRecipe) -> tuple[Expression, ...] | R
     is_rewritten = problem.columns.get("applied") is True  # By `esib-fast augment`, whose order is meant.
     labels = labels_of(problem, recipe, standard_label if recipe.standard_order and not is_rewritten else None)
     if gap_of(problem.equations):
-        return tuple(label[0].right for label in labels)
-    if not (names := unknowns(problem.equations)):
+        trees = [label[0].right for label in labels]
+    elif names := unknowns(problem.equations):
+        trees = [explicit_expression(label) or _tree(_renamed(label, names)) for label in labels]
+    else:
         return Refusal("the equation has no unknown")
-    return tuple(explicit_expression(label) or _tree(_renamed(label, names)) for label in labels)
+    return tuple(map(right_branching, trees) if recipe.right_branching else trees)
 
 
 @dataclass(frozen=True)
@@ -173,14 +175,17 @@ class Vocabulary(Symbols):
                 )
         return symbols
 
-    def prediction(self, symbols: Sequence[int], score: float, decoder: int) -> Prediction:
+    def prediction(self, symbols: Sequence[int], score: float, decoder: int, regroup: bool) -> Prediction:
         for name, place in self.gap_places.items():
             if len(self.operators) + place in symbols:
                 return Prediction((), score, fault=GAPS[Unknown(name)], decoder=decoder, is_gap=True)
-        return Prediction(self.equations(symbols), score, decoder=decoder)
+        return Prediction(self.equations(symbols, regroup), score, decoder=decoder)
 
-    def equations(self, symbols: Sequence[int]) -> Label:
-        """Of a well-formed tree. The unknowns are named x, y, z, x4, ... in the order in which they occur."""
+    def equations(self, symbols: Sequence[int], regroup: bool = False) -> Label:
+        """Of a well-formed tree. The unknowns are named x, y, z, x4, ... in the order in which they occur.
+
+        `regroup` is for a model that has learnt its trees `right_branching`.
+        """
         stack: list[Expression] = []
         for symbol in reversed(symbols):
             if symbol < len(self.operators):
@@ -189,7 +194,7 @@ class Vocabulary(Symbols):
                 stack.append(self.leaves[symbol - len(self.operators)])
             else:
                 stack.append(Slot(symbol - self.first_slot))
-        tree = stack.pop()
+        tree = left_branching(stack.pop()) if regroup else stack.pop()
         if not (isinstance(tree, Operation) and tree.operator in (EQUALS, SEPARATOR)):
             return (Equation(nth_unknown(0), tree),)
         signs = (node for node in nodes(tree) if isinstance(node, Operation) and node.operator == EQUALS)

@@ -196,7 +196,7 @@ class Esib(Model):
         encoded, _ = chosen.encode(batch, sample, generator)
         return [
             [
-                [self.vocabulary.prediction(one.symbols, one.score, index) for one in own]
+                [self.vocabulary.prediction(one.symbols, one.score, index, self.recipe.right_branching) for one in own]
                 for own in decoder.search(encoded, beam_size, n_best, self.max_length).hypotheses
             ]
             for index, decoder in enumerate(chosen.decoders)

@@ -1,6 +1,6 @@
 """ESIB's settings. The defaults are the paper's, but for the changes that `docs/methods.md` lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +14,7 @@ class EsibRecipe(TwoLabelRecipe):
         *("quantity_tokens", "quantity_order", "quantity_words", "state_norm", "hidden_size", "operator_size"),
         *("bottleneck", "latent_size", "mutual_learning"),
     )
-    NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length", "prefer_slots", "standard_order")
+    NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length", "prefer_slots", "standard_order", "right_branching")
 
     batch_size: Positive = 16
     batch_by_length: bool = False
@@ -49,6 +49,7 @@ class EsibRecipe(TwoLabelRecipe):
     prefer_slots: bool = True
     standard_order: bool = True
     free_nats: Amount = 0.0
+    right_branching: bool = field(default=False, kw_only=True)
 
     def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
         """Among a few rows every constant is rare."""

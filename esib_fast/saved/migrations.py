@@ -32,6 +32,7 @@ _ADDED_ESIB_SETTINGS: dict[str, Any] = {
     "prefer_slots": False,
     "standard_order": False,
     "free_nats": 0.0,
+    "right_branching": False,
     "rule": 0,
     "decoders": 2,
     "rule_4_single": "solve",

@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from esib_fast.algebra import EvaluationError, Number, Operation, Slot, bind_slots, evaluate, parse_equations, to_infix
-from esib_fast.algebra.ordering import in_standard_order
+from esib_fast.algebra.ordering import in_standard_order, left_branching, right_branching
 
 VALUES = [Fraction(value) for value in (11, 7, 5, 3)]
 EXPRESSIONS = st.recursive(
@@ -38,4 +38,20 @@ def test_the_value_stays(expression):
         value = evaluate(expression, VALUES)
     except EvaluationError:
         assume(False)
-    assert evaluate(in_standard_order(expression), VALUES) == value
+    assert evaluate(ordered := in_standard_order(expression), VALUES) == value
+    assert evaluate(right_branching(expression), VALUES) == value
+    assert left_branching(right_branching(ordered)) == ordered
+
+
+@pytest.mark.parametrize(
+    ("written", "nested"),
+    [
+        ("11 + 7 + 5 - 3 - 2", "11 + (7 + 5) - (3 + 2)"),
+        ("11 * 7 * 5 / 3 / 2", "11 * (7 * 5) / (3 * 2)"),
+        ("ceil((11 + 7 + 5) / 3)", "ceil((11 + (7 + 5)) / 3)"),
+        ("lcm(lcm(11, 7), 5)", "lcm(11, lcm(7, 5))"),
+    ],
+)
+def test_a_chain_branches_to_the_right(written, nested):
+    ((flat,), (expected,)) = map(parse_equations, (written, nested))
+    assert (right_branching(flat.right), left_branching(expected.right)) == (expected.right, flat.right)

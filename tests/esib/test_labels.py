@@ -131,3 +131,11 @@ def test_the_gain_widens_the_decoders_first_weights_alone():
     changed = {name for name in plain if not plain[name].equal(wide[name])}
     assert {"networks.cn.decoder.merge", "networks.sn.decoder.leaf_key"} <= changed
     assert all(".decoder." in name and wide[name].equal(4 * plain[name]) for name in changed)
+
+
+def test_a_right_branching_label_is_learnt_nested_and_shown_flat():
+    problem = make_problem("Add 11, 7 and 5, and take away 3 and 4.", "11+7-3+5-4")
+    model = small_model([problem], right_branching=True)
+    ((target,),) = (one.target for one in model.examples([problem], labelled=True))
+    shown = [to_infix(model.vocabulary.equations(target, regroup)[0], problem.values) for regroup in (False, True)]
+    assert shown == ["x = 11 + (7 + 5) - (3 + 4)", "x = 11 + 7 + 5 - 3 - 4"]

@@ -69,6 +69,7 @@ A new one-litre jar; how much can one truck carry | 1 1
 
 45 lakh, 2 crores, 1.5 lakhs, three lacs, a lakh | 45e5 2e7 15e4 3e5 1e5
 Two crore fifty lakh; 2 lakh 50 thousand; 3 lakh crore; Rs. 12,34,567 | 25e6 25e4 3e12 1234567
+a fan costs rs1200 | 1200
 Lakhs of people came |
 He has 12,34,567 rupees | 1234567
 
