@@ -15,10 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import esib_fast
-from esib_fast.algebra import Slot, bind_slots, gold_agrees, system_nodes
 from esib_fast.data import Problem, load_dataset
 from esib_fast.english.generated import generated_problems
-from esib_fast.english.literals import tied_to_text
 from esib_fast.english.mixtures import MIXTURES
 
 SHORT = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "encoder_learning_rate": 3e-4, "beam_size": 5}
@@ -41,21 +39,9 @@ def _translated() -> list[Problem]:
     return [one for one in problems if "?" in one.text and not _ASKS_A_PERCENTAGE.search(one.text)]
 
 
-def _mathqa() -> list[Problem]:
-    """Those whose formula gives their answer, and has all their numbers."""
-
-    def uses_all(one: Problem) -> bool:
-        label = system_nodes(bind_slots(one.equations, one.values))
-        return {one.values[node.index] for node in label if isinstance(node, Slot)} == set(one.values)
-
-    agreeing = (one for one in load_dataset("mathqa").train if gold_agrees(one.equations, one.values, one.answers))
-    return list(filter(uses_all, map(tied_to_text, agreeing)))
-
-
 ADDED: dict[str, tuple[Callable[[], list[Problem]], float]] = {
     "with-generated": (lambda: generated_problems(18_000), 1 / 3),
     "with-math23k-en": (_translated, 1 / 3),
-    "with-mathqa": (_mathqa, 1),
 }
 """Each source that the mixture does without, and a weight at which every problem comes at least once."""
 MIXED = MIXTURES["english"].load(words=True)

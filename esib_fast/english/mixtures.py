@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from esib_fast.algebra import Slot, bind_slots, gold_agrees, system_nodes
 from esib_fast.data import Problem, load_dataset, read_problems
 from esib_fast.english.literals import tied_to_text
 from esib_fast.english.overlap import HeldOut
@@ -52,12 +53,21 @@ class Mixture:
 
 
 _ENGLISH = Mixture(
-    "English arithmetic up to grade 6, from five sources",
-    {"mawps-fold0": 2, "asdiv": 2, "allarith": 0.5, "gsm8k": 1, "written": 1},
+    "English arithmetic up to grade 6, from six sources",
+    {"mawps-fold0": 2, "asdiv": 2, "allarith": 0.5, "gsm8k": 1, "mathqa": 0.7, "written": 1},
     valid=("worksheets", "twists", "school", "unanswerable", "asdiv", "gsm8k"),
     test=("svamp", "mawps-fold0", "asdiv", "gsm8k"),
 )
-MIXTURES = {"english": _ENGLISH, "english-open": _ENGLISH.without("the same without ASDiv", "asdiv")}
+MIXTURES = {
+    "english": _ENGLISH,
+    "english-open": _ENGLISH.without("the same without ASDiv and MathQA", "asdiv", "mathqa"),
+}
+
+
+def _uses_all_numbers(problem: Problem) -> bool:
+    values = problem.values
+    label = system_nodes(bind_slots(problem.equations, values))
+    return {values[node.index] for node in label if isinstance(node, Slot)} == set(values)
 
 
 class Mixed:
@@ -78,6 +88,9 @@ class Mixed:
 
     def train(self, name: str) -> list[Problem]:
         problems = self.unscored(self._split(name)[0])
+        if name == "mathqa":  # Many a formula misses its answer, or hits it by luck.
+            agreeing = (one for one in problems if gold_agrees(one.equations, one.values, one.answers))
+            return list(filter(_uses_all_numbers, map(tied_to_text, agreeing)))
         return list(map(tied_to_text, problems)) if name == "gsm8k" else problems
 
     def unscored(self, problems: list[Problem]) -> list[Problem]:
