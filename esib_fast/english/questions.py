@@ -2,7 +2,8 @@
 
 import re
 from functools import cache, partial
-from pathlib import Path
+
+from esib_fast.english.vocabulary import PLAIN_FILES
 
 _pattern = partial(re.compile, flags=re.IGNORECASE)
 
@@ -66,10 +67,7 @@ _MEASURES = _pattern(
 
 @cache
 def _vocabulary() -> frozenset[str]:
-    """That of the package's own problems on some topics. The others have foreign words, and take long to read."""
-    topics = "measures", "products", "questions", "roles", "shares", "steps", "sums"
-    paths = (Path(__file__).parent / "written" / "train" / f"{topic}.tsv" for topic in topics)
-    return frozenset(word for path in paths for word in _WORD.findall(path.read_text(encoding="utf-8").lower()))
+    return frozenset(word for path in PLAIN_FILES for word in _WORD.findall(path.read_text(encoding="utf-8").lower()))
 
 
 def is_english(text: str) -> bool:

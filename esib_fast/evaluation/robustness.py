@@ -34,7 +34,7 @@ def wilson(right: int, total: int) -> tuple[float, float]:
 
 def among_augmentations(names: Iterable[str], augment: str) -> list[str]:
     """Those that a recipe with this `augment` setting trains with."""
-    return [name for name in names if chances(augment).get(name)]
+    return [name for name in names if augment and chances(augment).get(name)]
 
 
 def score_perturbed(before: Sequence[Outcome], after: PerturbedOutcomes, augment: str) -> dict[str, Perturbed]:

@@ -96,7 +96,7 @@ class Recipe(ABC):
         return kept | {"require_question": self.require_question and start.require_question}
 
     def chance_of(self, augmentation: str) -> float:
-        return chances(self.augment).get(augmentation, 0)
+        return chances(self.augment).get(augmentation, 0) if self.augment else 0
 
     @property
     def prefers_solvable(self) -> bool:
@@ -126,7 +126,8 @@ class Recipe(ABC):
             except (msgspec.ValidationError, UnicodeError) as error:
                 wanted = _wanted(kinds[key], value) or f"valid ({error})"
                 raise InputError(f"{key} must be {wanted}, not {value!r}") from None
-        chances(values.get("augment", ""))
+        if values.get("augment"):
+            chances(values["augment"])
         return cls(**values)
 
 

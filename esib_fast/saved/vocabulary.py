@@ -11,6 +11,7 @@ from pathlib import Path
 from esib_fast.data.sameness import PERSONS
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.english import generated
+from esib_fast.english.vocabulary import PLAIN_FILES
 
 _SYNTHETIC_PROBLEMS = 5000
 _DROPPED = re.compile(r"\[DROPPED \d+\]")  # No word has a space, so no text is read as one of these.
@@ -28,7 +29,7 @@ def _package_words(with_generated: bool) -> frozenset[str]:
     """All of the synthetic problems. Of the English ones those in lower case, which leaves out their many names,
     and `with_generated` all that the generated ones can have.
     """
-    files = [path for path in Path(generated.__file__).parent.rglob("*") if path.suffix in (".tsv", ".toml")]
+    files = [*PLAIN_FILES, *Path(generated.__file__).parent.rglob("*.toml")]
     texts = [(path.read_text(encoding="utf-8"), with_generated and path.suffix == ".toml") for path in files]
     english = " ".join(text.lower() if any_case else text for text, any_case in texts)
     synthetic = " ".join(problem.text for problem in synthetic_problems(_SYNTHETIC_PROBLEMS)).lower()

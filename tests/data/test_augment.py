@@ -13,6 +13,7 @@ from esib_fast.data.augment import AUGMENTATIONS, augmenter
 from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.errors import InputError
 
+KEEPING = [name for name in AUGMENTATIONS if name != "unanswerable"]
 STORY = make_problem("Tom has 48 apples. He gives Ann 6 apples a day. How many are left after 5 days?", "48-6*5", 18)
 
 
@@ -40,7 +41,7 @@ def share_changed(name, problems, words):
     return changed / len(problems)
 
 
-@pytest.mark.parametrize("name", [*AUGMENTATIONS, ",".join(AUGMENTATIONS)])
+@pytest.mark.parametrize("name", [*KEEPING, ",".join(KEEPING)])
 @pytest.mark.parametrize(
     ("file", "words"),
     [("cv_mawps/fold0/dev.csv", False), ("cv_mawps/fold1/dev.csv", True), ("draw1k/draw_dev.orig.jsonl", True)],
@@ -49,7 +50,7 @@ def test_public_problems_keep_their_answers(name, file, words, data_folder):
     assert share_changed(name, read_problems(data_folder / file, words=words)[:200], words) > 0.1
 
 
-@pytest.mark.parametrize("name", AUGMENTATIONS)
+@pytest.mark.parametrize("name", KEEPING)
 def test_synthetic_problems_keep_their_answers(name):
     assert share_changed(name, synthetic_problems(100), words=True) > 0.4
 

@@ -31,7 +31,7 @@ AUGMENTATIONS: dict[str, Augmentation] = {
 def chances(names: str, default: float = 0.5) -> dict[str, float]:
     """Of each augmentation in a text such as `"numbers,aside:0.2"`."""
     found: dict[str, float] = {}
-    for entry in names.split(",") if names else ():
+    for entry in names.split(","):
         name, colon, stated = map(str.strip, entry.partition(":"))
         if name not in AUGMENTATIONS:
             raise InputError(f"unknown augmentation {name!r}; the augmentations are {', '.join(AUGMENTATIONS)}")
