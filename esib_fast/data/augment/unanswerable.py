@@ -22,7 +22,7 @@ _QUALIFIED = re.compile(r"\b(?:the|than|about|least|most|only|all|every|first|la
 _PLURAL = re.compile(r" (?!degrees|points|feet|met|times|years|dollars|less|is\b|was\b|has\b)[a-z]+s\b")
 _RATE = re.compile(r"\b(?:each|every|per|costs?|holds?)\b", re.IGNORECASE)
 _ASKED_PERSON = re.compile(r"\b(?:does|did|will|has|can|would|should) ([A-Z][a-z]+|s?he)\b(?![.'’])")
-_ASKED_THINGS = re.compile(r"\b[Hh]ow many (?:more |fewer )?((?!\w*(?:times|ways|less))[a-z]+s) (?!of\b)")
+_ASKED_THINGS = re.compile(r"\b[Hh]ow many (?:more |fewer )?((?!times|ways|less|is\b|has|was\b|does)[a-z]+s) (?!of\b)")
 _AMOUNTS = ["some", "some", "some", "several", "a few", "many", "a number of", "a lot of", "a certain number of", ""]
 _SUMS = ["some money", "some money", "a certain amount", "an amount of money", "a few dollars", "money"]
 _BOUNDS = ["more than", "less than", "fewer than"]
@@ -81,7 +81,8 @@ def _blurred(problem: Problem, rng: random.Random, used: bool = True) -> Problem
 
 
 def _blurred_aside(problem: Problem, rng: random.Random) -> Problem | None:
-    return _blurred(problem, rng, used=False)
+    """An equation may hold a number in its shape alone, as it does the 3 of "3 consecutive numbers"."""
+    return _blurred(problem, rng, used=False) if explicit_expression(problem.equations) else None
 
 
 def _inexact(problem: Problem, rng: random.Random) -> Problem | None:
