@@ -97,7 +97,7 @@ def list_datasets() -> None:
                 print(f"From {repository}, licence: {licence}")
         print(f"  {name:<16} {state(name):<12} {dataset.summary}")
         previous = dataset.credit
-    print("\nMixtures of those with this package's generated problems")
+    print("\nMixtures of those with this package's model-written problems")
     for name, mixture in MIXTURES.items():
         print(f"  {name:<16} {state(*mixture.data_sets):<12} {mixture.summary}")
 

@@ -14,7 +14,7 @@ class EsibRecipe(TwoLabelRecipe):
         *("quantity_tokens", "quantity_order", "quantity_words", "state_norm", "hidden_size", "operator_size"),
         *("bottleneck", "latent_size", "mutual_learning"),
     )
-    NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length", "prefer_slots", "standard_order", "right_branching")
+    NEVER_LOWERED = (*Recipe.NEVER_LOWERED, "max_length", "prefer_slots", "standard_order")
 
     batch_size: Positive = 16
     batch_by_length: bool = False
@@ -52,8 +52,8 @@ class EsibRecipe(TwoLabelRecipe):
     right_branching: bool = field(default=False, kw_only=True)
 
     def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
-        """Among a few rows every constant is rare."""
-        return super().fine_tuning_defaults(start) | {"constant_min_count": 1}
+        """Among a few rows every constant is rare, and another shape of trees is not learnt."""
+        return super().fine_tuning_defaults(start) | {"constant_min_count": 1, "right_branching": start.right_branching}
 
     def rate_factor(self, update: int, updates_per_epoch: int | Fraction) -> float:
         total = int(self.epochs * updates_per_epoch)

@@ -115,7 +115,8 @@ def _with_system_scores(scores: Scores, outcomes: Sequence[Outcome]) -> Scores:
     """With the lenient accuracy, the reasons why systems have no solution, and each decoder's own scores."""
     statuses = Counter(one.best.result.status for one in outcomes if one.best)
     wins = Counter(one.best.prediction.decoder for one in outcomes if one.best)
-    total, lenient = len(outcomes), sum(one.is_rightly_refused for one in outcomes)
+    total, refused = len(outcomes), sum(one.is_rightly_refused for one in outcomes)
+    lenient = refused
     by_decoder: dict[int, list[Score]] = defaultdict(list)
     for outcome in outcomes:
         if best := outcome.best:
@@ -125,8 +126,8 @@ def _with_system_scores(scores: Scores, outcomes: Sequence[Outcome]) -> Scores:
                 by_decoder[own.decoder].append(_score_system(own, outcome, solve))
     decoders = [
         DecoderScores(
-            answer_accuracy=sum(one.strict for one in own) / total,
-            lenient_accuracy=sum(one.lenient for one in own) / total,
+            answer_accuracy=(refused + sum(one.strict for one in own)) / total,
+            lenient_accuracy=(refused + sum(one.lenient for one in own)) / total,
             wins=wins[decoder] / total,
         )
         for decoder, own in sorted(by_decoder.items())

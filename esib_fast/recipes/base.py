@@ -93,7 +93,9 @@ class Recipe(ABC):
         kept = {key: max(getattr(self, key), getattr(start, key)) for key in self.NEVER_LOWERED}
         if (chance := start.chance_of("unanswerable")) and not self.chance_of("unanswerable"):  # Or it would unlearn.
             kept["augment"] = ",".join(filter(None, [self.augment, f"unanswerable:{chance}"]))
-        return kept | {"require_question": self.require_question and start.require_question}
+        # A few rows do not teach a model to refuse, so it keeps the rules that it had in place of that.
+        refuses = self.require_question or self.chance_of("unanswerable") > 0
+        return kept | {"require_question": refuses and start.require_question}
 
     def chance_of(self, augmentation: str) -> float:
         return chances(self.augment).get(augmentation, 0) if self.augment else 0

@@ -37,7 +37,7 @@ def sort_mistakes(problems: Iterable[Answers]) -> Mistakes:
     found = Mistakes([], [], [], [])
     wrong = [answers for answers in problems if not any(one.right for one in answers)]
     for answers in sorted(wrong, key=lambda own: (not _agree(own), -min(one.confidence or 0 for one in own))):
-        if not answers[0].gold_answers:
+        if not (answers[0].gold_answers or answers[0].is_unanswerable):
             found.unjudged.append(answers)
         elif not any(one.answers for one in answers):
             found.unanswered.append(answers)

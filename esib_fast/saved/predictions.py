@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from esib_fast.algebra.gaps import GAPS
 from esib_fast.data.sameness import fingerprint
 from esib_fast.errors import InputError
 from esib_fast.saved.run import PREDICTIONS, SCORED_SPLITS, convert, parse_object, read_bytes, read_lines
@@ -53,6 +54,12 @@ class PredictionLine(msgspec.Struct):
     trained_with: list[str] = []
     columns: dict[str, str] = {}
     """The user's own, without the empty ones. In a file they stand among the other fields."""
+
+    @property
+    def is_unanswerable(self) -> bool:
+        """Whether its label says so."""
+        has_gap = any(gap.name in equation for equation in self.gold_equations for gap in GAPS)
+        return has_gap and not self.gold_answers and not self.gold_error
 
     @property
     def problem(self) -> Hashable:

@@ -23,6 +23,8 @@ def heeding_gaps(beams: Beams, candidates: list[Candidate], guess: bool) -> Rank
     answers = [one for one in candidates if not one.prediction.is_gap]
     if not answers or (chance > _REFUSED and not guess):
         return Refusal(cause)
+    bests = candidates[0].prediction.decoder_bests
+    answers[0] = replace(answers[0], prediction=replace(answers[0].prediction, decoder_bests=bests))
     if chance > _REFUSED:
         return [replace(one, prediction=replace(one.prediction, doubt=cause)) for one in answers]
     return [replace(one, signs={**one.signs, "gap": chance}) for one in answers] if chance > _DOUBTED else answers

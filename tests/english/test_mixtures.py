@@ -95,6 +95,8 @@ def test_a_run_goes_on_in_a_release_whose_mixture_has_other_sources(small, tmp_p
         before_step(earlier, 3, crash)
         with pytest.raises(Crash):
             go()
+    with pytest.raises(InputError, match="of another run"):
+        go(data="english", train=[{"text": "Add 5 and 6.", "equation": "5+6"}])
     assert "written" in go()["sources"]
     assert "It goes on from its weights" in caplog.text
 

@@ -1,10 +1,13 @@
 """A model that has learnt to say that a text cannot be answered."""
 
+import json
 import math
 import random
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
+import msgspec
 import pytest
 from small_models import PROBLEMS, small_model
 
@@ -19,6 +22,8 @@ from esib_fast.data.synthetic import synthetic_problems
 from esib_fast.esib.labels import Vocabulary
 from esib_fast.prediction import Prediction, Refusal
 from esib_fast.recipes import load_recipe
+from esib_fast.report.mistakes import sort_mistakes
+from esib_fast.saved.predictions import PredictionLine
 from esib_fast.solving.gaps import heeding_gaps
 from esib_fast.solving.strategies import paper, pooled
 from esib_fast.training.model.fine_tuning import inherited_recipe, widened_model
@@ -97,6 +102,27 @@ def test_a_model_gains_gaps_by_fine_tuning_and_does_not_unlearn_them():
     for places in {"missing": 99}, {"absent": 0}, {"missing": 0, "unasked": 0}:
         with pytest.raises(ValueError, match="the gaps cannot be"):
             Vocabulary.restore(old.describe() | {"gap_places": places})
+
+
+def test_a_model_that_has_not_learnt_to_refuse_keeps_its_rules_when_it_is_fine_tuned():
+    english, plain = load_recipe("esib-english"), load_recipe("esib-quick")
+    kept = [inherited_recipe(*pair, ()) for pair in [(english, plain), (plain, english)]]
+    assert [(one.require_question, one.right_branching) for one in kept] == [(True, False), (False, True)]
+
+
+def test_a_rule_leaves_a_gap_alone(cli, tmp_path):
+    (tmp_path / "rows.csv").write_text("text,equation\nTom eats 3 of his pears. How many are left?,x = missing - 3\n")
+    assert json.loads(cli("augment", tmp_path / "rows.csv", "--rule", "2")[1])["augmented"] == ["x = missing - 3"]
+
+
+def test_an_answer_to_an_unanswerable_problem_is_wrong_and_is_reported(tmp_path):
+    solver = Solver.from_pretrained(Path(__file__).parents[1] / "saved" / "esib", "cpu")
+    rows = [{"text": "Ada has 31 pears and gives 4 away. How many plums are left?", "equation": "missing"}]
+    scores = solver.evaluate(rows, predictions=tmp_path / "lines.jsonl")
+    assert (scores["answer_accuracy"], scores["without_answer"]) == (0, 0)
+    line = msgspec.json.decode((tmp_path / "lines.jsonl").read_bytes(), type=PredictionLine)
+    mistakes = sort_mistakes([[line]])
+    assert (len(mistakes.sure) + len(mistakes.unsure), mistakes.unjudged) == (1, [])
 
 
 def test_a_model_learns_to_refuse(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 from esib_fast.data import DATASET_NAMES, Problem, data_folder
 from esib_fast.data.public.catalogue import MIXTURE_NAMES
 from esib_fast.encoder import ProblemTokenizer
+from esib_fast.english.mixtures import OWN_SOURCES
 from esib_fast.errors import InputError
 from esib_fast.saved.manifest import Manifest, SourceWeight, SplitSummary, text_key
 from esib_fast.saved.migrations import first_validation_share
@@ -74,8 +75,15 @@ def signs_of_other_data(
 
 
 def _share_a_mixture(recorded: Manifest, asked: Manifest) -> bool:
-    """What a mixture's sources and weights are is for a release to say."""
-    return recorded.recipe["data"] == asked.recipe["data"] in MIXTURE_NAMES
+    """With the same files of the user's beside it. What a mixture's sources and weights are is for a release to say."""
+
+    def own(manifest: Manifest) -> tuple[list[tuple[str, float]], list[str]]:
+        trained = (one for one in manifest.weights if one.source not in (*OWN_SOURCES, *DATASET_NAMES))
+        files = (Path(name) for name in (manifest.files if recorded.files else ()))
+        names = [path.name for path in files if not path.is_relative_to(data_folder())]
+        return [(Path(one.source).name, one.weight) for one in trained], names
+
+    return recorded.recipe["data"] == asked.recipe["data"] in MIXTURE_NAMES and own(recorded) == own(asked)
 
 
 def _other_sources(recorded: Manifest, asked: Manifest, data: RunData) -> Iterator[str]:
