@@ -17,7 +17,7 @@ from esib_fast.prediction.decoding import Decoding, require_strategy
 from esib_fast.runtime.deadline import seconds_left
 from esib_fast.solving.batching import in_batches, read_examples
 from esib_fast.solving.budget import require_beam
-from esib_fast.solving.gaps import heeding_gaps
+from esib_fast.solving.gaps import given_a_request, heeding_gaps
 from esib_fast.solving.questions import asks_nothing
 from esib_fast.solving.readability import UNREADABLE, cannot_read
 from esib_fast.solving.strategies import Beams, Solve, paper, pooled
@@ -84,6 +84,8 @@ def decode(
         rank = pooled if decoding.strategy == "pooled" else paper
         by_network = zip(*(beams[network, decoding.beam_size] for network in decoding.networks), strict=True)
         by_problem: list[Beams] = [sum(own, ()) for own in by_network]
+        if model.writes_gaps:
+            by_problem = list(map(given_a_request, problems, by_problem))
         if decoding.converts_units:
             by_problem = list(map(with_units, problems, by_problem))
         for problem, example, solve, own in zip(problems, examples, solvers, by_problem, strict=True):

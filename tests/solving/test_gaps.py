@@ -24,7 +24,7 @@ from esib_fast.prediction import Prediction, Refusal
 from esib_fast.recipes import load_recipe
 from esib_fast.report.mistakes import sort_mistakes
 from esib_fast.saved.predictions import PredictionLine
-from esib_fast.solving.gaps import heeding_gaps
+from esib_fast.solving.gaps import given_a_request, heeding_gaps
 from esib_fast.solving.strategies import paper, pooled
 from esib_fast.training.model.fine_tuning import inherited_recipe, widened_model
 
@@ -83,11 +83,21 @@ def test_gaps_refuse_by_their_summed_probability(rank):
         beams = [sorted(beam, key=lambda one: -one.score)]
         return heeding_gaps(beams, rank(beams, solve_equations, load_recipe("esib-demo")), guess)
 
-    assert ranked(0.35, [0.3, 0.3]) == Refusal("why")
+    assert ranked(0.25, [0.36, 0.36]) == Refusal("why")
     (guessed,), (doubted,), (sure,) = ranked(0.1, [0.9], True), ranked(0.3, [0.4]), ranked(0.99, [0.01])
     assert (guessed.result.answers, guessed.prediction.doubt) == ((7,), "why")
     assert (doubted.result.answers, doubted.signs) == ((7,), {"gap": pytest.approx(0.4)})
     assert not sure.signs
+
+
+@pytest.mark.parametrize(
+    ("text", "chances"),
+    [("Add 3 and 4.", [0.8]), ("Tom has 3 pens and 4 cups.", [0.9, 0.08]), ("Tom has 3 and 4. How many", [0.9, 0.08])],
+)
+def test_a_bare_order_is_not_taken_for_a_story_without_its_question(text, chances):
+    gap = Prediction((), math.log(0.9), fault=GAPS[UNASKED], is_gap=True)
+    (beam,) = given_a_request(make_problem(text), [[gap, Prediction(parse_equations("3 + 4"), math.log(0.08))]])
+    assert [math.exp(one.score) for one in beam] == pytest.approx(chances)
 
 
 def test_a_model_gains_gaps_by_fine_tuning_and_does_not_unlearn_them():
