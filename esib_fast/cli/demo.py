@@ -96,4 +96,4 @@ def demo(
         text = "Ada has 12 pears and gives 5 to Ben. How many pears are left?"
         print(f'  esib-fast solve {shlex.quote(str(out))} "{text}"')
     print("  esib-fast bench                          # more measures of speed")
-    print("  esib-fast train esib-english --out run   # for problems in anyone's words: an hour, with downloads")
+    print("  esib-fast train esib-english --out run   # for problems in anyone's words: 90 minutes, with downloads")
