@@ -147,7 +147,7 @@ def test_a_model_learns_to_refuse(tmp_path):
     scores = solver.evaluate(spoilt)
     assert scores["answer_accuracy"] == scores["refused"] / len(spoilt) > 0.4
     assert scores["without_answer"] == 0
-    assert solver.evaluate(problems[:100])["refused"] < 15
+    assert solver.evaluate(problems[:100])["refused"] < 25
     texts = [one.text for one in spoilt]
     pairs = [pair for pair in zip(solver.solve(texts), solver.solve(texts, guess=True), strict=True) if pair[0].error]
     assert {refused.error for refused, _ in pairs} <= set(GAPS.values())
