@@ -64,7 +64,7 @@ def _baseline(model: Esib, make: Callable[[Any], Any], workload: Workload) -> Im
 
 
 def solve(workload: Workload, baselines: Baselines) -> Comparison:
-    """256 texts. An EPT model, or one that samples its latent or ranks by checks, has no baseline here."""
+    """256 texts. An EPT model, or one that samples its latent, ranks by checks or writes gaps, has no baseline here."""
     model, precision, count = workload.model, workload.search_precision, searched_problems(workload)
     texts, variants, rounded = [problem.text for problem in workload.problems(count)], {}, None
     if precision != "float32":
@@ -85,7 +85,7 @@ def solve(workload: Workload, baselines: Baselines) -> Comparison:
         return found
 
     others = {}
-    if isinstance(model, Esib) and not (model.recipe.sample_latent or model.recipe.checks):
+    if isinstance(model, Esib) and not (model.recipe.sample_latent or model.recipe.checks or model.writes_gaps):
         others = {key: _baseline(model, make, workload) for key, make in baselines.items()}
     ours, dtype = _ours("esib_fast", workload.solver, workload, precision), getattr(torch, precision, torch.float32)
     return Comparison(texts, len(texts), ours, others, same_answers, figures, variants, dtype, answer=list)
