@@ -12,6 +12,7 @@ from esib_fast.algebra.arithmetic import evaluate
 from esib_fast.algebra.cramer import Row, determinant, quotient, write
 from esib_fast.algebra.errors import EvaluationError, NonLinear
 from esib_fast.algebra.expression import Equation, Expression, Operation, Unknown, substitute, system_leaves, unknowns
+from esib_fast.algebra.gaps import gap_of
 from esib_fast.algebra.limits import MAX_CRAMER_UNKNOWNS, MAX_LABEL_LENGTH
 from esib_fast.algebra.operators import operator_named
 from esib_fast.algebra.solving import solve_equations
@@ -33,7 +34,7 @@ def apply_rule(
     if rule not in RULES:
         raise InputError(f"rule must be 1, 2, 3, 4 or 5, not {rule!r}")
     label = tuple(equations)
-    if label_length(label) > max_steps:
+    if gap_of(label) or label_length(label) > max_steps:
         return label
     if rule == 1:
         return label[::-1]

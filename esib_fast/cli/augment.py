@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from esib_fast.algebra import RULES, apply_rule, bind_slots, to_infix
-from esib_fast.algebra.gaps import gap_of
 from esib_fast.cli import options
 from esib_fast.cli.output import print_json
 from esib_fast.data import canonical_record, iter_problems
@@ -28,7 +27,7 @@ def augment(
     for problem in iter_problems(file, fields=options.parse_fields(field), encoding=encoding, split="train"):
         values = problem.values
         label = bind_slots(problem.equations, values)
-        rewritten = label if gap_of(label) else apply_rule(rule, label, values)
+        rewritten = apply_rule(rule, label, values)
         applied = rewritten != label
         written = [to_infix(equation, values) for equation in (rewritten if applied else problem.equations)]
         record = canonical_record(problem) | {"augmented": written, "applied": applied}

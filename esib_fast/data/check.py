@@ -8,7 +8,6 @@ from msgspec import Struct, field
 
 from esib_fast.algebra import Number, Status, bind_slots, format_number, gold_agrees, solve_equations
 from esib_fast.algebra.expression import system_leaves
-from esib_fast.algebra.gaps import gap_of
 from esib_fast.data.problem import Problem
 from esib_fast.data.sameness import fingerprint
 
@@ -122,7 +121,7 @@ def _judge(problem: Problem) -> tuple[str, str | None]:
         return "faulty", problem.error
     if not problem.equations:
         return "unlabelled", "no equation"
-    if gap_of(problem.equations) and not problem.answers:
+    if problem.is_unanswerable:
         return "unanswered", None
     values = problem.values
     if problem.answers and gold_agrees(problem.equations, values, problem.answers):

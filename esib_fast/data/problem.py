@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from esib_fast.algebra.expression import Equation
+from esib_fast.algebra.gaps import gap_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,11 @@ class Problem:
     def values(self) -> tuple[Fraction, ...]:
         """What each slot stands for."""
         return tuple([quantity.value for quantity in self.quantities])
+
+    @property
+    def is_unanswerable(self) -> bool:
+        """Whether its label says so."""
+        return not self.answers and gap_of(self.equations) is not None
 
     @property
     def place(self) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from esib_fast.algebra import gives_answers, gold_value, solve_equations
-from esib_fast.algebra.gaps import gap_of
 from esib_fast.data import Problem
 from esib_fast.prediction import Candidate, Ranking, Refusal
 from esib_fast.prediction.decoding import Decoding
@@ -25,20 +24,16 @@ class Outcome:
     @property
     def has_gold(self) -> bool:
         """An answer, or the label that there is none."""
-        return bool(self.gold) or is_unanswerable(self.problem)
+        return bool(self.gold) or self.problem.is_unanswerable
 
     @property
     def is_rightly_refused(self) -> bool:
         return self.right and not self.gold
 
 
-def is_unanswerable(problem: Problem) -> bool:
-    return not problem.answers and gap_of(problem.equations) is not None
-
-
 def gold_answers(problem: Problem) -> tuple[Fraction, ...]:
     """The stated answers, else those of the gold equations: a lone unknown's roots, or a system's first solution."""
-    if problem.answers or not problem.equations or is_unanswerable(problem):
+    if problem.answers or not problem.equations or problem.is_unanswerable:
         return problem.answers
     result = solve_equations(problem.equations, problem.values)
     values = result.solutions[0] if len(result.unknowns) > 1 and result.solutions else result.answers
@@ -50,7 +45,7 @@ def judge(problems: Sequence[Problem], rankings: Sequence[Ranking], decoding: De
     outcomes = []
     for problem, ranking in zip(problems, rankings, strict=True):
         gold = gold_answers(problem)
-        if is_unanswerable(problem):
+        if problem.is_unanswerable:
             right = isinstance(ranking, Refusal) or not ranking[0].result.solutions
         else:
             right = not isinstance(ranking, Refusal) and gives_answers(ranking[0].result, gold)

@@ -28,7 +28,7 @@ from esib_fast.algebra.scoring import Score, within_ten_thousandth
 from esib_fast.data import Problem
 from esib_fast.errors import InputError
 from esib_fast.evaluation.calibration import calibration_error
-from esib_fast.evaluation.outcomes import Outcome, answered, gold_answers, is_unanswerable
+from esib_fast.evaluation.outcomes import Outcome, answered, gold_answers
 from esib_fast.evaluation.records import DecoderScores, Scores
 from esib_fast.prediction import Candidate, Prediction
 from esib_fast.prediction.calibration import SURE, Calibration
@@ -36,7 +36,7 @@ from esib_fast.prediction.decoding import Decoding
 
 
 def require_gold(problems: Sequence[Problem]) -> None:
-    if not any(gold_answers(one) or is_unanswerable(one) for one in problems):
+    if not any(gold_answers(one) or one.is_unanswerable for one in problems):
         where = f"{problems[0].source}: " if problems and problems[0].source else ""
         raise InputError(f"{where}no problem has an answer or an equation to compare with")
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from esib_fast.algebra import Equation, Unknown, apply_rule, bind_slots, unknowns
 from esib_fast.algebra.expression import leaves
-from esib_fast.algebra.gaps import gap_of
 from esib_fast.data import Problem
 from esib_fast.method import Example
 from esib_fast.recipes.base import TwoLabelRecipe
@@ -36,7 +35,6 @@ def labels_of(
     if not recipe.rule:
         return (gold,)
     kept = recipe.rule == 4 and recipe.rule_4_single == "keep" and len(unknowns(gold)) == 1
-    kept |= gap_of(gold) is not None
     kept |= recipe.rule == 1 and _lists_answers(gold)  # Their order alone says which part each one answers.
     return gold, gold if kept else apply_rule(recipe.rule, gold, problem.values)
 

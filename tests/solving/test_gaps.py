@@ -145,7 +145,7 @@ def test_a_model_learns_to_refuse(tmp_path):
     spoilt = [one for one in spoilt if gap_of(one.equations)]
     assert check_problems(spoilt).issues == []
     scores = solver.evaluate(spoilt)
-    assert scores["answer_accuracy"] == scores["refused"] / len(spoilt) > 0.4
+    assert scores["answer_accuracy"] == scores["refused"] / len(spoilt) > 0.5
     assert scores["without_answer"] == 0
     assert solver.evaluate(problems[:100])["refused"] < 25
     texts = [one.text for one in spoilt]
