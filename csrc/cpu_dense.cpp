@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, like cpu_kernels.cpp.
 #include "cpu.h"
 #include "dense/attention.h"
+#include "dense/bytes.h"
 #include "dense/float32.h"
 #include "dense/int8.h"
 #include "dense/layer.h"

@@ -228,6 +228,16 @@ def rounded_product(
     bias: Tensor | None,
     /,
 ) -> None: ...
+def byte_product(
+    stream: _Stream,
+    out: Tensor,
+    left: Tensor,
+    left_transposed: bool,
+    right: Tensor,
+    right_transposed: bool,
+    bias: Tensor | None,
+    /,
+) -> None: ...
 def scaled_product(
     stream: _Stream,
     out: Tensor,

@@ -16,6 +16,7 @@ from esib_fast.training.optimization.learner import Optimizers
 _SIDES = {
     "float32": ("float32", True),
     "fast": ("fast", True),
+    "int8": ("int8", True),
     "bfloat16": ("bfloat16", True),
     "float32, updating every word embedding": ("float32", False),
 }

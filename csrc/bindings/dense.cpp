@@ -22,17 +22,18 @@ cpu::Factor read_factor(Call& call, handle tensor, const char* name, bool transp
 }
 
 template <class Op>
-void product(Stream stream, handle out, handle left, bool left_transposed, handle right, bool right_transposed,
-             handle bias) {
-  constexpr bool kRounded = std::is_same_v<Op, cpu::RoundedProduct>, kScaled = std::is_same_v<Op, cpu::ScaledProduct>;
-  Call call(kRounded ? "rounded_product" : kScaled ? "scaled_product" : "product", stream);
-  Op op{};
-  op.out = call.matrix<float>(out, "out");
-  op.left = read_factor(call, left, "left", left_transposed, op.out.rows, kAny);
-  call.require(op.depth() > 0, "left", "must give at least one term");
-  op.right = read_factor(call, right, "right", right_transposed, op.depth(), op.out.cols);
-  op.bias = read_bias(call, bias, op.out.cols);
-  if (op.out.data) call.launch(op);
+void bind_product(py::module_& module, const char* name) {
+  module.def(name, [name](Stream stream, handle out, handle left, bool left_transposed, handle right,
+                          bool right_transposed, handle bias) {
+    Call call(name, stream);
+    Op op{};
+    op.out = call.matrix<float>(out, "out");
+    op.left = read_factor(call, left, "left", left_transposed, op.out.rows, kAny);
+    call.require(op.depth() > 0, "left", "must give at least one term");
+    op.right = read_factor(call, right, "right", right_transposed, op.depth(), op.out.cols);
+    op.bias = read_bias(call, bias, op.out.cols);
+    if (op.out.data) call.launch(op);
+  });
 }
 
 cpu::Activation gelu_kind(bool tanh) { return tanh ? cpu::Activation::kTanhGelu : cpu::Activation::kGelu; }
@@ -182,9 +183,10 @@ void advise_huge_pages(handle tensor) {
 }  // namespace
 
 void bind_dense(py::module_& module) {
-  module.def("product", product<cpu::Product>);
-  module.def("rounded_product", product<cpu::RoundedProduct>);
-  module.def("scaled_product", product<cpu::ScaledProduct>);
+  bind_product<cpu::Product>(module, "product");
+  bind_product<cpu::RoundedProduct>(module, "rounded_product");
+  bind_product<cpu::ScaledProduct>(module, "scaled_product");
+  bind_product<cpu::ByteProduct>(module, "byte_product");
   module.def("int8_product", int8_product);
   module.def("gelu", gelu);
   module.def("round_weights", round_weights);

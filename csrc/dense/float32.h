@@ -13,7 +13,7 @@ struct Singles {
   static constexpr int kTerms = 1;
   using Sums = V;
 
-  static ESIB_HD V word(V term, V) { return term; }
+  static ESIB_HD V word(const V (&terms)[kTerms]) { return terms[0]; }
   static ESIB_HD V add_products(V sums, V a, V b) { return sums + a * b; }
 };
 

@@ -32,6 +32,9 @@ struct RoundedProduct : Product {};
 // a block of terms. A length past 1e19 gives results that are not finite, and one below 1e-17 counts as that.
 struct ScaledProduct : Product {};
 
+// The same, with a step of 1/127 of the largest term of the row or column within a block, plus 1e-20.
+struct ByteProduct : Product {};
+
 // With at most so many rows, a product takes as long as reading its right factor does.
 constexpr int64_t kFewRows = 48;
 
@@ -132,7 +135,7 @@ struct EncoderLayers {
   int64_t heads;
 };
 
-using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, Gelu, RoundWeights, Int8Product,
-                                    AttentionForward, AttentionBackward, EncoderLayers>;
+using DenseOperation = std::variant<Product, RoundedProduct, ScaledProduct, ByteProduct, Gelu, RoundWeights,
+                                    Int8Product, AttentionForward, AttentionBackward, EncoderLayers>;
 
 }  // namespace esib::cpu

@@ -18,7 +18,9 @@ struct Pairs {
   using Bits = typename V::Words;
   using Floats = typename V::Floats;
 
-  static ESIB_HD V word(V first, V second) { return {(Floats)(first.bfloat16() | second.bfloat16() << 16)}; }
+  static ESIB_HD V word(const V (&terms)[kTerms]) {
+    return {(Floats)(terms[0].bfloat16() | terms[1].bfloat16() << 16)};
+  }
 
   static ESIB_HD V add_products(V sums, V a, V b) {
     const Bits x = (Bits)a.v, y = (Bits)b.v;
@@ -33,9 +35,9 @@ struct FusedPairs {
   static constexpr int kTerms = 2;
   using Sums = V;
 
-  static ESIB_HD V word(V first, V second) {
+  static ESIB_HD V word(const V (&terms)[kTerms]) {
     __m512i halves;
-    asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(first.v), "v"(second.v));
+    asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(terms[0].v), "v"(terms[1].v));
     constexpr typename V::Words kLanes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return {(typename V::Floats)_mm512_permutexvar_epi16((__m512i)(kLanes | (kLanes + 16) << 16), halves)};
   }

@@ -19,11 +19,15 @@ struct ScaledPairs {
   using Floats = typename V::Floats;
   using Bits = typename V::Words;
 
+  static ESIB_HD V size(V x) { return x * x; }
+  static ESIB_HD V joined(V a, V b) { return a + b; }
+  static ESIB_HD float total(V sizes) { return sizes.sum(); }
+
   // What a unit is worth, from the sum of the terms' squares. The floor covers those whose squares underflow.
   static ESIB_HD float step(float squares) { return __builtin_sqrtf(squares + 0x1p-110f) / kLength; }
 
-  static ESIB_HD V word(V first, V second) {
-    return {(Floats)(((Bits)(first.v + kRounder) & 0xffffu) | (Bits)(second.v + kRounder) << 16)};
+  static ESIB_HD V word(const V (&terms)[kTerms]) {
+    return {(Floats)(((Bits)(terms[0].v + kRounder) & 0xffffu) | (Bits)(terms[1].v + kRounder) << 16)};
   }
 
   static ESIB_HD Sums add_products(Sums sums, V a, V b) {

@@ -176,7 +176,7 @@ def tree_train(workload: Workload, baselines: Baselines) -> Comparison:
     model, device, precision = esib_of(workload), workload.device, workload.precision or "float32"
     decoder, dtype = copy.deepcopy(first_network(model).decoder), compute_dtype(precision, device)
     decoder.dropout = _DROPOUT
-    rounding = matmul.fastest_rounding() if precision == "fast" and device.type == "cpu" else None
+    rounding = matmul.rounding_for(precision, device)
     batches = shuffled_batches(workload, 1 if workload.tiny else 8, workload.batch_size or BATCH_SIZE)
     cases = [(encode(model, batch), [example.target[0] for example in batch]) for batch in batches]
 

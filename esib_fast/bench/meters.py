@@ -77,9 +77,11 @@ def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
 
 def _flops(name: str, args: tuple[Any, ...], result: Any) -> int:
     """A product takes a multiplication and an addition for each term of each of its sums."""
-    if name in ("product", "rounded_product", "scaled_product"):
+    if name in ("product", "rounded_product", "scaled_product", "byte_product"):
         out, left, is_transposed = args[:3]
         return 2 * out.numel() * left.shape[0 if is_transposed else 1]
+    if name == "int8_product":
+        return 2 * args[0].numel() * args[1].shape[1]
     if name == "encoder_layer" and not args[6]:  # With centres, its weights are int8.
         return 2 * len(args[2]) * sum(weight.numel() for weight in args[4])
     left_factor = {"mm": 0, "bmm": 0, "linear": 0, "addmm": 1}.get(name)

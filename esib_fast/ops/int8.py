@@ -1,4 +1,4 @@
-"""int8 weights, for solving on the CPU. `csrc/dense/rotation.h` and `int8.h` define the arithmetic."""
+"""Linear maps with int8 weights on the CPU. `csrc/dense/rotation.h` and `int8.h` define the arithmetic."""
 
 import logging
 from collections.abc import Callable
@@ -21,6 +21,19 @@ def _in_rows(x: Tensor) -> Tensor:
     return x if x.stride(1) == 1 and x.stride(0) >= x.shape[1] else x.contiguous()
 
 
+def _rounded(weight: Tensor) -> Tensor:
+    groups, blocks = -(-len(weight) // native.INT8_GROUP), -(-weight.shape[1] // native.INT8_TERMS)
+    rounded = empty(weight.view(torch.uint8), groups, blocks * native.INT8_BLOCK_BYTES)
+    _round(rounded, weight)
+    return rounded
+
+
+def rounded_linear(out: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+    """For weights that change, and so are rounded at each call."""
+    outputs, inputs = weight.shape
+    _matmul(out, x, _rounded(weight), x.new_zeros(inputs), x.new_zeros(outputs) if bias is None else bias)
+
+
 class Int8Linear(nn.Module):
     """A linear map that holds its weights rounded to 8 bits, and rounds its inputs alike. It records no gradient.
 
@@ -35,9 +48,7 @@ class Int8Linear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None = None, centre: Tensor | None = None) -> None:
         super().__init__()
         (self.outputs, inputs), weight = weight.shape, _in_rows(weight)
-        groups, blocks = -(-self.outputs // native.INT8_GROUP), -(-inputs // native.INT8_TERMS)
-        self.register_buffer("rounded", empty(weight.view(torch.uint8), groups, blocks * native.INT8_BLOCK_BYTES))
-        _round(self.rounded, weight)
+        self.register_buffer("rounded", _rounded(weight))
         start = weight.new_zeros(self.outputs) if bias is None else bias.detach().float().clone()
         self.register_buffer("centre", weight.new_zeros(inputs) if centre is None else centre)
         self.register_buffer("bias", start if centre is None else start.addmv_(weight, centre))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from esib_fast.errors import InputError
 from esib_fast.ops import kernels
 from esib_fast.ops.autograd import first_order
+from esib_fast.ops.int8 import rounded_linear
 from esib_fast.ops.matmul_state import MatmulState, Rounding, changed, current
 from esib_fast.ops.working import Stack
 from esib_fast.runtime import devices
@@ -18,9 +19,9 @@ from esib_fast.runtime.extension import native
 from esib_fast.runtime.memory import empty
 
 _ARGUMENTS = "Tensor(a!) out, Tensor left, bool left_transposed, Tensor right, bool right_transposed, Tensor? bias"
-_matmul = kernels.define_on_cpu("product", _ARGUMENTS)
-_rounded_matmul = kernels.define_on_cpu("rounded_product", _ARGUMENTS)
-_scaled_matmul = kernels.define_on_cpu("scaled_product", _ARGUMENTS)
+_KERNELS = {None: "product", "bfloat16": "rounded_product", "int16": "scaled_product", "int8": "byte_product"}
+_BY_ROUNDING = {rounding: kernels.define_on_cpu(name, _ARGUMENTS) for rounding, name in _KERNELS.items()}
+ROUNDING_PRECISIONS = "fast", "int8"
 _SMALL = 1 << 16  # With fewer weights, the call costs more than it can save.
 
 
@@ -46,10 +47,12 @@ def uses_native(state: MatmulState) -> bool:
     return NATIVE if state.native is None else state.native
 
 
-def fastest_rounding() -> Rounding | None:
-    """What makes this processor's matmuls faster, if anything is known to."""
-    if not uses_native(current()):
+def rounding_for(precision: str, device: torch.device) -> Rounding | None:
+    """Of the roundings that this `precision` of training allows, the one that is known to be fastest here, if any."""
+    if precision not in ROUNDING_PRECISIONS or device.type != "cpu" or not uses_native(current()):
         return None
+    if precision == "int8" and native.cpu_has_vnni() and native.cpu_kernels() == "avx512":
+        return "int8"
     # Intel's bfloat16 instruction does no more terms a cycle than its float32 one.
     if native.cpu_is_amd() and native.cpu_has_bfloat16() and native.cpu_kernels() == "avx512":
         return "bfloat16"
@@ -103,9 +106,12 @@ def matmul(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor 
 def _native_matmul(
     left: Tensor, left_transposed: bool, right: Tensor, right_transposed: bool, bias: Tensor | None, out: Tensor
 ) -> Tensor:
-    rounds = len(out) > native.FEW_ROWS and current().rounding
-    operator = _matmul if not rounds else _scaled_matmul if rounds == "int16" else _rounded_matmul
-    operator(out, left, left_transposed, right, right_transposed, bias)
+    to = current().rounding if len(out) > native.FEW_ROWS else None
+    # A forward pass. Its states have outliers, and without the rotation they end four times as far off.
+    if to == "int8" and right_transposed and not left_transposed and left.shape[1] <= native.INT8_DEPTH:
+        rounded_linear(out, left, right, bias)
+    else:
+        _BY_ROUNDING[to](out, left, left_transposed, right, right_transposed, bias)
     return out
 
 

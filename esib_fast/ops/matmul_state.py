@@ -13,7 +13,7 @@ from torch import Tensor
 if TYPE_CHECKING:
     from esib_fast.ops.repeats import RepeatedMaps
 
-Rounding = Literal["bfloat16", "int16"]
+Rounding = Literal["bfloat16", "int16", "int8"]
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class Recipe(ABC):
     accumulation: Positive = 1
     accumulate: Literal["sum", "last"] = "sum"
     clip_norm: Amount = 0.0
-    precision: Literal["auto", "fast", "float32", "bfloat16", "float16"] = "auto"
+    precision: Literal["auto", "fast", "int8", "float32", "bfloat16", "float16"] = "auto"
     replay: Literal["auto", "on", "off"] = "auto"
 
     valid_share: Share = 0.0

@@ -97,6 +97,48 @@ def test_a_scaled_matmul_does_not_overflow_and_keeps_faults_visible(width, turne
     assert not out[6:, :2].any()
 
 
+def byte_matmul(left, right, bias=None, out=None):
+    out = torch.empty(len(left), right.shape[1]) if out is None else out
+    torch.ops.esib_fast.byte_product(out, *matmul._stored(left), *matmul._stored(right), bias)
+    return out
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [*SHAPES, (60, 769, 20), (55, 1601, 600)])
+def test_a_byte_matmul_is_near_float64_whatever_the_size_of_each_row_and_column(width, m, k, n):
+    for turn_left, turn_right, biased in itertools.product([False, True], repeat=3):
+        (left, _), (right, _), (out, frame) = fenced(m, k, turn_left), fenced(k, n, turn_right), fenced(m, n)
+        left *= 10.0 ** torch.randint(-9, 9, (m, 1))
+        right *= 10.0 ** torch.randint(-3, 3, (n,))
+        a, b = left.double(), right.double()
+        # Each factor is off by up to half its step, evenly.
+        deviations = torch.hypot(a.abs().amax(1, True) * b.norm(dim=0), a.norm(dim=1, keepdim=True) * b.abs().amax(0))
+        deviations /= 127 * 12**0.5
+        bias = (100 * deviations.amin(0) * torch.randn(n)).float() if biased else None
+        byte_matmul(left, right, bias, out)
+        assert ((out - a @ b - (bias if biased else 0)) / deviations).abs().max() < 5
+        assert frame.isfinite().sum() == m * n
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_byte_matmul_is_exact_on_whole_steps_and_keeps_faults_visible(width, turned):
+    left, right = torch.randint(-127, 128, (60, 501)).float(), torch.randint(-127, 128, (501, 70)).float()
+    left[:, 0], right[1] = -127, 127
+    left[0], left[1], right[:, 0], right[:, 1] = 127, 0, -127, 0
+    expected = left.double() @ right.double()
+    left[3, 9], left[4, 500], right[300, 2] = torch.inf, torch.nan, torch.nan
+    expected[3:5], expected[:, 2] = torch.nan, torch.nan
+    out = byte_matmul(*(x.T.contiguous().T if turned else x for x in (left, right)))
+    assert_close(out.double(), expected, rtol=0, atol=1e-9, equal_nan=True)
+
+
+def test_a_forward_pass_in_int8_is_that_of_an_int8_layer_on_the_present_weights():
+    layer, x = matmul.Linear(200, 30), torch.randn(60, 200)
+    for _ in range(2):
+        with matmul.rounding(to="int8"):
+            assert torch.equal(layer(x), Int8Linear(layer.weight, layer.bias)(x))
+        layer.weight.data.normal_()
+
+
 def test_rounding_keeps_faults_visible(width):
     left, right = torch.ones(60, 5), torch.ones(5, 2)
     left[1, 0], left[2, 4] = torch.inf, torch.tensor(0x7FFFFFFF, dtype=torch.int32).view(torch.float32)
@@ -113,7 +155,7 @@ def test_rounding_ends_with_its_block_and_stays_in_its_thread():
     assert torch.equal(matmul.matmul(*factors), exact)
 
 
-@pytest.mark.parametrize(("rows", "rounds"), [(9, None), (200, None), (200, "bfloat16"), (200, "int16")])
+@pytest.mark.parametrize(("rows", "rounds"), [(9, None), (200, None), (200, "bfloat16"), (200, "int16"), (200, "int8")])
 def test_the_result_does_not_depend_on_the_threads(rows, rounds):
     left, right, results, before = torch.randn(rows, 500), torch.randn(500, 333), [], torch.get_num_threads()
     try:
@@ -225,12 +267,13 @@ def operator_calls():
         "product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "rounded_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "scaled_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
+        "byte_product": (out, x, False, torch.randn(4, 5), True, torch.randn(4)),
         "int8_product": (out, x, layer.rounded, layer.centre, layer.bias),
         "round_weights": (Int8Linear(torch.randn(17, 129)).rounded, torch.randn(17, 129)),
     }
 
 
-@pytest.mark.parametrize("name", ["product", "rounded_product", "scaled_product", "int8_product", "round_weights"])
+@pytest.mark.parametrize("name", operator_calls())
 def test_the_operators_pass_opcheck_and_check_each_tensor(name):
     operator, arguments = getattr(torch.ops.esib_fast, name).default, operator_calls()[name]
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}

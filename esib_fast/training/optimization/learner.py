@@ -26,7 +26,7 @@ _ADDED = "callbacks"
 def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
     """The float type of forward passes. The weights stay float32."""
     has_bfloat16 = device.type != "cuda" or torch.cuda.get_device_capability(device) >= (8, 0)
-    if precision in ("auto", "fast"):
+    if precision in ("auto", *matmul.ROUNDING_PRECISIONS):
         precision = "float32" if device.type != "cuda" else "bfloat16" if has_bfloat16 else "float16"
     if precision == "bfloat16" and not has_bfloat16:
         raise InputError(f"precision is bfloat16, which {torch.cuda.get_device_name(device)} lacks; use float16")
@@ -69,8 +69,7 @@ class Optimizers:
     ) -> None:
         self._recipe, self._device, self._steps_per_epoch = model.recipe, model.device, steps_per_epoch
         self.dtype = compute_dtype(model.recipe.precision, model.device)
-        may_round = model.recipe.precision == "fast" and model.device.type == "cpu"
-        self.rounding = matmul.fastest_rounding() if may_round else None
+        self.rounding = matmul.rounding_for(model.recipe.precision, model.device)
         """What the factors of large products are rounded to, forward and backward."""
         self.rounds = self.rounding is not None
         self.peak_rates = model.recipe.encoder_learning_rate, model.recipe.learning_rate
