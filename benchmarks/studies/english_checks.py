@@ -14,10 +14,10 @@ from typing import Any
 
 from esib_fast import Solver
 from esib_fast.data import Problem, load_dataset
-from esib_fast.english.checks import DOUBTS
 from esib_fast.evaluation.calibration import fit_curve
 from esib_fast.evaluation.outcomes import Outcome, judge
 from esib_fast.prediction.calibration import SURE
+from esib_fast.solving.checks import DOUBTS
 from esib_fast.solving.decoding import choose_decoding, decode, read_questions
 
 _FOLDS = 5

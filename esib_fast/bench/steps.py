@@ -47,7 +47,10 @@ Settings = TypeVar("Settings", bound=Recipe)
 
 
 _PLAIN: dict[str, dict[str, Any]] = {
-    "esib": {"rule": 0, "distillation_weight": 0.0, "free_nats": 0.0, "optimizer": "adamw", "accumulation": 1},
+    "esib": {
+        **{"rule": 0, "distillation_weight": 0.0, "free_nats": 0.0, "smoothing": 0.0},
+        **{"optimizer": "adamw", "accumulation": 1},
+    },
     "ept": {"mutual_learning": False, "optimizer": "lamb", "accumulation": 1},
 }
 """The only values that the baselines can do, so both sides take them."""

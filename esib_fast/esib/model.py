@@ -4,6 +4,7 @@ import copy
 import random
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, Self
 
@@ -174,7 +175,8 @@ class Esib(Model):
         """Each term of the loss, with its weight. Two decoders share each weight."""
         recipe, share = self.recipe, 1 / len(own.trees)
         terms = {
-            f"cross_entropy{end}": (share, tree.loss) for end, tree in zip(_DECODER_SUFFIXES, own.trees, strict=False)
+            f"cross_entropy{end}": (share, replace(tree, label_smoothing=recipe.smoothing).loss)
+            for end, tree in zip(_DECODER_SUFFIXES, own.trees, strict=False)
         }
         if own.kl is not None:
             terms["kl"] = recipe.kl_weight, above(own.kl, recipe.free_nats)

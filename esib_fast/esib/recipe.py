@@ -50,6 +50,7 @@ class EsibRecipe(TwoLabelRecipe):
     standard_order: bool = True
     free_nats: Amount = 0.0
     right_branching: bool = field(default=False, kw_only=True)
+    smoothing: Share = field(default=0.0, kw_only=True)
 
     def fine_tuning_defaults(self, start: Self) -> dict[str, Any]:
         """Among a few rows every constant is rare, and another shape of trees is not learnt."""

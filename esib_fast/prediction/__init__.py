@@ -38,7 +38,7 @@ class Candidate:
     probability: float
     """Before calibration."""
     signs: Mapping[str, float] = field(default_factory=dict)
-    """How strongly it shows each of `english.checks.DOUBTS` that it shows at all."""
+    """How strongly it shows each of `solving.checks.DOUBTS` that it shows at all."""
 
     @property
     def label_length(self) -> int:

@@ -68,6 +68,9 @@ class Recipe(ABC):
     optimizer: Literal["adamw", "lamb"] = "adamw"
     learning_rate: Amount = 5e-5
     encoder_learning_rate: Amount = 5e-5
+    layer_decay: Annotated[float, msgspec.Meta(gt=0, le=1, description="above 0 and at most 1")] = field(
+        default=1.0, kw_only=True
+    )
     weight_decay: Amount = 1e-5
     accumulation: Positive = 1
     accumulate: Literal["sum", "last"] = "sum"

@@ -62,7 +62,7 @@ def loss(recipe: EsibRecipe, examples: Sequence[Example], own: Sequence[Result],
 
     def of_decoder(k: int) -> Tensor:
         logits = [result.logits[k] for result in own]
-        total = losses.cross_entropy(logits, [example.target[k] for example in examples])
+        total = losses.cross_entropy(logits, [example.target[k] for example in examples], recipe.smoothing)
         if peer:
             alpha = recipe.mutual_weight * 16 / recipe.batch_size
             total = total + alpha * losses.mutual_kl(logits, [result.logits[k] for result in peer])

@@ -14,9 +14,10 @@ def _symmetric_kl(a: Tensor, b: Tensor) -> Tensor:
     return ((p * (p / q).log()).sum() + (q * (q / p).log()).sum()) / 2
 
 
-def cross_entropy(logits: Sequence[Tensor], targets: Sequence[Sequence[Symbol]]) -> Tensor:
+def cross_entropy(logits: Sequence[Tensor], targets: Sequence[Sequence[Symbol]], smoothing: float = 0.0) -> Tensor:
     terms = [
-        -step.softmax(0)[list(symbol) if isinstance(symbol, tuple) else [symbol]].sum().log()
+        -(1 - smoothing) * step.softmax(0)[list(symbol) if isinstance(symbol, tuple) else [symbol]].sum().log()
+        - smoothing * step.log_softmax(0).mean()
         for steps, target in zip(logits, targets, strict=True)
         for step, symbol in zip(steps, target, strict=True)
     ]

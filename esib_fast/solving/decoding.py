@@ -8,7 +8,6 @@ from typing import Any
 from esib_fast.algebra import Equation, Result, solve_equations
 from esib_fast.algebra.limits import TIME_LIMIT
 from esib_fast.data import Problem
-from esib_fast.english.checks import checked
 from esib_fast.english.units.check import with_units
 from esib_fast.errors import InputError
 from esib_fast.method import Example, Model
@@ -17,6 +16,7 @@ from esib_fast.prediction.decoding import Decoding, require_strategy
 from esib_fast.runtime.deadline import seconds_left
 from esib_fast.solving.batching import in_batches, read_examples
 from esib_fast.solving.budget import require_beam
+from esib_fast.solving.checks import checked
 from esib_fast.solving.gaps import given_a_request, heeding_gaps
 from esib_fast.solving.questions import asks_nothing
 from esib_fast.solving.readability import UNREADABLE, cannot_read

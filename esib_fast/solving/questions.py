@@ -18,6 +18,15 @@ _CHINESE_REQUEST = re.compile(
     r"|^[\W把将將从從]*\d[\W\d的加减減乘除以上去与與和差积積商倍比平方]+$"  # A bare calculation.
 )
 _CHINESE_FOR_NO_NUMBER = re.compile(r"(?:什[么麼](?:名字|[颜顏]色)|是[谁誰]|在哪[里裡儿]|怎[么麼][样樣]|好[吗嗎])\?")
+_CHINESE_COUNT = re.compile(
+    r"(?:多少|[几幾])(?![个個](?:小[时時]|月))"
+    r"[人个個本只隻辆輛棵名页頁台件张張箱块塊支盒袋朵头頭条條套根次盆瓶枝副双雙包筐颗顆道下份排行把间間位]"
+)
+
+
+def asks_for_a_chinese_count(text: str) -> bool:
+    """Whether its question has the measure word of things that come whole."""
+    return bool(_CHINESE_COUNT.search("".join(text.split())))
 
 
 def asks_nothing(problem: Problem) -> bool:

@@ -6,12 +6,12 @@ from dataclasses import replace
 from esib_fast.algebra import to_infix, working
 from esib_fast.algebra.steps import Labels, summary
 from esib_fast.data import Problem
-from esib_fast.english.checks import doubts
 from esib_fast.english.units.labels import unit_labels
 from esib_fast.prediction import Candidate, Ranking, Refusal
 from esib_fast.prediction.calibration import Calibration, Curve
 from esib_fast.prediction.decoding import Decoding
 from esib_fast.prediction.solution import Solution
+from esib_fast.solving.checks import doubts
 
 
 def make_solutions(

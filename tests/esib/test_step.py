@@ -22,6 +22,7 @@ VARIANTS = {
     "normalised states": {"state_norm": True, "decoder_gain": 2, "standard_order": True, "quantity_words": True},
     "within the free nats": {"free_nats": 50},
     "past the free nats": {"free_nats": 1e-3},
+    "label smoothing": {"smoothing": 0.2},
     "no bottleneck": {"bottleneck": False},
     "neither, no dropout": {"mutual_learning": False, "bottleneck": False, "dropout": 0},
     "two decoders": {"rule": 3, "distillation_weight": 0.5},

@@ -9,10 +9,10 @@ from small_models import PROBLEMS, TINY, retold, small_model
 from esib_fast import Solver, train
 from esib_fast.algebra import bind_slots, parse_equations, solve_equations
 from esib_fast.data import make_problem
-from esib_fast.english.checks import checked, doubts
 from esib_fast.english.questions import asks_for_a_count
 from esib_fast.evaluation.calibration import fit_curve
 from esib_fast.prediction import Candidate, Prediction
+from esib_fast.solving.checks import checked, doubts
 
 APPLES = "Tom has 12 apples. He gives 5 apples to Mary. How many apples does he have left?"
 
@@ -45,6 +45,32 @@ def test_the_signs_of_an_answer(equation, signs):
     problem = make_problem(APPLES)
     (found,) = checked(problem, candidates(problem, {equation: 0.9}))
     assert found.signs.keys() == signs
+
+
+@pytest.mark.parametrize("spaces", ["", " "])
+@pytest.mark.parametrize(
+    ("question", "equation", "signs"),
+    [
+        ("还剩多少个", "12+5-2", set()),
+        ("每人分多少个", "12/5*2", {"fractional"}),
+        ("每人要多少个小时", "12/5*2", {"uneven"}),
+        ("每人分多少千克", "12/(5+2)", {"endless"}),
+        ("占几分之几", "(5+2)/12", set()),
+        ("还剩多少个", "12-5*2", {"given"}),
+    ],
+)
+def test_the_signs_of_a_chinese_answer_however_its_text_is_cut(spaces, question, equation, signs):
+    story = "小明 有 12 个 苹果 ， 5 个 朋友 和 2 个 妹妹 " + "， 大家 都 想 吃 " * 8
+    problem = make_problem(spaces.join([*story.split(), "，", *question, "？"]))
+    (found,) = checked(problem, candidates(problem, {equation: 0.9}))
+    assert found.signs.keys() == signs
+    assert (found.probability < 0.9) == bool(signs) == bool(doubts(problem, found))
+
+
+def test_an_english_answer_may_be_a_decimal_or_a_number_of_its_text():
+    problem = make_problem("A rope of 10 m is cut at 4 places. How long is a piece?")
+    for one in checked(problem, candidates(problem, {"10/4": 0.4, "10*4/4": 0.4})):
+        assert (one.probability, one.signs.keys() - {"reused"}) == (0.4, set())
 
 
 def test_a_doubt_names_its_numbers():

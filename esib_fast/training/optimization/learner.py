@@ -17,6 +17,7 @@ from esib_fast.method import Model
 from esib_fast.ops import matmul
 from esib_fast.training.optimization.added_weights import AddedWeights
 from esib_fast.training.optimization.lamb import Lamb
+from esib_fast.training.optimization.layer_rates import layer_factors
 from esib_fast.training.optimization.used_rows import UsedRows, leaves_unused_rows_alone
 
 GRADIENT_NORM = "gradient_norm"
@@ -110,12 +111,13 @@ class Optimizers:
         return {key: used.rows if used and one is used.table else one for key, one in network.named_parameters()}
 
     def _optimizer(self, parameters: Mapping[str, Tensor]) -> torch.optim.Optimizer:
-        encoder: list[Tensor] = []
-        rest: list[Tensor] = []
+        """A group's rate is its `factor` times the encoder's rate or the rest's, as its `part` is 0 or 1."""
+        factors = layer_factors([name for name in parameters if name.startswith("encoder.")], self._recipe.layer_decay)
+        members: dict[tuple[int, float], list[Tensor]] = {(0, 1.0): [], (1, 1.0): []}
         for name, parameter in parameters.items():
             if parameter.requires_grad:
-                (encoder if name.startswith("encoder.") else rest).append(parameter)
-        groups = [{"params": encoder}, {"params": rest}]
+                members.setdefault((0, factors[name]) if name in factors else (1, 1.0), []).append(parameter)
+        groups = [{"params": own, "part": part, "factor": factor} for (part, factor), own in members.items()]
         if self._recipe.optimizer == "lamb":
             return Lamb(groups, weight_decay=self._recipe.weight_decay)
         return torch.optim.AdamW(groups, weight_decay=self._recipe.weight_decay, fused=True)
@@ -173,9 +175,9 @@ class Optimizers:
         if not gradients:  # Added weights may be unused or frozen for a while.
             return
         capturing = self._device.type == "cuda" and torch.cuda.is_current_stream_capturing()
-        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+        for group in optimizer.param_groups:
             # Fused AdamW only checks the flag, and warns outside a capture.
-            group.update(lr=rate, capturable=capturing)
+            group.update(lr=rates[group["part"]] * group["factor"], capturable=capturing)
         scaler.unscale_(optimizer)
         if self.measures_norm or self._recipe.clip_norm:
             norm = self._measures[f"{network}/{GRADIENT_NORM}"] = nn.utils.get_total_norm(gradients)

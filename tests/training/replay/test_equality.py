@@ -21,7 +21,7 @@ REAL = {
     "esib": ("esib-demo", "math23k", TINY | {"batch_size": 8, "batch_by_length": False, "number_words": False}),
     "ept": ("ept-draw", "draw1k", TINY_EPT | {"batch_tokens": 200, "depth": 1, "warmup_epochs": 0.1}),
 }
-MORE = {"esib": {"distillation_weight": 0.1, "share_forward": False}, "ept": {}}
+MORE = {"esib": {"distillation_weight": 0.1, "share_forward": False, "smoothing": 0.1}, "ept": {"layer_decay": 0.5}}
 # Adam divides a gradient by its size, so where the true one is 0, it turns rounding into steps of the full rate.
 WITHOUT_GRADIENT = "key.bias"
 

@@ -12,6 +12,7 @@ from esib_fast.algebra import fill_slots
 from esib_fast.data.augment.editing import is_english
 from esib_fast.data.augment.perturbations import chinese, english
 from esib_fast.data.augment.perturbations.numbers import with_other_numbers
+from esib_fast.data.characters import is_chinese
 from esib_fast.data.formats.records import reread
 from esib_fast.data.numbers.quantities import find_quantities
 from esib_fast.data.problem import Problem, Quantity
@@ -30,7 +31,7 @@ def _by_language(
 ) -> Problem | str | None:
     if is_english(problem.text):
         return for_english(problem, rng)
-    return for_chinese(problem, rng) if chinese.is_chinese(problem.text) else None
+    return for_chinese(problem, rng) if is_chinese(problem.text) else None
 
 
 PERTURBATIONS: dict[str, Perturbation] = {

@@ -5,10 +5,8 @@ import re
 from itertools import pairwise
 
 from esib_fast.data.augment.perturbations.parts import Span, can_spare, idle_numbers, quantities_in, swapped
-from esib_fast.data.characters import HAN, KANA
 from esib_fast.data.problem import Problem
 
-_HAN, _KANA = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
 _STOPS = "。．.？?！!"
 # A point or a comma between digits belongs to a number.
 _CLAUSE = re.compile(r"(?=\S)(?:[^，,；;。．.？?！!]|(?<=\d)[.,．](?=\d))*(?:[^\s，,；;。．.？?！!])")
@@ -47,10 +45,6 @@ _SURNAMES = "王李张刘陈赵孙吴杨"
 _THINGS = tuple(
     group.split() for group in ("苹果 橘子 橙子 芒果 柚子", "铅笔 钢笔 蜡笔 毛笔", "故事书 科技书 文艺书 漫画书 童话书")
 )
-
-
-def is_chinese(text: str) -> bool:
-    return 3 * len(_HAN.findall(text)) > sum(map(str.isalpha, text)) and not _KANA.search(text)
 
 
 def without_question(problem: Problem, rng: random.Random) -> str | None:
