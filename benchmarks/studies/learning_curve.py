@@ -15,12 +15,15 @@ from esib_fast.saved.run import MANIFEST, read_metrics
 
 def curve(run: Path) -> list[tuple[float, float]]:
     """The hours and the first network's percentage at each validation."""
-    (threads,) = {one["threads"] * one["processes"] for one in json.loads((run / MANIFEST).read_bytes())["machines"]}
-    return [
-        (record["seconds"] * threads / 3600, 100 * next(iter(record["valid"].values()))["answer_accuracy"])
-        for record in read_metrics(run)
-        if "valid" in record
-    ]
+    machines = json.loads((run / MANIFEST).read_bytes())["machines"]
+    points, hours, seconds = [], 0.0, 0.0
+    for record in read_metrics(run):
+        *_, machine = (one for one in machines if one["from_step"] < max(1, record["step"]))
+        hours += (record["seconds"] - seconds) * machine["threads"] * machine["processes"] / 3600
+        seconds = record["seconds"]
+        if "valid" in record:
+            points.append((hours, 100 * next(iter(record["valid"].values()))["answer_accuracy"]))
+    return points
 
 
 def main() -> None:
@@ -28,7 +31,8 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
-    points = curve(options.run)
+    if not (points := curve(options.run)):
+        parser.error(f"{options.run} has no validation scores")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "esib_fast", "font.size": 9}):
         figure = Figure((6, 3), layout="constrained")
         axes = figure.add_subplot(xlabel="processor hours", ylabel="validation accuracy, %", ymargin=0.12)

@@ -85,7 +85,9 @@ def solve(workload: Workload, baselines: Baselines) -> Comparison:
         return found
 
     others = {}
-    if isinstance(model, Esib) and not (model.recipe.sample_latent or model.recipe.checks or model.writes_gaps):
+    if isinstance(model, Esib) and not any(
+        (model.recipe.sample_latent, model.recipe.checks, model.recipe.smoothing, model.writes_gaps)
+    ):
         others = {key: _baseline(model, make, workload) for key, make in baselines.items()}
     ours, dtype = _ours("esib_fast", workload.solver, workload, precision), getattr(torch, precision, torch.float32)
     return Comparison(texts, len(texts), ours, others, same_answers, figures, variants, dtype, answer=list)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-_PRECISIONS = ("auto", "fast", "float32", "tf32", "bfloat16", "float16")
+_PRECISIONS = ("auto", "fast", "int8", "float32", "tf32", "bfloat16", "float16")
 
 
 def _refuse(given: Mapping[str, Any], cause: str) -> None:
@@ -34,12 +34,12 @@ def _refuse(given: Mapping[str, Any], cause: str) -> None:
 
 
 def _has_precision(name: str, precision: str | None) -> bool:
-    return precision != ("tf32" if DESCRIPTIONS[name].trains else "fast")
+    return precision not in (("tf32",) if DESCRIPTIONS[name].trains else ("fast", "int8"))
 
 
 def _require_options(name: str, batch_size: int | None, beam_size: int | None, precision: str | None) -> None:
     if not _has_precision(name, precision):
-        raise InputError(f"{name} has no precision {precision}: fast is for training, and tf32 for solving")
+        raise InputError(f"{name} has no precision {precision}: fast and int8 are for training, and tf32 for solving")
     if beam_size and DESCRIPTIONS[name].trains:
         raise InputError(f"--beam-size would do nothing for {name}, which does not search")
     if name == "tree-latency" and batch_size not in (None, 1):
@@ -107,7 +107,8 @@ def bench(
     ] = None,
     beam_size: options.BeamSize = None,
     precision: Annotated[
-        str | None, typer.Option(metavar="|".join(_PRECISIONS), help="fast is for training, and tf32 for solving.")
+        str | None,
+        typer.Option(metavar="|".join(_PRECISIONS), help="fast and int8 train, and tf32 solves."),
     ] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's setting. May be repeated.")

@@ -10,8 +10,8 @@ HAN_DIGITS = "一二三四五六七八九十"
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 """In text copied from a terminal. Its digits are no quantities, and it would hide a list's marker."""
 
-_HAN, _KANA = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
+HAN_CHARACTER, KANA_CHARACTER = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
 
 
 def is_chinese(text: str) -> bool:
-    return 3 * len(_HAN.findall(text)) > sum(map(str.isalpha, text)) and not _KANA.search(text)
+    return 3 * len(HAN_CHARACTER.findall(text)) > sum(map(str.isalpha, text)) and not KANA_CHARACTER.search(text)

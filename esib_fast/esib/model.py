@@ -1,6 +1,7 @@
 """The ESIB method: a collaborator network (CN) and a source network (SN) that learn from each other."""
 
 import copy
+import math
 import random
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from esib_fast.algebra import Expression
 from esib_fast.algebra.gaps import GAPS
 from esib_fast.data import Problem
-from esib_fast.decoders.arena import GROWTH
+from esib_fast.decoders.arena import GROWTH, Hypothesis
 from esib_fast.decoders.tree.schedule import Target
 from esib_fast.encoder import Encoder, ProblemTokenizer, Tokens, load_encoder
 from esib_fast.esib.labels import ARITHMETIC, EQUALS, Vocabulary, trees_of
@@ -44,6 +45,15 @@ def _outputs(recipe: EsibRecipe, problems: Sequence[Problem], known: Vocabulary 
     targets = (vocabulary.target(tree, values) for values, trees in labelled for tree in trees)
     longest = max((len(target) for target in targets if not isinstance(target, Refusal)), default=0)
     return vocabulary, max(recipe.max_length, min(longest, recipe.max_training_symbols or longest))
+
+
+def _unsmoothed(beam: list[Hypothesis], smoothing: float) -> list[Hypothesis]:
+    """Ranked anew, with a refund of what label smoothing takes from each symbol of even a sure decoder."""
+    if not smoothing:
+        return beam
+    refund = -math.log(1 - smoothing)
+    refunded = (Hypothesis(one.symbols, min(0.0, one.score + refund * len(one.symbols))) for one in beam)
+    return sorted(refunded, key=lambda one: -one.score)
 
 
 class Esib(Model):
@@ -196,10 +206,14 @@ class Esib(Model):
         chosen, sample = self._network(network), self.recipe.sample_latent
         generator = torch.Generator(self.device).manual_seed(self.recipe.seed) if sample else None
         encoded, _ = chosen.encode(batch, sample, generator)
+        searched = beam_size if self.recipe.smoothing else n_best
         return [
             [
-                [self.vocabulary.prediction(one.symbols, one.score, index, self.recipe.right_branching) for one in own]
-                for own in decoder.search(encoded, beam_size, n_best, self.max_length).hypotheses
+                [
+                    self.vocabulary.prediction(one.symbols, one.score, index, self.recipe.right_branching)
+                    for one in _unsmoothed(own, self.recipe.smoothing)[:n_best]
+                ]
+                for own in decoder.search(encoded, beam_size, searched, self.max_length).hypotheses
             ]
             for index, decoder in enumerate(chosen.decoders)
         ]

@@ -1,6 +1,5 @@
 """Fills a page's template and writes the file. The templates escape every value, and a page runs no script."""
 
-import re
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import jinja2
 
 from esib_fast.data.augment.perturbations import NO_QUESTION
-from esib_fast.data.characters import HAN
+from esib_fast.data.characters import HAN_CHARACTER
 from esib_fast.errors import InputError
 from esib_fast.evaluation.robustness import wilson
 from esib_fast.prediction.calibration import SURE
@@ -17,8 +16,6 @@ from esib_fast.report.charts import COLOURS
 from esib_fast.report.mistakes import failing, own_values
 from esib_fast.saved.files import write_text, writing
 from esib_fast.saved.run import REPORT_MARK
-
-_HAN = re.compile(f"[{HAN}]")
 
 
 def _numbers(values: list[Any]) -> str:
@@ -45,7 +42,7 @@ def fill(template: str, /, **values: Any) -> str:
         "sure": f"{SURE:.0%}",
         "wilson": lambda share, problems: wilson(round(share * problems), problems),
     }
-    environment.tests["chinese"] = _HAN.search  # A browser picks the shapes of Han characters by language.
+    environment.tests["chinese"] = HAN_CHARACTER.search  # A browser picks their shapes by language.
     return environment.get_template(template).render(**values)
 
 

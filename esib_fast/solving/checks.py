@@ -12,6 +12,7 @@ from esib_fast.data.characters import is_chinese
 from esib_fast.english.questions import asks_for_a_count
 from esib_fast.prediction import Candidate
 from esib_fast.solving.questions import asks_for_a_chinese_count
+from esib_fast.solving.strategies import succeeding
 
 DOUBTS = {
     "negative": "the answer is negative",
@@ -50,7 +51,7 @@ def checked(problem: Problem, own: Sequence[Candidate]) -> list[Candidate]:
         probability = one.probability * math.prod(factor ** len(found[sign]) for sign, factor in factors.items())
         signs = {sign: 1.0 for sign in found if found[sign] and (sign in factors or sign not in _ONLY_IN_CHINESE)}
         candidates.append(replace(one, probability=probability, signs=signs | ({"long": length} if length else {})))
-    return sorted(candidates, key=lambda one: -one.probability) or list(own)
+    return succeeding(own, sorted(candidates, key=lambda one: -one.probability) or own)
 
 
 def doubts(problem: Problem, candidate: Candidate) -> list[str]:

@@ -10,7 +10,7 @@ from esib_fast.data import Problem
 from esib_fast.data.augment.sentences import sentence_starts
 from esib_fast.prediction import Candidate, Prediction, Ranking, Refusal
 from esib_fast.solving.questions import asks_nothing
-from esib_fast.solving.strategies import Beams
+from esib_fast.solving.strategies import Beams, succeeding
 
 _REFUSED, _DOUBTED = 0.7, 0.05  # Below 0.7, the English solver refuses validation problems that it has right.
 _LEAST_REST = 1e-6  # Float32 scores tell nothing nearer to 1.
@@ -47,8 +47,7 @@ def heeding_gaps(beams: Beams, candidates: list[Candidate], guess: bool) -> Rank
     answers = [one for one in candidates if not one.prediction.is_gap]
     if not answers or (chance > _REFUSED and not guess):
         return Refusal(cause)
-    bests = candidates[0].prediction.decoder_bests
-    answers[0] = replace(answers[0], prediction=replace(answers[0].prediction, decoder_bests=bests))
+    answers = succeeding(candidates, answers)
     if chance > _REFUSED:
         return [replace(one, prediction=replace(one.prediction, doubt=cause)) for one in answers]
     return [replace(one, signs={**one.signs, "gap": chance}) for one in answers] if chance > _DOUBTED else answers

@@ -5,12 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 
 from esib_fast.data import Problem
-from esib_fast.data.characters import HAN, KANA
+from esib_fast.data.characters import HAN_CHARACTER, KANA_CHARACTER
 from esib_fast.english.questions import asks_for_a_number, is_english
 
 _BLANK = re.compile(r"[_□○]|---|[(\[]\W*[)\]]|(?:=|\.\.\.)\W*$|[=+*/×÷]\?|\?[=+*/×÷]|<u>")
 _OPERATOR = re.compile(r"[-+*/^=%:×÷−·√?]")
-_HAN, _KANA = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
 _CHINESE_REQUEST = re.compile(
     r"[?=xy几幾何哪啥怎问問请請填]|多[少长長大远遠高重宽寬深久厚快]|什[么麼]"  # A question, or an unknown.
     r"|(?<!要)求|(?<![样樣此][计計])算|解[方答比]|化[简簡为為成]|[写寫列]出"  # An order.
@@ -19,8 +18,9 @@ _CHINESE_REQUEST = re.compile(
 )
 _CHINESE_FOR_NO_NUMBER = re.compile(r"(?:什[么麼](?:名字|[颜顏]色)|是[谁誰]|在哪[里裡儿]|怎[么麼][样樣]|好[吗嗎])\?")
 _CHINESE_COUNT = re.compile(
-    r"(?:多少|[几幾])(?![个個](?:小[时時]|[钟鐘][头頭]|月|百分)|[块塊][钱錢]|人民[币幣]|本[金息钱錢])"
+    r"(?:多少|(?<![十好这這前])[几幾])(?![个個](?:小[时時]|[钟鐘][头頭]|月|百分)|[块塊][钱錢]|人民[币幣]|本[金息钱錢])"
     r"[人个個本只隻辆輛棵名页頁台件张張箱块塊支盒袋朵头頭条條套根次盆瓶枝副双雙包筐颗顆道下份排行把间間位]"
+    r"[^,，;；。]*(?:[?？]|[。]?$)"  # Elsewhere than in a question, 几 is "a few".
 )
 
 
@@ -42,10 +42,11 @@ def asks_nothing(problem: Problem) -> bool:
         return False
     if not any(map(str.isalpha, text)):
         return not _OPERATOR.search(text)
-    if _HAN.search(text):
-        if _KANA.search(text) or _CHINESE_REQUEST.search(_CHINESE_FOR_NO_NUMBER.sub("", joined)):
+    if HAN_CHARACTER.search(text):
+        if KANA_CHARACTER.search(text) or _CHINESE_REQUEST.search(_CHINESE_FOR_NO_NUMBER.sub("", joined)):
             return False
-        return not asks_for_a_number(_HAN.sub("", text).replace("?", ""))  # It may be English, with a Chinese name.
+        # It may be English, with a Chinese name.
+        return not asks_for_a_number(HAN_CHARACTER.sub("", text).replace("?", ""))
     return not (asks_for_a_number(text) or asks_for_a_number(_in_digits(problem))) and is_english(text)
 
 

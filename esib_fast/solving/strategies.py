@@ -47,6 +47,13 @@ def paper(beams: Beams, solve: Solve, recipe: Recipe) -> list[Candidate]:
     return list(distinct.values())
 
 
+def succeeding(old: Sequence[Candidate], new: Sequence[Candidate]) -> list[Candidate]:
+    """A ranking in place of the `old` one. Its first candidate takes over each decoder's best, for the scores."""
+    first, *others = new
+    bests = old[0].prediction.decoder_bests
+    return [replace(first, prediction=replace(first.prediction, decoder_bests=bests)) if bests else first, *others]
+
+
 def pooled(beams: Beams, solve: Solve, recipe: Recipe) -> list[Candidate]:
     """Answers by their probability, summed over the hypotheses that give them and averaged over the decoders.
 

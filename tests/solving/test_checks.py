@@ -55,6 +55,7 @@ def test_the_signs_of_an_answer(equation, signs):
         ("每人分多少个", "12/5*2", {"fractional"}),
         ("每人要多少个小时", "12/5*2", {"uneven"}),
         ("每人付多少块钱", "12/5*2", {"uneven"}),
+        ("几个同学合买，每人付多少元", "12/5*2", {"uneven"}),
         ("每人分多少千克", "12/(5+2)", {"endless"}),
         ("占几分之几", "(5+2)/12", set()),
         ("还剩多少个", "12-5*2", {"given"}),
@@ -86,6 +87,14 @@ def test_an_implausible_answer_gives_way_but_is_not_ruled_out():
     for likelier, best in (0.7, 7), (0.99, -7):
         found = checked(problem, candidates(problem, {"5-12": likelier, "12-5": 1 - likelier}))
         assert found[0].result.answers == (best,)
+
+
+def test_each_decoders_best_stays_with_the_answer_that_comes_first():
+    problem = make_problem(APPLES)
+    negative, right = candidates(problem, {"5-12": 0.7, "12-5": 0.3})
+    bests = negative.prediction, right.prediction
+    first, _ = checked(problem, [replace(negative, prediction=replace(bests[0], decoder_bests=bests)), right])
+    assert (first.result.answers, first.prediction.decoder_bests) == ((7,), bests)
 
 
 def test_the_curve_learns_what_a_sign_is_worth():
