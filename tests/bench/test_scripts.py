@@ -11,7 +11,7 @@ import torch
 from gpu import solve_rate
 from gpu.replay_rate import profiled
 from small_models import PROBLEMS, small_model
-from studies import transfer
+from studies import learning_curve, transfer
 from studies.latent_probe import probe
 
 from esib_fast import Solver
@@ -95,3 +95,14 @@ def test_transfer_pairs_the_runs_of_each_fold(tmp_path, monkeypatch, capsys):
     assert first["differences"] == {}
     lows = {name: own["low"] for name, own in second["differences"].items()}
     assert lows == pytest.approx({"as written": 0.1, "names": 0.05})
+
+
+def test_processor_hours_follow_the_threads_of_each_part_of_a_run(tmp_path):
+    machines = [{"from_step": 0, "threads": 2, "processes": 1}, {"from_step": 10, "threads": 4, "processes": 2}]
+    (tmp_path / "run.json").write_text(json.dumps({"machines": machines}))
+    records = [
+        {"epoch": epoch, "step": 10 * epoch, "seconds": 1800 * epoch, "valid": {"cn": {"answer_accuracy": epoch / 4}}}
+        for epoch in (1, 2)
+    ]
+    (tmp_path / "metrics.jsonl").write_text("".join(f"{json.dumps(one)}\n" for one in records))
+    assert learning_curve.curve(tmp_path) == [(1, 25), (5, 50)]
