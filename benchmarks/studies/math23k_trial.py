@@ -9,17 +9,13 @@ checks.
 import argparse
 import json
 import random
-import statistics
 import tempfile
-from dataclasses import replace
 from typing import Any
 
 import esib_fast
 from esib_fast.data import load_dataset
-from esib_fast.evaluation.outcomes import judge
-from esib_fast.prediction.decoding import STRATEGIES
 from esib_fast.recipes import parse_settings
-from esib_fast.solving.decoding import choose_decoding, decode, read_questions
+from studies.checks import accuracies
 
 _TRAINED, _HELD_OUT = 6000, 4000
 _SMALL = {
@@ -35,15 +31,7 @@ def trial(settings: dict[str, Any]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         esib_fast.train("esib-math23k-quick", folder, train=shuffled[:_TRAINED], settings=_SMALL | settings)
         model = esib_fast.Solver.from_pretrained(folder).model
-    scored = [*splits.valid, *shuffled[-_HELD_OUT:]]
-    decodings = [replace(choose_decoding(model, one), checks=checks) for checks in (False, True) for one in STRATEGIES]
-    rankings = decode(model, scored, read_questions(model, scored), decodings)
-    return {
-        decoding.strategy + ", checked" * decoding.checks: statistics.mean(
-            one.right for one in judge(scored, own, decoding)
-        )
-        for decoding, own in rankings.items()
-    }
+    return accuracies(model, [*splits.valid, *shuffled[-_HELD_OUT:]])
 
 
 def main() -> None:

@@ -33,14 +33,18 @@ _IMPLAUSIBLE_IN_CHINESE = {
     **{"negative": 0.001, "fractional": 0.005, "endless": 0.03},
     **{"uneven": 0.35, "given": 0.03, "unused": 0.3},
 }
-"""Fitted by conditional logit to small models' beams on held-out problems of Math23K, which are set to come out."""
+"""Fitted by conditional logit to small models' beams on held-out problems of Math23K, which are set to come out.
+
+Other texts need not, so these multiply an answer's odds, which leaves a sure model its answer. Its probability would
+fall below that of some rival, since label smoothing leaves each about 0.01.
+"""
 _ONLY_IN_CHINESE = "uneven", "given"
 _WORDS_OF_A_SHORT_PROBLEM = 40
 
 
 def checked(problem: Problem, own: Sequence[Candidate]) -> list[Candidate]:
     """The problem's `own` candidates with their signs, ranked anew: an implausible answer loses probability."""
-    if is_chinese(problem.text):  # Its words cannot be counted by its spaces.
+    if in_chinese := is_chinese(problem.text):  # Its words cannot be counted by its spaces.
         is_count, factors, length = asks_for_a_chinese_count(problem.text), _IMPLAUSIBLE_IN_CHINESE, 0.0
     else:
         is_count, factors = asks_for_a_count(problem.text), _IMPLAUSIBLE
@@ -48,10 +52,15 @@ def checked(problem: Problem, own: Sequence[Candidate]) -> list[Candidate]:
     candidates = []
     for one in (one for one in own if one.result.solutions):
         found = _signs(problem, one, is_count)
-        probability = one.probability * math.prod(factor ** len(found[sign]) for sign, factor in factors.items())
+        weight = math.prod(factor ** len(found[sign]) for sign, factor in factors.items())
+        probability = _with_odds_times(one.probability, weight) if in_chinese else one.probability * weight
         signs = {sign: 1.0 for sign in found if found[sign] and (sign in factors or sign not in _ONLY_IN_CHINESE)}
         candidates.append(replace(one, probability=probability, signs=signs | ({"long": length} if length else {})))
     return succeeding(own, sorted(candidates, key=lambda one: -one.probability) or own)
+
+
+def _with_odds_times(probability: float, weight: float) -> float:
+    return 1.0 if probability == 1 else probability * weight / (probability * weight + (1 - probability))
 
 
 def doubts(problem: Problem, candidate: Candidate) -> list[str]:

@@ -18,14 +18,14 @@ _CHINESE_REQUEST = re.compile(
 )
 _CHINESE_FOR_NO_NUMBER = re.compile(r"(?:什[么麼](?:名字|[颜顏]色)|是[谁誰]|在哪[里裡儿]|怎[么麼][样樣]|好[吗嗎])\?")
 _CHINESE_COUNT = re.compile(
-    r"(?:多少|(?<![十好这這前])[几幾])(?![个個](?:小[时時]|[钟鐘][头頭]|月|百分)|[块塊][钱錢]|人民[币幣]|本[金息钱錢])"
-    r"[人个個本只隻辆輛棵名页頁台件张張箱块塊支盒袋朵头頭条條套根次盆瓶枝副双雙包筐颗顆道下份排行把间間位]"
+    r"(?:多少|(?<![十好这這前])[几幾])(?![个個](?:小[时時]|[钟鐘][头頭]|月|百分)|人民[币幣]|本[金息钱錢])"
+    r"[人个個本只隻辆輛棵名页頁台件张張箱支盒袋朵头頭条條套根次盆瓶枝副双雙包筐颗顆道下份排行把间間位]"
     r"[^,，;；。]*(?:[?？]|[。]?$)"  # Elsewhere than in a question, 几 is "a few".
 )
 
 
 def asks_for_a_chinese_count(text: str) -> bool:
-    """Whether its question has the measure word of things that come whole."""
+    """Whether its question has the measure word of things that come whole. 块 is none: it is also money and cake."""
     return bool(_CHINESE_COUNT.search("".join(text.split())))
 
 

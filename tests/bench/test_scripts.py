@@ -11,11 +11,13 @@ import torch
 from gpu import solve_rate
 from gpu.replay_rate import profiled
 from small_models import PROBLEMS, small_model
-from studies import learning_curve, transfer
+from studies import checks, learning_curve, transfer
 from studies.latent_probe import probe
 
 from esib_fast import Solver
+from esib_fast.algebra import bind_slots, parse_equations
 from esib_fast.data import make_problem
+from esib_fast.prediction import Prediction
 
 
 @pytest.mark.parametrize("script", run.SCRIPTS)
@@ -74,6 +76,17 @@ def test_swapping_z_costs_accuracy_only_if_it_carries_something():
     assert informed["answer"] == 1
     assert informed["nats"] > 1
     assert informed["swapped"] < 0.9
+
+
+def test_a_model_is_scored_with_and_without_the_checks(monkeypatch):
+    problems = [make_problem("Tom has 12 apples and eats 5. How many apples are left?", "12-5")] * 2
+    beam = [
+        Prediction(bind_slots(parse_equations(label), problems[0].values), score)
+        for label, score in (("5-12", -0.5), ("12-5", -1.0))
+    ]
+    model = small_model()
+    monkeypatch.setattr(model, "hypotheses", lambda *_: [[beam] * len(problems)])
+    assert checks.accuracies(model, problems) == {"paper": 0, "pooled": 0, "paper, checked": 1, "pooled, checked": 1}
 
 
 def test_transfer_pairs_the_runs_of_each_fold(tmp_path, monkeypatch, capsys):

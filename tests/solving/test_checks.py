@@ -55,6 +55,7 @@ def test_the_signs_of_an_answer(equation, signs):
         ("每人分多少个", "12/5*2", {"fractional"}),
         ("每人要多少个小时", "12/5*2", {"uneven"}),
         ("每人付多少块钱", "12/5*2", {"uneven"}),
+        ("每人付几块", "12/5*2", {"uneven"}),
         ("几个同学合买，每人付多少元", "12/5*2", {"uneven"}),
         ("每人分多少千克", "12/(5+2)", {"endless"}),
         ("占几分之几", "(5+2)/12", set()),
@@ -87,6 +88,24 @@ def test_an_implausible_answer_gives_way_but_is_not_ruled_out():
     for likelier, best in (0.7, 7), (0.99, -7):
         found = checked(problem, candidates(problem, {"5-12": likelier, "12-5": 1 - likelier}))
         assert found[0].result.answers == (best,)
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "rival"),
+    [
+        ("7个苹果平均分给2个人，每人分到多少个？", "7/2", "7*2"),
+        ("小明每天喝1.5瓶牛奶，3天喝多少瓶？", "1.5*3", "3/1.5"),
+        ("4支笔一共10块钱，每支笔多少块？", "10/4", "10-4"),
+        ("气温是3度，下降了8度，现在是多少度？", "3-8", "3+8"),
+        ("小明有8个苹果，吃了4个，还剩多少个？", "8-4", "8+4"),
+    ],
+)
+def test_a_chinese_answer_gives_way_only_if_the_model_is_in_doubt(text, right, rival):
+    """A model that was trained with smoothing gives a rival about 0.01, however sure it is."""
+    problem = make_problem(text)
+    for own, other, winner in (1.0, 0.02, right), (0.97, 0.02, right), (0.5, 0.4, rival):
+        first, _ = checked(problem, candidates(problem, {right: own, rival: other}))
+        assert first.result.answers == candidates(problem, {winner: 1})[0].result.answers
 
 
 def test_each_decoders_best_stays_with_the_answer_that_comes_first():
