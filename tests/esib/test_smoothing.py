@@ -3,8 +3,10 @@
 import math
 
 import pytest
+import torch
 from small_models import PROBLEMS, predict, small_model
 
+from esib_fast.reference.tree import Machine
 from esib_fast.training.optimization.learner import Optimizers
 
 
@@ -18,3 +20,21 @@ def test_a_sure_model_is_as_sure_of_a_long_label_as_of_a_short_one():
     alone, first = (predict(model.eval(), PROBLEMS[1:3], whole_beams=whole) for whole in (False, True))
     assert alone == first
     assert [math.exp(one.score) for one in alone] == pytest.approx([1, 1], abs=0.1)
+
+
+@torch.no_grad()
+def test_the_hypotheses_are_the_reference_beam_ranked_after_the_refund():
+    model, changed = small_model(smoothing=0.85, max_length=7, mutual_learning=False).eval(), 0
+    network = model.networks["cn"]
+    for example in model.examples(PROBLEMS[:4], labelled=False):
+        batch = model.collate([example])
+        encoded, _ = network.encode(batch, sample=False)
+        machine = Machine(dict(network.decoder.named_parameters()), encoded.root[0], encoded.tokens, encoded.numbers)
+        beam = machine.beam_search(8, model.max_length)
+        scores = {one.symbols: min(0, one.score - len(one.symbols) * math.log(0.15)) for one in beam}
+        ranked = sorted(scores, key=scores.get, reverse=True)
+        changed += ranked != list(scores)
+        ((found,),) = model.hypotheses(batch, "cn", 8, 8)
+        assert [one.equations for one in found] == [model.vocabulary.equations(one, False) for one in ranked]
+        assert [one.score for one in found] == pytest.approx([scores[one] for one in ranked], abs=1e-4)
+    assert changed
