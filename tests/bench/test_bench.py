@@ -324,6 +324,17 @@ def test_both_sides_get_the_batch_size_the_beam_and_the_precision(cli, models, m
     )
 
 
+def test_a_step_with_int8_products_rounds_and_says_so(cli, models, monkeypatch):
+    products, product = [], matmul._BY_ROUNDING["int8"]
+    monkeypatch.setattr(matmul, "NATIVE", True)
+    monkeypatch.setattr(matmul, "_SMALL", 1)
+    monkeypatch.setattr(matmul, "rounding_for", lambda precision, _: "int8" if precision == "int8" else None)
+    monkeypatch.setitem(matmul._BY_ROUNDING, "int8", lambda *x: products.append(1) or product(*x))
+    chosen = "--device", "cpu", "--model", models / "esib", "--precision", "int8", "--json"
+    status, out, _ = cli("bench", "esib-step", *chosen)
+    assert (status, json.loads(out)["precision"], bool(products)) == (0, "float32 with int8 products", True)
+
+
 def test_latency_is_that_of_single_calls_and_a_variants_changes_are_counted(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr("esib_fast.bench.meters.time", SimpleNamespace(perf_counter=lambda: clock[0]))
