@@ -13,12 +13,14 @@ from esib_fast import Solver
 from esib_fast.data import Problem
 from esib_fast.data.public.naming import choose_split, read_source
 from esib_fast.evaluation.outcomes import judge
+from esib_fast.evaluation.scores import require_gold
 from esib_fast.method import Model
 from esib_fast.prediction.decoding import STRATEGIES
 from esib_fast.solving.decoding import choose_decoding, decode, read_questions
 
 
 def accuracies(model: Model, problems: Sequence[Problem]) -> dict[str, float]:
+    require_gold(problems)
     decodings = [replace(choose_decoding(model, one), checks=checks) for checks in (False, True) for one in STRATEGIES]
     rankings = decode(model, problems, read_questions(model, problems), decodings)
     return {

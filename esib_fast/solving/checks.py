@@ -38,6 +38,7 @@ _IMPLAUSIBLE_IN_CHINESE = {
 Other texts need not, so these multiply an answer's odds, which leaves a sure model its answer. Its probability would
 fall below that of some rival, since label smoothing leaves each about 0.01.
 """
+_LEAST_DOUBT = 0.01  # The refund of smoothing often gives a probability of 1, whose odds no factor would lower.
 _ONLY_IN_CHINESE = "uneven", "given"
 _WORDS_OF_A_SHORT_PROBLEM = 40
 
@@ -60,7 +61,9 @@ def checked(problem: Problem, own: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _with_odds_times(probability: float, weight: float) -> float:
-    return 1.0 if probability == 1 else probability * weight / (probability * weight + (1 - probability))
+    if weight == 1:
+        return probability
+    return probability * weight / (probability * weight + max(1 - probability, _LEAST_DOUBT))
 
 
 def doubts(problem: Problem, candidate: Candidate) -> list[str]:

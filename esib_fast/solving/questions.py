@@ -25,7 +25,7 @@ _CHINESE_COUNT = re.compile(
 
 
 def asks_for_a_chinese_count(text: str) -> bool:
-    """Whether its question has the measure word of things that come whole. 块 is none: it is also money and cake."""
+    """Whether its question has the measure word of things that come whole. 块 is left out: it also means yuan."""
     return bool(_CHINESE_COUNT.search("".join(text.split())))
 
 

@@ -106,6 +106,7 @@ def test_a_chinese_answer_gives_way_only_if_the_model_is_in_doubt(text, right, r
     for own, other, winner in (1.0, 0.02, right), (0.97, 0.02, right), (0.5, 0.4, rival):
         first, _ = checked(problem, candidates(problem, {right: own, rival: other}))
         assert first.result.answers == candidates(problem, {winner: 1})[0].result.answers
+        assert winner == rival or first.probability < own
 
 
 def test_each_decoders_best_stays_with_the_answer_that_comes_first():
