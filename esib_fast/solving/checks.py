@@ -35,8 +35,9 @@ _IMPLAUSIBLE_IN_CHINESE = {
 }
 """Fitted by conditional logit to small models' beams on held-out problems of Math23K, which are set to come out.
 
-Other texts need not, so these multiply an answer's odds, which leaves a sure model its answer. Its probability would
-fall below that of some rival, since label smoothing leaves each about 0.01.
+Other texts need not, so these multiply an answer's odds, which seldom overrules a sure model. Its probability would
+fall below that of some rival, since label smoothing leaves each about 0.01. The English factors scale the probability,
+as saved models' calibrations were fitted to that.
 """
 _LEAST_DOUBT = 0.01  # The refund of smoothing often gives a probability of 1, whose odds no factor would lower.
 _ONLY_IN_CHINESE = "uneven", "given"
